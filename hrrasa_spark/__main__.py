@@ -1,0 +1,3 @@
+from hrrasa_spark.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""A result's tables in the shapes that crowd-kit's attributes have."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from hrrasa_spark.io import cells
+from hrrasa_spark.kernels.vectors import BUCKET_BITS
+from hrrasa_spark.result import Result
+
+
+@dataclass(frozen=True)
+class SparkFitted:
+    """Spark has no index, so what pandas would index by comes first among the columns."""
+
+    result: Result
+
+    def frame(self, table: str, index: Sequence[str], columns: Sequence[str]) -> Any:
+        return self.result.runner.native(self.result.frame(table)).select(*index, *columns)
+
+    def series(self, table: str, index: str, column: str, name: str) -> Any:
+        return self.frame(table, [index], [column]).toDF(index, name)
+
+
+@dataclass(frozen=True)
+class PandasFitted:
+    """Ids, outputs and embeddings are the caller's own objects. Answers are in the caller's order."""
+
+    result: Result
+    data: pd.DataFrame
+
+    def frame(self, table: str, index: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
+        rows = self.result.frame(table)
+        if table == "answers":
+            rows = rows.take(np.argsort(np.asarray(rows["row"])))
+        frame = pd.DataFrame({name: self._column(rows, name) for name in (*index, *columns)})
+        frame = frame.set_index(list(index)) if index else frame
+        if table != "answers":
+            with suppress(TypeError):  # ids of mixed types have no order
+                frame = frame.sort_index()
+        return frame
+
+    def series(self, table: str, index: str, column: str, name: str) -> "pd.Series[Any]":
+        return self.frame(table, [index], [column])[column].rename(name)
+
+    def _column(self, rows: pa.Table, name: str) -> Any:
+        if name in ("task", "worker"):
+            ids = self.data[name].drop_duplicates()
+            return ids.array.take(np.asarray(pc.index_in(rows[name], cells.from_pandas(ids))))
+        if name in self.data.columns:
+            return self.data[name].array.take(
+                np.asarray(pc.fill_null(rows["row"], -1)), allow_fill=True
+            )
+        return (
+            _sparse_rows(rows[name])
+            if pa.types.is_struct(rows[name].type)
+            else rows[name].to_pandas()
+        )
+
+
+def _sparse_rows(column: pa.ChunkedArray) -> Any:
+    """The built-in encoder's vectors, each as a SciPy matrix of one row."""
+    indices, values = (part.to_numpy() for part in column.flatten())
+    rows = np.full(len(column), None)
+    for i in np.flatnonzero(column.is_valid()):
+        rows[i] = sparse.csr_matrix(
+            (values[i], indices[i], [0, len(values[i])]), (1, 2**BUCKET_BITS)
+        )
+    return rows

@@ -1,0 +1,151 @@
+"""Reading a column's cells as text, numbers, vectors or times."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser as dates
+
+from hrrasa_spark.errors import InputError
+from hrrasa_spark.kernels.arrays import Array, offsets_of, stable_hash
+
+Column = pa.Array | pa.ChunkedArray
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_MISSING = pa.array(["", "na", "n/a", "nan", "null", "none", "#n/a"])
+# A comma before exactly three digits could mark thousands, unless the file separates with semicolons.
+_DECIMAL_COMMA = r"^([+-]?(?:0?|\d{4,})),(\d+)$|^([+-]?\d+),(\d{1,2}|\d{4,})$"
+_US_ZONES = {"P": -8, "M": -7, "C": -6, "E": -5}
+_ZONES = {
+    f"{z}{kind}T": (hours + (kind == "D")) * 3600 for z, hours in _US_ZONES.items() for kind in "SD"
+}
+
+
+def whole(column: Column) -> pa.Array:
+    """One array, without a copy where there is one chunk."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    )
+
+
+def text_of(value: Any) -> str | None:
+    """A JSON or Python value as a cell's text."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if isinstance(value, float) and np.isnan(value) else str(value)
+
+
+def from_pandas(values: "pd.Series[Any]") -> pa.Array:
+    """Numbers, times and text keep their type. Anything else, or a mix, becomes text."""
+    try:
+        column = whole(pa.array(values, from_pandas=True))
+        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        if is_text(column.type) or pa.types.is_null(column.type):
+            return column.cast(pa.string() if column.nbytes < 2**31 else pa.large_string())
+        if pa.types.is_primitive(column.type):
+            return column
+    except (pa.ArrowException, OverflowError):
+        pass
+    texts = np.where(values.isna(), None, values.astype(object).map(text_of))
+    return pa.array(texts, pa.string())
+
+
+def id_keys(ids: Column) -> Array:
+    """The hash by which an id is known everywhere: that of its text, so 7 and "7" are one id."""
+    coded = whole(ids).dictionary_encode(null_encoding="encode")
+    distinct = pc.fill_null(coded.dictionary.cast(pa.string()), "")
+    return np.asarray(
+        stable_hash(distinct.to_numpy(zero_copy_only=False))[np.asarray(coded.indices)]
+    )
+
+
+def with_decimal_points(column: Column, semicolons: bool) -> Column:
+    if semicolons:
+        return pc.replace_substring(column, ",", ".")
+    coded = whole(column).dictionary_encode()
+    trimmed = pc.utf8_trim_whitespace(coded.dictionary)
+    decimal = pc.match_substring_regex(trimmed, _DECIMAL_COMMA)
+    return pc.if_else(decimal, pc.replace_substring(trimmed, ",", "."), trimmed).take(coded.indices)
+
+
+def numbers(column: Column) -> Array:
+    """float64, with NaN where a value is missing and infinity where it is not a finite number."""
+    if not is_text(column.type):
+        return np.asarray(pc.fill_null(column.cast(pa.float64(), safe=False), np.nan))
+    coded = pc.fill_null(whole(column), "").dictionary_encode()
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(coded.dictionary), "\N{MINUS SIGN}", "-")
+    values = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf").cast(pa.float64())
+    missing = np.asarray(pc.is_in(pc.utf8_lower(cells), _MISSING))
+    return np.asarray(np.where(missing, np.nan, np.asarray(values))[np.asarray(coded.indices)])
+
+
+def vectors(cells: Iterable[Any]) -> pa.Array:
+    """Lists, arrays, or text such as `[0.1, 0.2]`, as lists of numbers. Anything else is an empty list."""
+    rows = [_vector(cell) for cell in cells]
+    narrow = all(row.dtype == np.float32 or not row.size for row in rows)
+    values = np.concatenate(
+        [np.zeros(0, np.float32), *rows], dtype=np.float32 if narrow else np.float64
+    )
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    return pa.LargeListArray.from_arrays(offsets, values)
+
+
+def _vector(cell: Any) -> Array:
+    if isinstance(cell, str):
+        cell = cell.strip("[]() \r\n").replace(",", " ").split()
+    try:
+        vector = (
+            cell if type(cell) is np.ndarray and cell.dtype.kind == "f" else np.asarray(cell, float)
+        )
+    except (TypeError, ValueError):
+        return np.zeros(0)
+    return vector if vector.ndim == 1 else np.zeros(0)
+
+
+def instants(column: Column, day_first: bool) -> Array:
+    """Numbers that order these times. A missing time comes before all others."""
+    if not is_text(column.type):
+        kind = pa.int32() if pa.types.is_date32(column.type) else pa.int64()
+        counted = column.cast(kind) if pa.types.is_temporal(column.type) else column
+        return np.asarray(np.nan_to_num(numbers(counted), nan=-np.inf))
+    coded = pc.fill_null(whole(column), "").dictionary_encode()
+    distinct: Sequence[str] = coded.dictionary.to_pylist()
+    return np.array([_instant(cell.strip(), day_first) for cell in distinct])[
+        np.asarray(coded.indices)
+    ]
+
+
+def _instant(cell: str, day_first: bool) -> float:
+    if not cell or re.match(_NUMBER, cell):
+        return float(cell or "-inf")
+    try:
+        time = datetime.fromisoformat(cell)
+    except ValueError:
+        day_first = bool(
+            re.match(r"\d\d?\.\d", cell) or (day_first and re.match(r"\d\d?[/-]", cell))
+        )
+        try:
+            time = dates.parse(cell, dayfirst=day_first, tzinfos=_ZONES)
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"Cannot read the time {cell!r:.60}. Write it as 2026-03-01 09:30:00."
+            ) from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

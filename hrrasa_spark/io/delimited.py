@@ -1,0 +1,155 @@
+"""CSV and TSV, parsed with Python's `csv`, because Spark's reader damages free text in silence."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+from hrrasa_spark import limits
+from hrrasa_spark.errors import InputError
+from hrrasa_spark.io.layout import Request, folded
+
+_SEPARATORS = ",\t;|"
+_TITLE_LINES = 30
+_CHUNK_CHARACTERS = 4 * 2**20
+_LONGEST_CELL = 16 * limits.ANSWER_CHARACTERS
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    separator: str
+    lines: int  # how many lines come before the first row
+    padded: bool = False  # a space follows each separator
+
+    def reader(self, lines: Iterator[str] | Sequence[str], **options: Any) -> Any:
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=True, **options
+        )
+
+
+def find_header(text: IO[str], request: Request, origin: str) -> Header:
+    """The first line and separator that give the most names we know, or else the most cells."""
+    lines = [text.readline(100_000) for _ in range(_TITLE_LINES)]
+    if "\0" in lines[0]:
+        raise InputError(
+            f"{origin} is not {request.settings.encoding} text. Name its encoding with --encoding, "
+            "or save it as CSV, TSV, JSON Lines or Parquet."
+        )
+    options = [
+        (next(csv.reader([line], delimiter=separator), []), separator, number)
+        for number, line in enumerate(lines, 1)
+        for separator in _SEPARATORS
+    ]
+    names, separator, number = max(options, key=lambda option: request.recognises(option[0]))
+    if not request.recognises(names):
+        first = next((number for number, line in enumerate(lines, 1) if line.strip()), 1)
+        rivals = [option for option in options if option[2] == first]
+        names, separator, number = max(
+            rivals,
+            key=lambda option: (option[1] == "\t") * 1e6 * (len(option[0]) > 1) + len(option[0]),
+        )
+        if request.may_lack_header and len(names) == len(request.names):
+            return Header(tuple(names[0] for names in request.names.values()), separator, 0)
+    padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
+    return Header(tuple(name.strip().strip('"') for name in names), separator, number, padded)
+
+
+def read_rows(
+    text: IO[str], header: Header, ids: Sequence[int]
+) -> Iterator[tuple[list[list[str]], list[str]]]:
+    """Chunks of rows, each as wide as the header, and what was wrong with each row that is not.
+
+    `ids` are the positions of the task and worker columns, without which a row means nothing.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    for _ in range(header.lines):
+        text.readline()
+    lines: list[str] = []
+    before = header.lines
+    while True:
+        more = text.readlines(_CHUNK_CHARACTERS)
+        chunk = _Chunk(header, ids, before)
+        lines += more
+        used = chunk.parse(lines, is_last=not more)
+        if chunk.rows or chunk.faults:
+            yield chunk.rows, chunk.faults
+        lines, before = lines[used:], before + used
+        if not more:
+            return
+
+
+class _Chunk:
+    def __init__(self, header: Header, ids: Sequence[int], lines_before: int) -> None:
+        self._header, self._ids, self._lines_before = header, ids, lines_before
+        self._folded_names = list(map(folded, header.names))
+        self.rows: list[list[str]] = []
+        self.faults: list[str] = []
+
+    def parse(self, lines: list[str], is_last: bool) -> int:
+        """Take the whole rows, and return how many lines they were."""
+        width, key, rows = len(self._header.names), self._ids[0], self.rows
+        unusual = {"", self._header.names[key]}
+        at = 0
+        while at < len(lines):
+            start, reader = at, self._header.reader(map(lines.__getitem__, range(at, len(lines))))
+            try:
+                for row in reader:
+                    end = start + reader.line_num
+                    if end - at > 1 and self._swallowed_rows(lines[at:end]):
+                        break
+                    if len(row) == width and row[key].strip() not in unusual:
+                        rows.append(row)
+                    else:
+                        self._add_irregular(row, at)
+                    at = end
+                else:
+                    return at
+            except csv.Error:
+                if start + reader.line_num == len(lines) and not is_last:
+                    return at  # a quoted cell goes on in the next chunk
+            at += self._add_misquoted(lines, at)
+        return at
+
+    def _swallowed_rows(self, lines: list[str]) -> bool:
+        """Whether a cell that spans these lines is really rows, between one stray quote and another."""
+        split = [
+            line.rstrip("\r\n").split(self._header.separator) for line in lines if line.strip()
+        ]
+        if any(len(cells) != len(self._header.names) for cells in split):
+            return False
+        known = [*self.rows[-1000:], split[0]]
+        return any({row[i] for row in known} & {row[i] for row in split[1:]} for i in self._ids)
+
+    def _add_misquoted(self, lines: list[str], at: int) -> int:
+        """Read a row whose quotes break the rules, and return how many lines it took."""
+        if '\\"' in lines[at]:  # as Spark's own CSV writer escapes them
+            rest = map(lines.__getitem__, range(at, len(lines)))
+            reader = self._header.reader(rest, escapechar="\\")
+            try:
+                self._add_irregular(next(reader), at)
+                return int(reader.line_num)
+            except csv.Error:
+                pass
+        cells = lines[at].rstrip("\r\n").split(self._header.separator)
+        cells = [
+            c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells
+        ]
+        if len(cells) == len(self._header.names) and not any('"' in cells[i] for i in self._ids):
+            self.rows.append(cells)  # the quote is part of what the worker typed
+        else:
+            self._fault(at, "has a quote that is not closed, or not doubled")
+        return 1
+
+    def _add_irregular(self, row: list[str], at: int) -> None:
+        width = len(self._header.names)
+        if not "".join(row).strip() or list(map(folded, row)) == self._folded_names:
+            return  # an empty row, or the header again where files were joined
+        if len(row) <= max(self._ids) or "".join(row[width:]).strip():
+            self._fault(at, f"has {len(row)} cells, and the header has {width}")
+        else:
+            self.rows.append((row + [""] * width)[:width])
+
+    def _fault(self, at: int, what: str) -> None:
+        # Not the line itself: it may hold addresses and other columns that must not reach a result.
+        self.faults.append(f"line {self._lines_before + at + 1} {what}")

@@ -1,0 +1,114 @@
+"""Opening a log, whatever it comes as, as one frame with columns named by role."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from hrrasa_spark.errors import InputError, SettingsError
+from hrrasa_spark.io import cells
+from hrrasa_spark.io.layout import Layout, Request
+from hrrasa_spark.io.listing import LogFile, list_files
+from hrrasa_spark.io.picking import pick
+from hrrasa_spark.io.sources import Source, common_schema, inspect
+from hrrasa_spark.io.storage import storage_for
+from hrrasa_spark.runners.base import Frame, Runner, is_spark_frame
+
+
+@dataclass(frozen=True)
+class Log:
+    frame: Frame
+    layouts: Sequence[Layout]
+    inputs: Sequence[str] = ()  # the files, folders and tables that it came from, in full
+    source: str | None = None  # where every row is from, if the frame has no `source` column
+    size: int | None = None  # in bytes of plain text, where Spark cannot tell
+
+    @property
+    def platforms(self) -> list[str]:
+        return sorted({layout.platform.name for layout in self.layouts if layout.platform})
+
+
+def open_log(data: Any, request: Request, runner: Runner) -> Log:
+    """`data` is a pandas or Spark DataFrame, or one or more files, folders, globs or tables."""
+    if runner.spark is not None:
+        from hrrasa_spark.io import spark_log
+
+        if is_spark_frame(data):
+            return spark_log.from_frame(data, request, runner)
+        if not isinstance(data, pd.DataFrame):
+            return spark_log.from_names(as_names(data), request, runner)
+    if request.is_log and request.settings.where:
+        raise SettingsError(
+            "where is Spark SQL, and this run is in-process. Filter the frame itself."
+        )
+    if isinstance(data, pd.DataFrame):
+        layout = request.resolve([str(name) for name in data.columns], "The DataFrame")
+        log = Log(pick(layout, _from_pandas(data, layout)), [layout])
+        return log if runner.spark is None else Log(runner.native(log.frame), [layout])
+    files = find_files(as_names(data), None)
+    sources = inspect_all(files, request, None)
+    schema = common_schema(sources)
+    frame = pa.concat_tables([schema.empty_table(), *read_on_driver(sources, schema, None)])
+    return Log(frame, [source.layout for source in sources], named(files))
+
+
+def as_names(data: Any) -> list[str]:
+    names = (
+        [data]
+        if isinstance(data, str | os.PathLike) or not isinstance(data, list | tuple)
+        else data
+    )
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError(
+            f"Expected a DataFrame, a path or a list of paths, and got {type(data).__name__}."
+        )
+    return [os.fspath(name) for name in names]
+
+
+def find_files(names: Iterable[str], spark: Any) -> list[LogFile]:
+    """Each file once, however many of the names cover it."""
+    files = (file for name in names for file in list_files(name, storage_for(name, spark)))
+    return list({file.path: file for file in files}.values())
+
+
+def named(files: Iterable[LogFile]) -> list[str]:
+    return sorted({file.named for file in files})
+
+
+def inspect_all(files: Iterable[LogFile], request: Request, spark: Any) -> list[Source]:
+    sources = []
+    for file in files:
+        with storage_for(_located(file), spark).open(file.path) as stream:
+            sources.append(inspect(file, stream, request))
+    return sources
+
+
+def read_on_driver(
+    sources: Iterable[Source],
+    schema: pa.Schema,
+    spark: Any,
+    carried: Mapping[str, str] | None = None,
+) -> Iterator[pa.Table]:
+    for source in sources:
+        with storage_for(_located(source.file), spark).open(source.file.path) as stream:
+            yield from source.read(stream, schema, carried or {})
+
+
+def _located(file: LogFile) -> str:
+    """A resolved path without a scheme is a local one, whatever Spark's default file system."""
+    return f"file:{file.path}" if file.path.startswith("/") else file.path
+
+
+def _from_pandas(data: pd.DataFrame, layout: Layout) -> pa.Table:
+    names = [str(name) for name in data.columns]
+    columns = {}
+    for name in layout.used(names):
+        values = data.iloc[:, names.index(name)]
+        is_embedding = name == layout.columns.get("embedding")
+        columns[name] = (
+            cells.vectors(values.to_numpy()) if is_embedding else cells.from_pandas(values)
+        )
+    return pa.table(columns)

@@ -1,0 +1,145 @@
+"""Numeric ratings: ê is the reliability-weighted mean of each dimension, with γ = 1.
+
+A missing value is NaN, and is left out of its dimension.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from hrrasa_spark.kernels.arrays import Array, group_sums, offsets_of, owners, ratio
+from hrrasa_spark.kernels.choice import DOUBT
+from hrrasa_spark.kernels.reliability import RoundSums, Skills, without_self_influence
+from hrrasa_spark.kernels.tally import Tally
+
+
+@dataclass(frozen=True)
+class RatingsBlock:
+    """Answers are in order of task."""
+
+    keys: Array  # the block's workers, as sorted hashes
+    worker: Array  # by answer: a position in `keys`
+    values: Array  # answers × dimensions
+    overlap: Array  # by task: its number of answers
+    gold_tasks: Array
+    gold: Array  # gold tasks × dimensions
+    guard: bool
+
+    @cached_property
+    def task(self) -> Array:
+        """By answer."""
+        return owners(self.overlap)
+
+    def evidence(self) -> Array:
+        """How many answers each worker has in the fit."""
+        return np.bincount(self.worker, self._compared.any(axis=1), len(self.keys))
+
+    def weights(self, beta: Array) -> Array:
+        """Each answer's β. `beta` is in the order of `keys`."""
+        return np.asarray(beta[self.worker])
+
+    def round(self, skills: Skills) -> RoundSums:
+        """Each worker's Σ ‖x − ê‖², as a mean over the dimensions, and the two sums of the loss."""
+        values = self._corrected(skills.bias)
+        weight = skills.beta[self.worker]
+        means, totals = self._means(values, weight)
+        squares = (values - self._by_answer(means)) ** 2
+        if self.guard:
+            totals[self.gold_tasks] += np.where(np.isnan(self.gold), 0, np.inf)
+            squares = without_self_influence(squares, weight[:, None] / self._by_answer(totals))
+        residual = np.einsum("ij,ij->i", squares, self._dimension_shares)
+        moved = 0.0
+        if skills.previous is not None:
+            moved = float(
+                ((means - self._means(values, skills.previous[self.worker])[0]) ** 2).sum()
+            )
+        size = float((means[self.overlap > 1] ** 2).sum())
+        return RoundSums(np.bincount(self.worker, residual, len(self.keys)), moved, size)
+
+    def summary(self, beta: Array, bias: Array | None) -> tuple[Array, Array]:
+        """Each task's mean and its raters' weighted standard deviation, tasks × dimensions.
+
+        Taking the raters' biases off never moves a mean outside the range of the task's own ratings.
+        """
+        weight = beta[self.worker]
+        starts = offsets_of(self.overlap)[:-1]
+        means = self._means(self._corrected(bias), weight)[0]
+        means = np.clip(
+            means, np.fmin.reduceat(self.values, starts), np.fmax.reduceat(self.values, starts)
+        )
+        means[self.gold_tasks] = np.where(np.isnan(self.gold), means[self.gold_tasks], self.gold)
+        totals = self._sums(self._present, weight)
+        centre = ratio(self._sums(self._filled, weight), totals)
+        squares = (self._filled - self._by_answer(centre)) ** 2 * self._present
+        return means, np.sqrt(ratio(self._sums(squares, weight), totals, np.nan))
+
+    def leanings(self) -> Tally:
+        """The sums from which `biases` tells how far above the plain mean each worker rates."""
+        means = self._means(self._filled, np.ones(len(self.worker)))[0]
+        above = np.einsum("ij,ij->i", self._filled - self._by_answer(means), self._dimension_shares)
+        columns = np.stack([self._compared.any(axis=1), above, above**2], axis=1)
+        sums = group_sums(self.worker, columns, len(self.keys))
+        return Tally(self.keys, dict(zip(("n", "above", "squares"), sums.T, strict=True)))
+
+    def _corrected(self, bias: Array | None) -> Array:
+        if bias is None:
+            return self._filled
+        return np.asarray((self._filled - bias[self.worker, None]) * self._present)
+
+    def _means(self, values: Array, weight: Array) -> tuple[Array, Array]:
+        totals = np.maximum(self._sums(self._present, weight), np.finfo(float).tiny ** 0.5)
+        means = self._sums(values, weight) / totals
+        means[self.gold_tasks] = np.where(np.isnan(self.gold), means[self.gold_tasks], self.gold)
+        return means, totals
+
+    def _sums(self, values: Array, weight: Array) -> Array:
+        parts = (weight, np.arange(len(weight), dtype=np.int32), offsets_of(self.overlap))
+        return np.asarray(sparse.csr_matrix(parts, (len(self.overlap), len(weight))) @ values)
+
+    def _by_answer(self, by_task: Array) -> Array:
+        return np.repeat(by_task, self.overlap, axis=0)
+
+    @cached_property
+    def _present(self) -> Array:
+        return np.asarray(~np.isnan(self.values), float)
+
+    @cached_property
+    def _filled(self) -> Array:
+        return np.where(np.isnan(self.values), 0.0, self.values)
+
+    @cached_property
+    def _compared(self) -> Array:
+        """The values that have something to be compared with: another rater's or, if guarded, gold."""
+        sources = self._sums(self._present, np.ones(len(self.worker)))
+        sources[self.gold_tasks] += self.guard & ~np.isnan(self.gold)
+        return np.asarray(self._by_answer(sources > 1) * self._present)
+
+    @cached_property
+    def _dimension_shares(self) -> Array:
+        count = self._compared @ np.ones(self.values.shape[1])
+        return np.asarray(self._compared / np.maximum(count, 1)[:, None])
+
+
+def biases(leanings: Tally, keys: Array) -> Array:
+    """Each worker's bias, shrunk toward 0 by how much of it is noise (empirical Bayes).
+
+    In a log whose raters lean no more than chance would have them, every bias is 0.
+    """
+    n, above, squares = (leanings.at(keys, name) for name in ("n", "above", "squares"))
+    lean = ratio(above, n)
+    freedom = np.maximum(n - 1, 0).sum()
+    if not freedom:
+        return np.zeros(len(keys))
+    noise = max(float((squares - above * lean).sum() / freedom), 0.0)
+    spread = max(float((above * lean).sum() - noise * (n > 0).sum()) / n.sum(), 0.0)
+    bias = lean * ratio(n * spread, n * spread + noise)
+    return np.asarray((bias - n @ bias / n.sum()) * (n > 0))
+
+
+def confidence(overlap: Array, spreads: Array, typical: float) -> Array:
+    """From 0 for a lone rater toward 1 for many who agree, against the log's `typical` residual."""
+    variance = np.nanmean(spreads**2, axis=1) * overlap / np.maximum(overlap - 1, 1)
+    discord = variance / typical if typical > 0 else 0
+    return np.asarray((overlap - 1) / (overlap - 1 + DOUBT + discord))

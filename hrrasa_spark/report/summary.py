@@ -1,0 +1,59 @@
+"""A result in a few lines of text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hrrasa_spark.report.markup import shown
+
+Manifest = Mapping[str, Any]
+
+
+def facts(manifest: Manifest) -> list[tuple[str, str]]:
+    counts, settings = manifest["counts"], manifest["settings"]
+    rejected = _by_reason(counts["rejected_by_reason"])
+    answers = f"{counts['answers_read']:,} read, {counts['answers_used']:,} used, {counts['answers_rejected']:,} rejected"
+    special = {"with one answer": counts["tasks_with_one_answer"], "gold": counts["gold_tasks"]}
+    removed = dict(counts["removed_by_reason"])
+    screens = {
+        "failed_checkpoint": settings["checkpoints"],
+        "low_correlation": settings["ratings"] and settings["min_correlation"] is not None,
+    }
+    removed = {reason: 0 for reason, is_on in screens.items() if is_on} | removed
+    workers = f"{counts['workers']:,}" + (
+        f", {sum(removed.values()):,} removed{_by_reason(removed)}" if removed else ""
+    )
+    rounds = f"{manifest['rounds']} round{'s' * (manifest['rounds'] != 1)}"
+    outcome = f"converged in {rounds}" if manifest["converged"] else f"NOT converged after {rounds}"
+    return [
+        *(("Platform", name) for name in manifest["platforms"]),
+        ("Answers", answers + rejected),
+        (
+            "Tasks",
+            f"{counts['tasks']:,}" + _by_reason({name: n for name, n in special.items() if n}),
+        ),
+        ("Workers", workers),
+        ("Fit", f"{settings['method']}, {outcome}"),
+        *(("Note", note) for note in manifest["notes"]),
+    ]
+
+
+def text(manifest: Manifest) -> str:
+    lines = [f"{name:<9} {value}" for name, value in facts(manifest)]
+    dimensions = manifest["highlights"]["dimensions"]
+    for task in manifest["highlights"]["tasks"]["first"]:
+        # `repr` keeps a worker's control characters from reaching the terminal.
+        if dimensions:
+            answer = ", ".join(
+                f"{name} {shown(value)}"
+                for name, value in zip(dimensions, task["answer"], strict=True)
+            )
+        else:
+            answer = repr(task["answer"][0][:70] + "…" * (len(task["answer"][0]) > 70))
+        name = repr("…" * (len(task["task"]) > 24) + task["task"][-24:])[1:-1]
+        lines.append(f"  {name}: {answer} (confidence {task['confidence']:.2f})")
+    return "\n".join(lines)
+
+
+def _by_reason(counts: Mapping[str, int]) -> str:
+    listed = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())
+    return f" ({listed})" if listed else ""

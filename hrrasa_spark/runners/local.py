@@ -1,0 +1,93 @@
+"""The in-process runner: a list of parts and a plain loop. It needs no JVM and no pyspark."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hrrasa_spark.kernels.arrays import offsets_of, slices
+from hrrasa_spark.runners import base
+from hrrasa_spark.runners.base import M, Part
+
+# Batches here cross no socket and share no worker's memory, and fewer of them make quicker rounds.
+_BATCH_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class LocalParts:
+    parts: list[Part]
+
+    def map(
+        self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]
+    ) -> "LocalParts":
+        return LocalParts(self._each(function, reads))
+
+    def reduce(self, function: Callable[..., M], *reads: str) -> M:
+        values: list[M] = self._each(function, reads)
+        return base.merged(values)
+
+    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> pa.Table:
+        return pa.concat_tables([schema.empty_table(), *self._each(function, reads)])
+
+    def sized_for(self, answers: int) -> "LocalParts":
+        return self
+
+    def _each(self, function: Callable[..., Any], reads: Sequence[str]) -> list[Any]:
+        return [function(*(part[name] for name in reads)) for part in self.parts]
+
+
+class LocalRunner:
+    spark = None
+
+    def by_task(
+        self,
+        frame: pa.Table,
+        function: Callable[[pa.Table], Part],
+        makes: Sequence[str],
+        size: int | None = None,
+        keep: bool = True,
+    ) -> LocalParts:
+        return LocalParts([function(batch) for batch in _batches(frame)])
+
+    def map_rows(
+        self, frame: pa.Table, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
+    ) -> pa.Table:
+        return function(frame)
+
+    def union(self, frames: Sequence[pa.Table]) -> pa.Table:
+        return pa.concat_tables(frames)
+
+    def schema(self, frame: pa.Table) -> pa.Schema:
+        return frame.schema
+
+    def task_rows(self, frame: pa.Table, task: str) -> pa.Table:
+        return frame.filter(pc.equal(frame["task"].cast(pa.string()), task))
+
+    def native(self, frame: pa.Table) -> Any:
+        return frame.to_pandas()
+
+    def release(self) -> None:
+        """Nothing is held but what the result refers to."""
+
+
+def _batches(frame: pa.Table) -> Iterator[pa.Table]:
+    if not frame.num_rows:
+        return
+    # `take` joins a column's chunks every time it is called, so join them once, past 2 GiB if need be.
+    wide = pa.schema([(field.name, _widened(field.type)) for field in frame.schema])
+    joined = frame.cast(wide).combine_chunks()
+    task = np.asarray(joined["task"].chunk(0).dictionary_encode(null_encoding="encode").indices)
+    order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
+    starts = offsets_of(sizes)
+    budget = min(base.BATCH_ROWS, 1 + _BATCH_BYTES * frame.num_rows // frame.nbytes)
+    for some in slices(sizes, budget):
+        yield joined.take(order[starts[some.start] : starts[some.stop]]).cast(frame.schema)
+
+
+def _widened(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.large_list(kind.value_type)
+    return pa.large_string() if pa.types.is_string(kind) else kind

@@ -1,0 +1,251 @@
+"""The Spark runner. A part is a row of pickles, one column for each value, so a pass reads only its own.
+
+It uses nothing that Spark Connect lacks but broadcasts, sets no conf, and with a scratch folder it
+caches nothing.
+"""
+
+import pickle
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from hrrasa_spark import limits
+from hrrasa_spark.errors import InputError, SetupError
+from hrrasa_spark.io.storage import is_connect, storage_for
+from hrrasa_spark.runners import sizing
+from hrrasa_spark.runners.base import M, Part, merged, whole_tasks
+from hrrasa_spark.runners.failures import plain_errors
+
+# The driver takes a value from each of this many partitions. More are merged on the executors first,
+# so what reaches the driver grows with the workers and not with the partitions.
+FAN_IN = 4
+
+Loader = Callable[[], Any]
+
+
+class SparkRunner:
+    def __init__(
+        self, spark: Any, scratch: str | None = None, partitions: int | None = None
+    ) -> None:
+        self.spark = spark
+        self._scratch = scratch
+        self._partitions = partitions
+        self._held = ExitStack()
+
+    @cached_property
+    def cores(self) -> int:
+        return sizing.cores(self.spark)
+
+    def by_task(
+        self,
+        frame: Any,
+        function: Callable[[pa.Table], Part],
+        makes: Sequence[str],
+        size: int | None = None,
+        keep: bool = True,
+    ) -> "SparkParts":
+        count = self._partitions or sizing.partitions(
+            size or sizing.source_bytes(frame), self.cores
+        )
+        grouped = frame.repartition(count, "task").sortWithinPartitions("task")
+        # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
+        udf = partial(_make_from_tasks, self.ship(function), makes)
+        made = grouped.mapInArrow(udf, _pickle_columns(makes))
+        return self.keep(made, count) if keep else SparkParts(self, made, count)
+
+    def map_rows(
+        self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
+    ) -> Any:
+        return frame.mapInArrow(partial(_map_rows, self.ship(function)), from_arrow_schema(schema))
+
+    def union(self, frames: Sequence[Any]) -> Any:
+        first, *rest = frames
+        return first.union(self.union(rest)) if rest else first
+
+    def schema(self, frame: Any) -> pa.Schema:
+        return pa.schema([(field.name, field.type) for field in to_arrow_schema(frame.schema)])
+
+    def task_rows(self, frame: Any, task: str) -> pa.Table:
+        rows = frame.where(sql.col("task").cast("string") == task).collect()
+        return pa.Table.from_pylist(
+            [row.asDict(recursive=True) for row in rows], self.schema(frame)
+        )
+
+    def native(self, frame: Any) -> Any:
+        if not isinstance(frame, pa.Table):
+            return frame
+        # As pickles, since `createDataFrame` treats nulls and integers by version and by conf.
+        pieces = [(pickle.dumps(pa.Table.from_batches([batch])),) for batch in _copies(frame)]
+        carried = self.spark.createDataFrame(pieces, "piece binary")
+        return carried.mapInArrow(_unpickle_tables, from_arrow_schema(frame.schema))
+
+    def release(self) -> None:
+        self._held.close()
+
+    def ship(self, function: Callable[..., Any], held: ExitStack | None = None) -> Loader:
+        """Send a function, with the β or other values bound to it, to every executor."""
+        payload = cloudpickle.dumps(function)
+        if is_connect(self.spark):
+            if len(payload) > limits.CONNECT_MESSAGE_BYTES:
+                raise InputError(
+                    f"The executors need {len(payload) / 2**20:.0f} MiB about the workers and the gold, "
+                    "and Spark Connect carries 128 MiB, or about 4 million workers. Use classic Spark."
+                )
+            # Two equal plans share one cache, which would serve a changed file's old rows.
+            return partial(pickle.loads, payload + uuid.uuid4().bytes)
+        broadcast = self.spark.sparkContext.broadcast(payload)
+        (held or self._held).callback(broadcast.destroy)
+        return partial(_load_broadcast, broadcast)
+
+    def keep(self, frame: Any, partitions: int) -> "SparkParts":
+        if self._scratch is None:
+            try:
+                frame.persist()
+            except Exception as error:
+                raise SetupError(
+                    "This Spark refuses to cache, as serverless does. Name a folder for the working "
+                    f"data with --scratch. It said: {str(error).splitlines()[0]}"
+                ) from error
+            self._held.callback(frame.unpersist)
+            return SparkParts(self, frame, partitions)
+        storage = storage_for(self._scratch, self.spark)
+        folder = f"{storage.resolve(self._scratch)}/hrrasa-spark-{uuid.uuid4().hex}"
+        self._held.callback(storage.delete_tree, folder)
+        with plain_errors():
+            frame.write.parquet(storage.uri(folder), compression="uncompressed")
+        kept = self.spark.read.schema(frame.schema).parquet(storage.pattern(folder))
+        return SparkParts(self, kept.coalesce(partitions), partitions)
+
+
+@dataclass(frozen=True)
+class SparkParts:
+    runner: SparkRunner
+    frame: Any
+    partitions: int
+
+    def map(
+        self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]
+    ) -> "SparkParts":
+        udf = partial(_make_from_parts, self.runner.ship(function), makes)
+        made = self.frame.select(*reads).mapInArrow(udf, _pickle_columns(makes))
+        return self.runner.keep(made, self.partitions)
+
+    def reduce(self, function: Callable[..., M], *reads: str) -> M:
+        pieces = 1 if self.partitions <= FAN_IN else min(self.partitions, self.runner.cores)
+        with ExitStack() as held, plain_errors():
+            udf = partial(_merge_partition, self.runner.ship(function, held), pieces)
+            partials = self.frame.select(*reads).mapInPandas(udf, _PIECES)
+            if self.partitions > FAN_IN:
+                partials = partials.repartition(pieces, "piece").mapInPandas(_merge_pieces, _PIECES)
+            values: list[M] = [pickle.loads(row.value) for row in partials.collect()]
+        return merged(values)
+
+    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> Any:
+        udf = partial(_rows_from_parts, self.runner.ship(function))
+        return self.frame.select(*reads).mapInArrow(udf, from_arrow_schema(schema))
+
+    def sized_for(self, answers: int) -> "SparkParts":
+        count = sizing.partitions_for_rounds(answers, self.runner.cores)
+        if count >= self.partitions:
+            return self
+        return replace(self, frame=self.frame.coalesce(count), partitions=count)
+
+
+_PIECES = "piece int, value binary"
+
+
+def _pickle_columns(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}` binary" for name in names)
+
+
+def _copies(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    """Batches that own their memory, since the pickle of a slice holds all that it was cut from."""
+    for batch in table.to_batches(50_000):
+        yield batch.take(np.arange(batch.num_rows))
+
+
+# The rest runs on the executors.
+
+
+def _load_broadcast(broadcast: Any) -> Any:
+    return pickle.loads(broadcast.value)
+
+
+def _as_row(part: Part, makes: Sequence[str]) -> pa.RecordBatch:
+    columns = []
+    for name in makes:
+        data = pickle.dumps(part.pop(name), protocol=5)
+        ends = pa.py_buffer(np.array([0, len(data)], np.int32))
+        columns.append(pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)]))
+    return pa.RecordBatch.from_arrays(columns, list(makes))
+
+
+def _applied(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+    function = load()
+    for batch in batches:
+        for row in zip(*batch.columns, strict=True):
+            yield function(*(pickle.loads(cell.as_buffer()) for cell in row))
+
+
+def _make_from_tasks(
+    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    return (_as_row(part, makes) for part in map(load(), whole_tasks(batches)))
+
+
+def _make_from_parts(
+    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    return (_as_row(part, makes) for part in _applied(load, batches))
+
+
+def _rows_from_parts(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for table in _applied(load, batches):
+        yield from table.to_batches()
+
+
+def _map_rows(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    function = load()
+    for batch in batches:
+        yield from function(pa.Table.from_batches([batch])).to_batches()
+
+
+def _unpickle_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return _rows_from_parts(lambda: lambda table: table, batches)
+
+
+def _merge_partition(
+    load: Loader, pieces: int, frames: Iterable[pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
+    function = load()
+    values = [function(*map(pickle.loads, row)) for frame in frames for row in frame.to_numpy()]
+    if values:
+        yield _piece_rows(dict(enumerate(merged(values).split(pieces))))
+
+
+def _merge_pieces(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    held: dict[int, list[Any]] = defaultdict(list)
+    for frame in frames:
+        for piece, value in frame.to_numpy():
+            values = held[piece]
+            values.append(pickle.loads(value))
+            if len(values) > 16:
+                values[:] = [merged(values)]
+    if held:
+        yield _piece_rows({piece: merged(values) for piece, values in held.items()})
+
+
+def _piece_rows(values: dict[int, Any]) -> pd.DataFrame:
+    pickles = [pickle.dumps(value, protocol=5) for value in values.values()]
+    return pd.DataFrame({"piece": np.array(list(values), np.int32), "value": pickles})

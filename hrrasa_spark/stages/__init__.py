@@ -1,0 +1,1 @@
+"""What happens to one batch of whole tasks, between tables and kernels. Any runner can map these."""
