@@ -83,6 +83,11 @@ class Spelling:
     starts: Array  # each word's first place in the stream
     lengths: Array
 
+    def forms(self) -> Array:
+        """A number for each word, equal where words are typed alike but for case and sentence punctuation."""
+        bare = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{_STOPS}]", "")
+        return np.asarray(bare.dictionary_encode().indices)[self.stream[self.starts]]
+
     def each(self) -> list[str]:
         """Every word as typed."""
         return list(
@@ -157,7 +162,14 @@ class _Stream:
             worded
         ]  # opening marks join the first word
         typed = pa.array([typed for typed, _ in self._pieces], pa.string())
-        return Spelling(typed, self._stream, starts, np.diff(starts, append=len(self._stream)))
+        # A text's last piece has a space after it, in case more follows. An unspaced script wants none.
+        last = self._offsets[1:][worded] - 1
+        ends = typed.take(self._stream[last])
+        unspaced = np.asarray(pc.match_substring_regex(ends, f"[{UNSPACED}。！？] $"))
+        self._stream[last[unspaced]] = len(typed) + np.arange(unspaced.sum())
+        typed = pa.concat_arrays([typed, pc.utf8_rtrim_whitespace(ends.filter(unspaced))])
+        lengths = np.diff(starts, append=len(self._stream))
+        return Spelling(typed, *(each.astype(np.int32) for each in (self._stream, starts, lengths)))
 
 
 def _plain_pieces(token: str) -> tuple[Piece, ...]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.io import cells
 from hrrasa_spark.io.picking import conform
-from hrrasa_spark.kernels.fusion import Ballot
+from hrrasa_spark.kernels.fusion import Ballot, Constants
 from hrrasa_spark.kernels.reliability import Skills
 from hrrasa_spark.kernels.tally import Tally
 from hrrasa_spark.runners.base import Frame, Part, Parts
@@ -141,7 +141,7 @@ def _task_rows(
         if ballot:
             answered = pc.greater(cells.whole(tasks["n_answers"]), 0)
             columns["fused"] = pc.replace_with_mask(
-                chosen, answered, ballot.fuse(votes, chosen.filter(answered))
+                chosen, answered, ballot.fuse(votes, chosen.filter(answered), Constants())
             )
     return shape.table(columns, shape.tasks)
 

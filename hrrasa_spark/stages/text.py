@@ -12,8 +12,9 @@ from scipy import sparse
 from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io import cells
-from hrrasa_spark.kernels import choice, fusion
+from hrrasa_spark.kernels import choice
 from hrrasa_spark.kernels.arrays import Array, offsets_of
+from hrrasa_spark.kernels.ballots import prepare_ballot
 from hrrasa_spark.kernels.blocks import TextBlock
 from hrrasa_spark.kernels.packing import Recipe, pack
 from hrrasa_spark.kernels.reliability import Skills
@@ -154,7 +155,7 @@ class Text:
             merit = scores.round(9)
             merit[winners] = -1
             texts = cells.whole(answers.table["output"].cast(pa.string()))
-            columns["ballot"] = fusion.prepare_ballot(
+            columns["ballot"] = prepare_ballot(
                 block, answers.forms, texts, merit, skills.entering, self.recipe.clean
             )
         return columns
