@@ -21,6 +21,7 @@ from hrrasa_spark.runners.base import Parts, Runner, itself
 from hrrasa_spark.runners.choosing import runner_for
 from hrrasa_spark.stages import finishing, packing
 from hrrasa_spark.stages.intake import Rules, keep_batch
+from hrrasa_spark.stages.reasons import Reason
 from hrrasa_spark.stages.text import Text, usual_size
 from hrrasa_spark.workers import skills_table, workers_table
 
@@ -56,7 +57,8 @@ def run(source: Log, settings: Settings, runner: Runner, for_estimator: bool = F
     check_census(census)
 
     roster = history.joined(census)
-    fitted = fit(packed.sized_for(int(census.at(census.keys, "n_answers").sum())), roster, settings)
+    packed = packed.sized_for(census.totals[Reason.USED])
+    fitted = fit(packed, roster, settings)
     removals = [history.removed, rules.banned, verdicts.removed]
     workers = workers_table(roster, fitted, verdicts, removals, settings)
 

@@ -18,6 +18,13 @@ from hrrasa_spark.errors import SetupError
 # Set by spark-submit, for Spark Connect, and by Databricks.
 _GIVEN_BY = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")
 _MEMORY_SHARE = 0.4  # for the JVM: the Python workers need the rest
+_JVM_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:+UseParallelGC",
+    "-XX:+UseTransparentHugePages",
+    "-XX:TieredStopAtLevel=1",  # it only moves bytes, so its optimising compiler costs more than it saves
+    "-XX:MetaspaceSize=256m",  # or loading Spark's classes sets off full collections
+)
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -90,11 +97,20 @@ def local_conf() -> dict[str, str]:
         "spark.master": "local[*]",
         "spark.driver.memory": f"{max(1024, int(_memory() * _MEMORY_SHARE) // 2**20)}m",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": " ".join(_JVM_OPTIONS),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
-        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.adaptive.enabled": "false",  # the job sizes its own partitions
+        "spark.sql.inMemoryColumnarStorage.compressed": "false",
+        "spark.shuffle.compress": "false",  # it crosses no network
+        "spark.shuffle.checksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
+        "spark.buffer.size": str(2**20),
+        # Or glibc hands the kernels' temporary arrays back to the system, and faults them in again.
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     }
 
 

@@ -42,7 +42,9 @@ class Sample:
         packed = runner.by_task(log.frame, partial(packing.take_in_and_pack, rules), packing.PACKED)
         skills = fit(packed, packed.reduce(itself, "census"), settings).skills
         (part,) = packed.parts
-        decided = rules.kind.decide(part["block"], part["answers"], skills.of(part["block"].keys), 0)
+        decided = rules.kind.decide(
+            part["block"], part["answers"], skills.of(part["block"].keys), 0
+        )
         with (folder / f"crowdspeech-{name}-gt.txt").open(newline="", encoding="utf-8") as file:
             truths = dict(map(tuple, csv.reader(file, delimiter="\t")))
 
@@ -75,7 +77,9 @@ def _right_candidates(ballot: Ballot, truths: pa.Array) -> tuple[Array, Array]:
     for task, text in enumerate(true.joined()):
         slots = range(first_slot[task], first_slot[task + 1])
         options = [offered[bounds[slot] : bounds[slot + 1]] for slot in slots]
-        for slot, words, wanted in zip(slots, options, _nearest_path(options, text.split()), strict=True):
+        for slot, words, wanted in zip(
+            slots, options, _nearest_path(options, text.split()), strict=True
+        ):
             right[bounds[slot] : bounds[slot + 1]] = [word == wanted for word in words]
     return right, true.lengths
 
@@ -90,14 +94,20 @@ def _nearest_path(slots: Sequence[Sequence[str]], truth: Sequence[str]) -> list[
         row = [(cost + ("" not in words), [*path, ""]) for cost, path in best]
         for j, word in enumerate(truth, 1):
             cost, path = best[j - 1]
-            row[j] = min(row[j], (cost + 0.9 * (word not in words), [*path, word]), (row[j - 1][0] + 1, row[j - 1][1]))
+            row[j] = min(
+                row[j],
+                (cost + 0.9 * (word not in words), [*path, word]),
+                (row[j - 1][0] + 1, row[j - 1][1]),
+            )
         best = row
     return best[-1][1]
 
 
 def fitted(samples: Sequence[Sample]) -> Constants:
-    start = Constants(gamma=1, beta=0, misses=0, share=5, near=0, wins=0, gap=0)
-    found = minimize(lambda x: sum(each.loss(Constants(*x)) for each in samples), start, method="L-BFGS-B")
+    start = Constants(gamma=1, beta=0, misses=0, share=5, near=0, wins=0, backing=0, gap=0)
+    found = minimize(
+        lambda x: sum(each.loss(Constants(*x)) for each in samples), start, method="L-BFGS-B"
+    )
     return Constants(*found.x.round(2).tolist())
 
 
@@ -105,7 +115,9 @@ def main() -> None:
     samples = {name: Sample(Path(sys.argv[1]), name) for name in ("dev-clean", "dev-other")}
     for used in (["dev-clean"], ["dev-other"], list(samples)):
         constants = fitted([samples[name] for name in used])
-        scores = ", ".join(f"{name} {sample.wer(constants):.3f}" for name, sample in samples.items())
+        scores = ", ".join(
+            f"{name} {sample.wer(constants):.3f}" for name, sample in samples.items()
+        )
         print(f"Fitted on {' and '.join(used)}: WER {scores}\n  {constants}")
 
 

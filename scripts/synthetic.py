@@ -50,7 +50,9 @@ class Crowd:
             answer = owners(lengths[task])
 
             # Some words are hard for everyone, and people tend to mishear them the same way.
-            errs = random.random(len(at)) < 0.05 * noise[answer] * random.gamma(0.5, 2, len(truth))[at]
+            errs = (
+                random.random(len(at)) < 0.05 * noise[answer] * random.gamma(0.5, 2, len(truth))[at]
+            )
             how = random.random(len(at))
             slip = truth[at] + _VOCABULARY * np.minimum(random.geometric(0.6, len(at)), _SLIPS)
             other = truth[random.integers(len(truth), size=len(at))]
@@ -64,18 +66,29 @@ class Crowd:
             if self.embedding:
                 counts = (np.ones(len(word), np.float32), word, cuts)
                 summed = sparse.csr_matrix(counts, (len(task), len(vectors))) @ vectors
-                columns["embedding"] = as_lists(summed / np.linalg.norm(summed, axis=1, keepdims=True))
+                columns["embedding"] = as_lists(
+                    summed / np.linalg.norm(summed, axis=1, keepdims=True)
+                )
             true = join_runs(spellings.take(truth), offsets_of(lengths), " ")
-            yield pa.table(columns).take(random.permutation(len(task))), pa.table({"task": ids, "output": true})
+            yield (
+                pa.table(columns).take(random.permutation(len(task))),
+                pa.table({"task": ids, "output": true}),
+            )
 
-    def ratings(self, bias: float = 0.5, spammers: float = 0.05) -> Iterator[tuple[pa.Table, pa.Table]]:
+    def ratings(
+        self, bias: float = 0.5, spammers: float = 0.05
+    ) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Six emotions from 0 to 10. Raters lean by about `bias`, and a share of them rate at random."""
         random = np.random.default_rng(self.seed)
         leaning = random.normal(0, bias, self._workers)
         is_spammer = random.random(self._workers) < spammers
         for ids, task, worker, noise in self._assignments(random):
             truth = random.gamma(0.9, 3, (len(ids), len(EMOTIONS))).clip(0, 10)
-            rated = truth[task] + leaning[worker, None] + random.normal(size=(len(task), 6)) * np.sqrt(noise)[:, None]
+            rated = (
+                truth[task]
+                + leaning[worker, None]
+                + random.normal(size=(len(task), 6)) * np.sqrt(noise)[:, None]
+            )
             rated = np.where(is_spammer[worker, None], random.integers(0, 11, rated.shape), rated)
             rated = np.rint(rated.clip(0, 10)).astype(np.int32)
             log = pa.table(_ids(ids, task, worker) | dict(zip(EMOTIONS, rated.T, strict=True)))
@@ -86,20 +99,26 @@ class Crowd:
     def _workers(self) -> int:
         return self.workers or max(self.answers // 25, 2 * self.overlap[1])
 
-    def _assignments(self, random: np.random.Generator) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
+    def _assignments(
+        self, random: np.random.Generator
+    ) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
         """Chunks of task ids and, for each answer, its task, its worker and how noisy that worker is."""
         noise = random.lognormal(0, 0.8, self._workers)
         done = tasks = 0
         while done < self.answers:
             room = min(self.answers - done, max(_CHUNK_WORDS // self.words, self.overlap[1]))
-            sizes = random.integers(self.overlap[0], self.overlap[1] + 1, room // self.overlap[0] + 1)
+            sizes = random.integers(
+                self.overlap[0], self.overlap[1] + 1, room // self.overlap[0] + 1
+            )
             task = owners(sizes)[:room]
             sizes = np.bincount(task)
             # Steps that sum to less than the crowd give each task different workers.
             steps = random.integers(1, max(2, self._workers // self.overlap[1]), len(task))
             walked = np.cumsum(steps)
             walked -= walked[offsets_of(sizes)[:-1]][task]
-            worker = (random.integers(self._workers, size=len(sizes))[task] + walked) % (self._workers - 1) + 1
+            worker = (random.integers(self._workers, size=len(sizes))[task] + walked) % (
+                self._workers - 1
+            ) + 1
             worker[offsets_of(sizes)[:-1][random.random(len(sizes)) < self.busiest]] = 0
             yield _named("task-", np.arange(tasks, tasks + len(sizes))), task, worker, noise[worker]
             done, tasks = done + room, tasks + len(sizes)
@@ -112,11 +131,17 @@ def whole(chunks: Iterator[tuple[pa.Table, pa.Table]]) -> tuple[pa.Table, pa.Tab
 
 def _spellings(random: np.random.Generator) -> pa.Array:
     """Made-up words, the commonest shortest, followed by each round of their misspellings."""
-    syllables = np.array([a + b for a in "bdfghklmnprstvwz" for b in ("a", "e", "i", "o", "u", "an", "er", "is")])
+    syllables = np.array(
+        [a + b for a in "bdfghklmnprstvwz" for b in ("a", "e", "i", "o", "u", "an", "er", "is")]
+    )
     counts = 1 + np.searchsorted([60, 2500, 20_000], np.arange(_VOCABULARY), side="right")
     drawn = syllables[random.integers(len(syllables), size=(_VOCABULARY, 4))].tolist()
     words = ["".join(parts[:count]) for parts, count in zip(drawn, counts, strict=True)]
-    slips = [word[:-1] for word in words] + [word + "s" for word in words] + [word[0] + "y" + word[2:] for word in words]
+    slips = (
+        [word[:-1] for word in words]
+        + [word + "s" for word in words]
+        + [word[0] + "y" + word[2:] for word in words]
+    )
     return pa.array(words + slips)
 
 
@@ -129,7 +154,9 @@ def _named(prefix: str, numbers: Array) -> pa.Array:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write a made-up text log and ratings log, with their truth.")
+    parser = argparse.ArgumentParser(
+        description="Write a made-up text log and ratings log, with their truth."
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--answers", type=int, default=2_100)
     options = parser.parse_args()

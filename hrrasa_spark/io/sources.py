@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -18,10 +19,12 @@ from hrrasa_spark.io import cells, delimited, records
 from hrrasa_spark.io.layout import Layout, Request, folded
 from hrrasa_spark.io.listing import LogFile
 from hrrasa_spark.io.picking import conform, pick
+from hrrasa_spark.kernels.arrays import slices
 
 _TASK_ANSWERS = "answer.taskanswers"
 _SAMPLE_RECORDS = 1_000
 _PIECE_BYTES = 32 * 2**20
+_BATCH_ROWS = {False: 32_768, True: 2_048}  # of Parquet, by whether it has embeddings
 
 Chunk = tuple[pa.Table, list[str]]  # rows under their own column names, and the faults among them
 
@@ -52,15 +55,12 @@ class Source:
     header: delimited.Header | None
     columns: pa.Schema
     layout: Layout
-    span: tuple[int, int] | None = None  # of JSON Lines: read the lines that start in these bytes
-    splits: bool = False
+    spans: tuple[tuple[int, int], ...] = ()  # the ways in which the file can be cut, if it can
+    span: tuple[int, int] | None = None  # Parquet's row groups, or the bytes in which JSON lines start
 
     def pieces(self) -> list["Source"]:
         """Parts of the file that can be read side by side."""
-        if not self.splits:
-            return [self]
-        starts = range(0, self.file.size, _PIECE_BYTES)
-        return [replace(self, span=(start, start + _PIECE_BYTES)) for start in starts]
+        return [replace(self, spans=(), span=span) for span in self.spans] or [self]
 
     def read(
         self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]
@@ -86,8 +86,9 @@ class Source:
             )
 
         if self.kind == "parquet":
-            file = pq.ParquetFile(stream)
-            for batch in file.iter_batches(10_000, columns=wanted(file.schema_arrow.names)):
+            file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            groups = range(*self.span or (0, file.num_row_groups))
+            for batch in file.iter_batches(_BATCH_ROWS["embedding" in self.layout.columns], groups, wanted(file.schema_arrow.names), use_threads=False):
                 yield pa.Table.from_batches([batch]), []
         elif self.header and not _has_task_answers(self.header):
             names = self.header.names
@@ -147,7 +148,10 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
     with _reading(file.path, encoding):
         source = Source(file, kind_of(file.path, stream), encoding, None, pa.schema([]), Layout({}))
         if source.kind == "parquet":
-            columns = pq.read_schema(stream)
+            footer = pq.read_metadata(stream)
+            columns = footer.schema.to_arrow_schema()
+            sizes = [footer.row_group(i).total_byte_size for i in range(footer.num_row_groups)]
+            source = replace(source, spans=tuple((some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES)) if sizes else ())
         else:
             if source.kind == "delimited":
                 text = _decoded(stream, file.path, encoding)
@@ -155,7 +159,8 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
                 text.detach()
             else:
                 is_lines = stream.read(64).lstrip(b"\xef\xbb\xbf").startswith(b"{")
-                source = replace(source, splits=is_lines and _is_utf8(encoding))
+                starts = range(0, file.size * (is_lines and _is_utf8(encoding)), _PIECE_BYTES)
+                source = replace(source, spans=tuple((start, start + _PIECE_BYTES) for start in starts))
             stream.seek(0)
             columns = pa.schema([(name, pa.string()) for name in _text_columns(source, stream)])
     keys = [key for key in file.partition if key not in columns.names]

@@ -1,4 +1,4 @@
-"""Opening a log on Spark. Parquet and tables are Spark's to read; text files go through `sources`."""
+"""Opening a log on Spark. Executors read files through `sources`, and Spark reads the rest itself."""
 
 import io
 import os
@@ -17,12 +17,14 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError, SettingsError
+from hrrasa_spark.io import cells
 from hrrasa_spark.io.layout import Request, folded
 from hrrasa_spark.io.listing import LogFile, looks_like_table
 from hrrasa_spark.io.log import Log, find_files, inspect_all, named
 from hrrasa_spark.io.picking import pick
 from hrrasa_spark.io.sources import Source, common_schema, kind_of
 from hrrasa_spark.io.storage import is_remote, storage_for
+from hrrasa_spark.kernels import wire
 from hrrasa_spark.runners import sizing
 
 _KEPT_TYPES = (
@@ -33,6 +35,7 @@ _KEPT_TYPES = (
     types.DateType,
 )
 _GZIP_RATIO = 4
+_MOST_FOOTERS = 1_000  # that the driver reads by itself
 
 
 def from_names(names: Sequence[str], request: Request, runner: Any) -> Log:
@@ -52,11 +55,22 @@ def from_names(names: Sequence[str], request: Request, runner: Any) -> Log:
             from_frame(table, request, runner, tables[0]), inputs=tables, source=tables[0]
         )
     files = find_files(names, spark)
-    # Spark reads partitions below one root only.
-    one_root = len({file.root for file in files}) == 1 or not any(file.partition for file in files)
-    if one_root and all(kind_of(file.path) == "parquet" for file in files):
+    if all(kind_of(file.path) == "parquet" for file in files) and _suits_spark(files, request):
         return _from_parquet(files, request, runner)
     return _from_sources(files, request, runner)
+
+
+def _suits_spark(files: Sequence[LogFile], request: Request) -> bool:
+    """Whether Spark's own Parquet reader is the one to use.
+
+    It streams from any file system, lists many files side by side and pushes `where` down. But it moves
+    embeddings number by number, and it reads partitions below one root only.
+    """
+    if len({file.root for file in files}) > 1 and any(file.partition for file in files):
+        return False
+    if request.settings.where or is_remote(files[0].path) or len(files) > _MOST_FOOTERS:
+        return True
+    return "embedding" not in inspect_all(files[:1], request, None)[0].layout.columns
 
 
 def from_frame(
@@ -152,7 +166,7 @@ def _from_sources(files: Sequence[LogFile], request: Request, runner: Any) -> Lo
         tasks = min(len(local), sizing.partitions(size, runner.cores))
         udf = partial(_read, runner.ship(partial(reader.local, local)))
         frames.append(
-            spark.range(0, len(local), 1, tasks).mapInArrow(udf, from_arrow_schema(reader.schema))
+            spark.range(0, len(local), 1, tasks).mapInArrow(udf, reader.spark_schema)
         )
     if remote:
         frames.append(_through_hadoop(remote, reader, runner))
@@ -179,7 +193,7 @@ def _through_hadoop(sources: Sequence[Source], reader: "_Reader", runner: Any) -
     udf = partial(
         _read, runner.ship(partial(reader.remote, {each.file.path: each for each in sources}))
     )
-    return contents.select("path", "content").mapInArrow(udf, from_arrow_schema(reader.schema))
+    return contents.select("path", "content").mapInArrow(udf, reader.spark_schema)
 
 
 def _mentioned(condition: str, names: Iterable[str]) -> list[str]:
@@ -212,6 +226,10 @@ class _Reader:
     schema: pa.Schema
     carried: Mapping[str, str]
 
+    @property
+    def spark_schema(self) -> Any:
+        return from_arrow_schema(_for_shuffle(self.schema.empty_table()).schema)
+
     def local(self, pieces: Sequence[Source], batch: pa.RecordBatch) -> Iterator[pa.Table]:
         for number in batch.column(0).to_pylist():
             with open(pieces[number].file.path, "rb") as stream:
@@ -229,4 +247,11 @@ def _read(load: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBat
     read = load()
     for batch in batches:
         for table in read(batch):
-            yield from table.to_batches()
+            yield from _for_shuffle(table).to_batches()
+
+
+def _for_shuffle(table: pa.Table) -> pa.Table:
+    if "embedding" not in table.column_names:
+        return table
+    packed = wire.packed(cells.whole(table["embedding"]), pa.binary())
+    return table.set_column(table.column_names.index("embedding"), "embedding", packed)

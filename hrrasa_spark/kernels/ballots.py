@@ -44,10 +44,12 @@ def prepare_ballot(
     votes = shares(np.sqrt(gamma * beta), text, text_task)
 
     word_slot, slots = _slots(words, forms.cleaned[speakers], text_task, votes)
-    slot, position, support, as_chosen = _candidates(words, spelling.forms()[places], word_slot, slots, sizes, votes)
+    slot, position, support, as_chosen = _candidates(
+        words, spelling.forms()[places], word_slot, slots, sizes, votes
+    )
     word = np.where(position < 0, -1, words.ids[position])
-    won = np.zeros(len(slot), bool)
-    won[slot_winners((support @ votes) * np.where(word < 0, _FIRST_GAP_DISCOUNT, 1), slot)] = True
+    backing, won = support @ votes, np.zeros(len(slot), bool)
+    won[slot_winners(backing * np.where(word < 0, _FIRST_GAP_DISCOUNT, 1), slot)] = True
     return Ballot(
         tasks=tasks,
         slots=slots,
@@ -55,6 +57,7 @@ def prepare_ballot(
         place=np.where(position < 0, -1, places[position]).astype(np.int32),
         key=words.hashes[word] & _WORD_BUCKET,
         as_chosen=as_chosen,
+        backing=backing,
         won=won,
         support=support,
         likeness=_likeness(words, slot, word),
@@ -81,7 +84,11 @@ def _slots(words: Words, cleaned: Array, task: Array, votes: Array) -> tuple[Arr
     _, first, same = np.unique(cleaned, return_index=True, return_inverse=True)
     leaders = np.sort(first)
     leader = np.searchsorted(leaders, first[same])
-    votes, sizes, aligned = np.bincount(leader, votes), np.bincount(task[leaders]), words.take(leaders)
+    votes, sizes, aligned = (
+        np.bincount(leader, votes),
+        np.bincount(task[leaders]),
+        words.take(leaders),
+    )
     most = np.maximum.reduceat(votes, offsets_of(sizes)[:-1])
     slot, slots = align(aligned, sizes, votes / most[task[leaders]])
     return slot[ranges(aligned.offsets[leader], words.lengths)], slots
@@ -97,9 +104,15 @@ def _candidates(
     """
     first_text, slot_task, word_text = offsets_of(sizes), owners(slots), owners(words.lengths)
     height = sizes[slot_task]
-    cell_slot, cell_text, top = owners(height), ranges(first_text[slot_task], height), offsets_of(height)
+    cell_slot, cell_text, top = (
+        owners(height),
+        ranges(first_text[slot_task], height),
+        offsets_of(height),
+    )
     position = np.full(len(cell_slot), -1)
-    position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(len(word_slot))
+    position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(
+        len(word_slot)
+    )
 
     # A cell is one text's word in one slot. Sorting brings a slot's equal words, and spellings, together.
     word, form = np.append(words.ids + 1, 0)[position], np.append(forms + 1, 0)[position]
@@ -108,7 +121,9 @@ def _candidates(
     heads = run_heads(offer[order])
     spellings = np.flatnonzero(heads | run_heads(form[order]))
     candidate, first_cell = np.cumsum(heads)[spellings] - 1, order[spellings]
-    backing = np.add.reduceat(votes[cell_text[order]], spellings) - 1e-6 * (first_cell - top[cell_slot[first_cell]])
+    backing = np.add.reduceat(votes[cell_text[order]], spellings) - 1e-6 * (
+        first_cell - top[cell_slot[first_cell]]
+    )
     cell = first_cell[slot_winners(backing, candidate)]
 
     parts = (np.ones(len(order), np.int8), cell_text[order], offsets_of(run_lengths(heads)))

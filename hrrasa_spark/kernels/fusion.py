@@ -29,17 +29,19 @@ _TIE = 1e-9
 class Constants(NamedTuple):
     """Fitted by scripts/fit_fusion.py.
 
-    vote  = γ^gamma β^beta (the worker's miss rate)^misses, as a share of the task's votes
-    score = share √(its votes) + near Σ (rivals' votes × likeness) + wins log(its win rate) + gap [is a gap]
+    An answer's vote is γ^gamma β^beta (its worker's miss rate)^misses, as a share of the task's votes.
+    A candidate scores share √(its votes) + near Σ (rivals' votes × likeness), and then either `gap` or,
+    for a word, wins log(how often it wins elsewhere) + backing log(its mean share elsewhere).
     """
 
-    gamma: float = 1.21
+    gamma: float = 1.05
     beta: float = 0.06
-    misses: float = -0.84
-    share: float = 9.73
-    near: float = 3.05
-    wins: float = 0.69
-    gap: float = -0.83
+    misses: float = -0.85
+    share: float = 9.16
+    near: float = 1.86
+    wins: float = 2.2
+    backing: float = -2.25
+    gap: float = -0.21
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Ballot:
     place: Array  # by candidate: where `spelling` has it, as most voters typed it; -1 for a gap
     key: Array  # by candidate: its word's key in the tally
     as_chosen: Array  # by candidate: whether the chosen answer has it, typed that way
+    backing: Array  # by candidate: its share of the first vote
     won: Array  # by candidate: whether it won the first vote
     support: sparse.csr_matrix  # candidates × texts
     likeness: sparse.csr_matrix  # candidates × candidates, for rivals in one slot
@@ -70,7 +73,12 @@ class Ballot:
         missed = np.minimum((self.support.T @ (1.0 - self.won))[self.text], length)
         workers = Tally.by_key(self.worker_key, words=length, missed=missed)
         workers.totals.update({"words": length.sum(), "missed": missed.sum()})
-        words = Tally.by_key(self.key[worded], offered=np.ones(worded.sum()), won=self.won[worded])
+        words = Tally.by_key(
+            self.key[worded],
+            offered=np.ones(worded.sum()),
+            won=self.won[worded],
+            backing=self.backing[worded],
+        )
         return Tally.merge([workers, words])
 
     def scores(self, log: Tally, constants: Constants) -> Array:
@@ -84,9 +92,17 @@ class Ballot:
         share = self.support @ shares(votes, self.text, self.text_task)
 
         keys, which = np.unique(self.key, return_inverse=True)
-        wins_elsewhere = np.maximum(log.at(keys, "won")[which] - self.won, 0)
-        win_rate = (wins_elsewhere + 0.5) / np.maximum(log.at(keys, "offered")[which], 1)
-        prior = np.where(self.place < 0, constants.gap, constants.wins * np.log(win_rate))
+        offered = np.maximum(log.at(keys, "offered")[which], 1)
+
+        def elsewhere(name: str, own: Array) -> Array:
+            return np.asarray(
+                np.log((np.maximum(log.at(keys, name)[which] - own, 0) + 0.5) / offered)
+            )
+
+        record = constants.wins * elsewhere("won", self.won) + constants.backing * elsewhere(
+            "backing", self.backing
+        )
+        prior = np.where(self.place < 0, constants.gap, record)
         near = constants.near * (self.likeness @ share)
         return np.asarray(constants.share * np.sqrt(share) + near + prior)
 
@@ -97,7 +113,9 @@ class Ballot:
         written = self.place[winners] >= 0
         lengths = np.bincount(task[written], minlength=len(self.tasks))
         differs = (np.bincount(task, ~self.as_chosen[winners]) > 0) & (lengths > 0)
-        fused = self.spelling.write(self.place[winners[written & differs[task]]], offsets_of(lengths[differs]))
+        fused = self.spelling.write(
+            self.place[winners[written & differs[task]]], offsets_of(lengths[differs])
+        )
         mask = np.zeros(len(chosen), bool)
         mask[self.tasks[differs]] = True
         return pc.replace_with_mask(chosen, pa.array(mask), fused)

@@ -6,8 +6,9 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.kernels.arrays import Array, ratio, run_heads
+from hrrasa_spark.kernels.cleanup import UNSPACED
 from hrrasa_spark.kernels.similarity import pair_gleu
-from hrrasa_spark.kernels.text import UNSPACED, Words, split_words
+from hrrasa_spark.kernels.text import Words, split_words
 
 
 def scored_words(texts: pa.Array) -> Words:

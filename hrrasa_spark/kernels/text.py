@@ -1,43 +1,21 @@
 """From typed text to the words that are compared.
 
-Arrow splits a batch on white space, and each *distinct* token is cleaned once in Python. From there
+Arrow splits a batch on white space, and each *distinct* token is cleaned once. From there
 on a text is a run of integers.
 """
 
-import re
-import unicodedata
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.kernels.arrays import Array, offsets_of, ranges, scramble, stable_hash
+from hrrasa_spark.kernels.cleanup import INVISIBLE, STOPS, UNSPACED, clean_pieces, plain_pieces
 
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces: a character is a word.
-UNSPACED = (
-    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-    "\uff66-\uff9f\U00020000-\U0003134f"
-)
-_MARKS = "\u3099\u309a\uff9e\uff9f\ufe00-\ufe0f" + "".join(
-    c for c in map(chr, range(0x0E00, 0x1800)) if unicodedata.category(c).startswith("M")
-)
-_STOPS = re.escape('.,;:!?"()[]…“”„«»‹›¿¡—।॥؟،؛۔։።。、，．；：！？（）「」『』【】《》〈〉＂｡､')
-_INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"
-_WORD = re.compile(
-    rf"[{UNSPACED}][{_MARKS}]*"
-    rf"|(?:[^\s{_STOPS}{UNSPACED}]"
-    r"|(?<=\d)[.,:．](?=\d)"  # 3.5, 1,000 and 9:30
-    r"|(?<![\w.])\.(?=\d))+"  # .5
-)
-_LOOKALIKES = str.maketrans("’‘ʼ´`‐‑–−", "'''''----", _INVISIBLE)
-_FOLDABLE = re.compile("[^²³¹⁰-₟¼-¾⅐-⅟]+")  # NFKC would turn 2² into 22
-_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
-_BLANK = rf"^[\s\pZ\x0b\x1c-\x1f\x85{_INVISIBLE}]*$"
-
-Piece = tuple[str, str]  # a stretch of typed text, and the word that it is compared as, or ""
+_BLANK = rf"^[\s\pZ\x0b\x1c-\x1f\x85{INVISIBLE}]*$"
 
 
 @dataclass(frozen=True)
@@ -85,7 +63,7 @@ class Spelling:
 
     def forms(self) -> Array:
         """A number for each word, equal where words are typed alike but for case and sentence punctuation."""
-        bare = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{_STOPS}]", "")
+        bare = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{STOPS}]", "")
         return np.asarray(bare.dictionary_encode().indices)[self.stream[self.starts]]
 
     def each(self) -> list[str]:
@@ -121,87 +99,79 @@ def split_with_spelling(texts: pa.Array, clean: bool) -> tuple[Words, Spelling]:
 
 
 class _Stream:
-    """A batch of texts as one stream of pieces."""
+    """A batch of texts as one stream of pieces: stretches of typed text that each hold at most one word."""
 
     def __init__(self, texts: pa.Array, clean: bool) -> None:
         split = pc.ascii_split_whitespace(pc.fill_null(texts, ""))
         tokens = split.values.dictionary_encode()
-        distinct = tokens.dictionary.to_numpy(zero_copy_only=False)
-        parsed = list(map(_clean_pieces if clean else _plain_pieces, distinct))
-        self._pieces = list(chain.from_iterable(parsed))
-        sizes = np.fromiter(map(len, parsed), np.int64, len(parsed))
+        self._typed, self._word, first, sizes = _pieces_of(tokens.dictionary, clean)
         token = np.asarray(tokens.indices)
-        self._stream = ranges(offsets_of(sizes)[token], sizes[token])
-        self._offsets = offsets_of(sizes[token])[np.asarray(split.offsets)]
-        self._word_of_piece = [word for _, word in self._pieces]
-        self._is_word = np.fromiter(map(bool, self._word_of_piece), bool)[self._stream]
+        self._stream, self._offsets = first[token], np.asarray(split.offsets)
+        if (sizes != 1).any():
+            self._stream = ranges(self._stream, sizes[token])
+            self._offsets = offsets_of(sizes[token])[self._offsets]
+        self._is_word = np.asarray(pc.not_equal(self._word, ""))[self._stream]
         self._keep_wordless()
 
     def _keep_wordless(self) -> None:
         """Compare a text that is all punctuation as typed, so that `:)` and `:(` differ."""
-        wordless = np.diff(offsets_of(self._is_word)[self._offsets]) == 0
+        wordless = np.diff(self._word_offsets()) == 0
         at = ranges(self._offsets[:-1][wordless], np.diff(self._offsets)[wordless])
         bare, which = np.unique(self._stream[at], return_inverse=True)
-        self._stream[at] = len(self._pieces) + which
-        self._is_word[at] = True
-        self._word_of_piece += [self._pieces[i][0].strip() for i in bare]
-        self._pieces += [self._pieces[i] for i in bare]
+        self._stream[at], self._is_word[at] = len(self._typed) + which, True
+        typed = self._typed.take(bare)
+        self._typed = pa.concat_arrays([self._typed, typed])
+        self._word = pa.concat_arrays([self._word, pc.utf8_trim_whitespace(typed)])
+
+    def _word_offsets(self) -> Array:
+        return np.asarray(
+            self._offsets - np.searchsorted(np.flatnonzero(~self._is_word), self._offsets)
+        )
 
     def words(self) -> Words:
-        coded = pa.array(self._word_of_piece, pa.string()).dictionary_encode()
+        coded = self._word.dictionary_encode()
         vocabulary = coded.dictionary.to_numpy(zero_copy_only=False)
         ids = np.asarray(coded.indices)[self._stream[self._is_word]]
-        offsets = offsets_of(self._is_word)[self._offsets]
-        return Words(ids, offsets, vocabulary, stable_hash(vocabulary))
+        return Words(ids, self._word_offsets(), vocabulary, stable_hash(vocabulary))
 
     def spelling(self) -> Spelling:
-        starts = np.flatnonzero(self._is_word)
-        firsts = offsets_of(self._is_word)[self._offsets]
+        starts, firsts = np.flatnonzero(self._is_word), self._word_offsets()
         worded = np.diff(firsts) > 0
         starts[firsts[:-1][worded]] = self._offsets[:-1][
             worded
         ]  # opening marks join the first word
-        typed = pa.array([typed for typed, _ in self._pieces], pa.string())
+        lengths = np.diff(starts, append=len(self._stream))
+
         # A text's last piece has a space after it, in case more follows. An unspaced script wants none.
         last = self._offsets[1:][worded] - 1
-        ends = typed.take(self._stream[last])
+        ends = self._typed.take(self._stream[last])
         unspaced = np.asarray(pc.match_substring_regex(ends, f"[{UNSPACED}。！？] $"))
-        self._stream[last[unspaced]] = len(typed) + np.arange(unspaced.sum())
-        typed = pa.concat_arrays([typed, pc.utf8_rtrim_whitespace(ends.filter(unspaced))])
-        lengths = np.diff(starts, append=len(self._stream))
-        return Spelling(typed, *(each.astype(np.int32) for each in (self._stream, starts, lengths)))
+        stream = self._stream.copy()
+        stream[last[unspaced]] = len(self._typed) + np.arange(unspaced.sum())
+        typed = pa.concat_arrays([self._typed, pc.utf8_rtrim_whitespace(ends.filter(unspaced))])
+        return Spelling(typed, *(each.astype(np.int32) for each in (stream, starts, lengths)))
 
 
-def _plain_pieces(token: str) -> tuple[Piece, ...]:
-    return tuple((word + " ", word) for word in token.split())
+def _pieces_of(tokens: pa.Array, clean: bool) -> tuple[pa.Array, pa.Array, Array, Array]:
+    """All the pieces, typed and as words, then each token's first piece and its number of pieces.
 
-
-def _clean_pieces(token: str) -> tuple[Piece, ...]:
-    # A long token is a sentence without spaces: it will not come again, and would bloat the cache.
-    return _cached_cut(token) if len(token) < 20 else _cut(token)
-
-
-def _cut(token: str) -> tuple[Piece, ...]:
-    if token.isascii() and token.isalnum():
-        return ((token + " ", token.lower()),)
-    found = list(_WORD.finditer(token))
-    if not found:
-        return ((token + " ", ""),) if token.strip() else ()
-    cuts = [0, *(match.start() for match in found[1:]), None]
-    typed = token + " "
-    return tuple((typed[a:b], _fold(m[0])) for m, a, b in zip(found, cuts, cuts[1:], strict=False))
-
-
-_cached_cut = lru_cache(maxsize=200_000)(_cut)
-
-
-@lru_cache(maxsize=50_000)
-def _fold(word: str) -> str:
-    if not word.isascii():
-        word = _FOLDABLE.sub(_normal_form, word.translate(_LOOKALIKES))
-    word = _HYPHEN.sub("", word.lower()).strip("'")
-    return word if word.strip("-") else ""
-
-
-def _normal_form(match: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", match[0]).casefold())
+    Most tokens are one plain ASCII word, and never reach Python.
+    """
+    words = pc.ascii_lower(pc.ascii_rtrim(tokens, ".,;:!?")) if clean else tokens
+    plain = pc.ascii_is_alnum(words) if clean else pc.ascii_is_printable(words)
+    others = np.flatnonzero(~np.asarray(plain))
+    cut = list(
+        map(
+            clean_pieces if clean else plain_pieces,
+            tokens.take(others).to_numpy(zero_copy_only=False),
+        )
+    )
+    first, sizes = np.arange(len(tokens)), np.ones(len(tokens), np.int64)
+    sizes[others] = list(map(len, cut))
+    first[others] = len(tokens) + offsets_of(sizes[others])[:-1]
+    pieces = list(chain.from_iterable(cut))
+    more_typed, more_words = (
+        pa.array(list(map(itemgetter(i), pieces)), pa.string()) for i in (0, 1)
+    )
+    typed = pa.concat_arrays([pc.binary_join_element_wise(tokens, "", " "), more_typed])
+    return typed, pa.concat_arrays([pc.if_else(plain, words, ""), more_words]), first, sizes

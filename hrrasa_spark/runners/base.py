@@ -1,6 +1,6 @@
 """The few operations on which every stage is written, once, for pandas and for Spark."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,7 +13,6 @@ Frame = Any  # rows: an Arrow table in-process, a DataFrame on Spark
 Part = dict[str, Any]  # what a stage keeps of one batch of whole tasks, by name
 
 BATCH_ROWS = 40_000
-BATCH_BYTES = 12 * 2**20
 
 
 class Mergeable(Protocol):
@@ -100,27 +99,3 @@ def task_heads(tasks: pa.Array | pa.ChunkedArray) -> Any:
     return heads
 
 
-def whole_tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Regroup batches that are in order of task, and cut anywhere, into batches of whole tasks."""
-    held: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows < BATCH_ROWS and size < BATCH_BYTES:
-            continue
-        starts = np.flatnonzero(task_heads(batch.column("task")))[1:]
-        if len(starts):
-            held[-1] = batch.slice(0, starts[-1])
-            yield _hand_over(held)
-            held.append(batch.slice(starts[-1]))
-            rows, size = held[0].num_rows, held[0].nbytes
-    if rows:
-        yield _hand_over(held)
-
-
-def _hand_over(held: list[pa.RecordBatch]) -> pa.Table:
-    """Keep no reference, so that a huge task's memory is freed as soon as its stage is done with it."""
-    table = pa.Table.from_batches(held)
-    held.clear()
-    return table

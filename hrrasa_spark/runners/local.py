@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hrrasa_spark.kernels import wire
 from hrrasa_spark.kernels.arrays import offsets_of, slices
 from hrrasa_spark.runners import base
 from hrrasa_spark.runners.base import M, Part
@@ -77,17 +78,17 @@ def _batches(frame: pa.Table) -> Iterator[pa.Table]:
     if not frame.num_rows:
         return
     # `take` joins a column's chunks every time it is called, so join them once, past 2 GiB if need be.
-    wide = pa.schema([(field.name, _widened(field.type)) for field in frame.schema])
-    joined = frame.cast(wide).combine_chunks()
+    joined = pa.table([_widened(column) for column in frame.columns], frame.column_names).combine_chunks()
+    schema = pa.schema([ours if pa.types.is_struct(ours.type) else theirs for ours, theirs in zip(joined.schema, frame.schema, strict=True)])
     task = np.asarray(joined["task"].chunk(0).dictionary_encode(null_encoding="encode").indices)
     order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
     starts = offsets_of(sizes)
     budget = min(base.BATCH_ROWS, 1 + _BATCH_BYTES * frame.num_rows // frame.nbytes)
     for some in slices(sizes, budget):
-        yield joined.take(order[starts[some.start] : starts[some.stop]]).cast(frame.schema)
+        yield joined.take(order[starts[some.start] : starts[some.stop]]).cast(schema)
 
 
-def _widened(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_list(kind):
-        return pa.large_list(kind.value_type)
-    return pa.large_string() if pa.types.is_string(kind) else kind
+def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        return pa.chunked_array([wire.packed(chunk, pa.large_binary()) for chunk in column.chunks])
+    return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column

@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 from hrrasa_spark.io.storage import is_connect
 
 _INPUT_BYTES_EACH = 128 * 2**20
-_ANSWERS_EACH_IN_ROUNDS = 2_500_000
+_ANSWERS_EACH_IN_ROUNDS = 1_250_000
 _SOURCE_SIZE = re.compile(r"Relation.*sizeInBytes=([\d.]+) ([KMGTP]?)i?B")
 
 

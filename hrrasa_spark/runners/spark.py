@@ -24,7 +24,8 @@ from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError, SetupError
 from hrrasa_spark.io.storage import is_connect, storage_for
 from hrrasa_spark.runners import sizing
-from hrrasa_spark.runners.base import M, Part, merged, whole_tasks
+from hrrasa_spark.runners.base import M, Part, merged
+from hrrasa_spark.runners.batching import ORDER, whole_tasks
 from hrrasa_spark.runners.failures import plain_errors
 
 # The driver takes a value from each of this many partitions. More are merged on the executors first,
@@ -58,7 +59,9 @@ class SparkRunner:
         count = self._partitions or sizing.partitions(
             size or sizing.source_bytes(frame), self.cores
         )
-        grouped = frame.repartition(count, "task").sortWithinPartitions("task")
+        # Sorted by a hash, which is a radix sort. Ids share long prefixes, and comparing them took
+        # longer than the shuffle.
+        grouped = frame.repartition(count, "task").withColumn(ORDER, sql.xxhash64("task")).sortWithinPartitions(ORDER)
         # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
         udf = partial(_make_from_tasks, self.ship(function), makes)
         made = grouped.mapInArrow(udf, _pickle_columns(makes))

@@ -12,7 +12,7 @@ from scipy import sparse
 from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io import cells
-from hrrasa_spark.kernels import choice
+from hrrasa_spark.kernels import choice, wire
 from hrrasa_spark.kernels.arrays import Array, offsets_of
 from hrrasa_spark.kernels.ballots import prepare_ballot
 from hrrasa_spark.kernels.blocks import TextBlock
@@ -70,7 +70,9 @@ class Text:
 
     def _embeddings(self, rows: pa.Table) -> tuple[Array, Array, Counter[Any]]:
         column = rows["embedding"]
-        if not cells.is_vector(column.type):
+        if pa.types.is_struct(column.type):
+            column = pa.chunked_array([wire.unpacked(chunk) for chunk in column.chunks if len(chunk)])
+        elif not cells.is_vector(column.type):
             column = pa.chunked_array([cells.vectors(column.to_pylist())])
         lengths = np.asarray(pc.fill_null(pc.list_value_length(column), 0))
         _refuse_past(limits.EMBEDDING_SIZE, lengths, rows, "numbers in its embedding")
