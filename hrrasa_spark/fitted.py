@@ -65,6 +65,9 @@ class PandasFitted:
         )
 
 
+Fitted = PandasFitted | SparkFitted
+
+
 def _sparse_rows(column: pa.ChunkedArray) -> Any:
     """The built-in encoder's vectors, each as a SciPy matrix of one row."""
     indices, values = (part.to_numpy() for part in column.flatten())

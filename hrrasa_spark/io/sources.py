@@ -56,7 +56,9 @@ class Source:
     columns: pa.Schema
     layout: Layout
     spans: tuple[tuple[int, int], ...] = ()  # the ways in which the file can be cut, if it can
-    span: tuple[int, int] | None = None  # Parquet's row groups, or the bytes in which JSON lines start
+    span: tuple[int, int] | None = (
+        None  # Parquet's row groups, or the bytes in which JSON lines start
+    )
 
     def pieces(self) -> list["Source"]:
         """Parts of the file that can be read side by side."""
@@ -88,7 +90,12 @@ class Source:
         if self.kind == "parquet":
             file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             groups = range(*self.span or (0, file.num_row_groups))
-            for batch in file.iter_batches(_BATCH_ROWS["embedding" in self.layout.columns], groups, wanted(file.schema_arrow.names), use_threads=False):
+            for batch in file.iter_batches(
+                _BATCH_ROWS["embedding" in self.layout.columns],
+                groups,
+                wanted(file.schema_arrow.names),
+                use_threads=False,
+            ):
                 yield pa.Table.from_batches([batch]), []
         elif self.header and not _has_task_answers(self.header):
             names = self.header.names
@@ -151,7 +158,14 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
             footer = pq.read_metadata(stream)
             columns = footer.schema.to_arrow_schema()
             sizes = [footer.row_group(i).total_byte_size for i in range(footer.num_row_groups)]
-            source = replace(source, spans=tuple((some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES)) if sizes else ())
+            source = replace(
+                source,
+                spans=tuple(
+                    (some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES)
+                )
+                if sizes
+                else (),
+            )
         else:
             if source.kind == "delimited":
                 text = _decoded(stream, file.path, encoding)
@@ -160,7 +174,9 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
             else:
                 is_lines = stream.read(64).lstrip(b"\xef\xbb\xbf").startswith(b"{")
                 starts = range(0, file.size * (is_lines and _is_utf8(encoding)), _PIECE_BYTES)
-                source = replace(source, spans=tuple((start, start + _PIECE_BYTES) for start in starts))
+                source = replace(
+                    source, spans=tuple((start, start + _PIECE_BYTES) for start in starts)
+                )
             stream.seek(0)
             columns = pa.schema([(name, pa.string()) for name in _text_columns(source, stream)])
     keys = [key for key in file.partition if key not in columns.names]

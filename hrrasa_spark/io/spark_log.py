@@ -165,9 +165,7 @@ def _from_sources(files: Sequence[LogFile], request: Request, runner: Any) -> Lo
     if local:
         tasks = min(len(local), sizing.partitions(size, runner.cores))
         udf = partial(_read, runner.ship(partial(reader.local, local)))
-        frames.append(
-            spark.range(0, len(local), 1, tasks).mapInArrow(udf, reader.spark_schema)
-        )
+        frames.append(spark.range(0, len(local), 1, tasks).mapInArrow(udf, reader.spark_schema))
     if remote:
         frames.append(_through_hadoop(remote, reader, runner))
     frame = runner.union(frames)

@@ -97,5 +97,3 @@ def task_heads(tasks: pa.Array | pa.ChunkedArray) -> Any:
     heads = np.ones(len(tasks), bool)
     heads[1:] = np.asarray(pc.fill_null(pc.not_equal(tasks[1:], tasks[:-1]), True))
     return heads
-
-

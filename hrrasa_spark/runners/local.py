@@ -78,8 +78,15 @@ def _batches(frame: pa.Table) -> Iterator[pa.Table]:
     if not frame.num_rows:
         return
     # `take` joins a column's chunks every time it is called, so join them once, past 2 GiB if need be.
-    joined = pa.table([_widened(column) for column in frame.columns], frame.column_names).combine_chunks()
-    schema = pa.schema([ours if pa.types.is_struct(ours.type) else theirs for ours, theirs in zip(joined.schema, frame.schema, strict=True)])
+    joined = pa.table(
+        [_widened(column) for column in frame.columns], frame.column_names
+    ).combine_chunks()
+    schema = pa.schema(
+        [
+            ours if pa.types.is_struct(ours.type) else theirs
+            for ours, theirs in zip(joined.schema, frame.schema, strict=True)
+        ]
+    )
     task = np.asarray(joined["task"].chunk(0).dictionary_encode(null_encoding="encode").indices)
     order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
     starts = offsets_of(sizes)

@@ -61,7 +61,11 @@ class SparkRunner:
         )
         # Sorted by a hash, which is a radix sort. Ids share long prefixes, and comparing them took
         # longer than the shuffle.
-        grouped = frame.repartition(count, "task").withColumn(ORDER, sql.xxhash64("task")).sortWithinPartitions(ORDER)
+        grouped = (
+            frame.repartition(count, "task")
+            .withColumn(ORDER, sql.xxhash64("task"))
+            .sortWithinPartitions(ORDER)
+        )
         # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
         udf = partial(_make_from_tasks, self.ship(function), makes)
         made = grouped.mapInArrow(udf, _pickle_columns(makes))

@@ -71,7 +71,9 @@ class Text:
     def _embeddings(self, rows: pa.Table) -> tuple[Array, Array, Counter[Any]]:
         column = rows["embedding"]
         if pa.types.is_struct(column.type):
-            column = pa.chunked_array([wire.unpacked(chunk) for chunk in column.chunks if len(chunk)])
+            column = pa.chunked_array(
+                [wire.unpacked(chunk) for chunk in column.chunks if len(chunk)]
+            )
         elif not cells.is_vector(column.type):
             column = pa.chunked_array([cells.vectors(column.to_pylist())])
         lengths = np.asarray(pc.fill_null(pc.list_value_length(column), 0))

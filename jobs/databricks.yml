@@ -1,0 +1,45 @@
+# From this folder:
+#   databricks bundle deploy --var table=main.crowd.answers,save_as=main.crowd.result_,volume=/Volumes/main/crowd/work
+bundle:
+  name: hrrasa-spark
+
+variables:
+  table:
+    description: The answers, as catalog.schema.table
+  save_as:
+    description: The prefix of the result's tables, such as main.crowd.result_
+  volume:
+    description: A folder in a volume, for the result folder and the scratch data
+
+sync:
+  paths: [..]
+
+artifacts:
+  wheel:
+    type: whl
+    path: ..
+    build: python3 -m pip wheel --no-deps --wheel-dir dist .
+
+resources:
+  jobs:
+    aggregate:
+      name: hrrasa-spark aggregate
+      max_concurrent_runs: 1
+      environments:
+        - environment_key: default
+          spec:
+            environment_version: "3"
+            dependencies: [../dist/*.whl]
+      tasks:
+        - task_key: aggregate
+          environment_key: default
+          python_wheel_task:
+            package_name: hrrasa_spark
+            entry_point: hrrasa-spark
+            parameters:
+              - aggregate
+              - ${var.table}
+              - --out=${var.volume}/result
+              - --save-as=${var.save_as}
+              - --scratch=${var.volume}/scratch
+              - --overwrite

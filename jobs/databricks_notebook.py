@@ -1,0 +1,45 @@
+# Databricks notebook source
+# MAGIC %md
+# MAGIC # Aggregate a crowd's answers
+# MAGIC Add the hrrasa-spark wheel to the notebook's environment or cluster, without the extra `[spark]`.
+# MAGIC On serverless, set **scratch** to a folder in a volume.
+
+# COMMAND ----------
+
+from typing import TYPE_CHECKING
+
+import hrrasa_spark
+
+if TYPE_CHECKING:
+    from databricks.sdk.runtime import dbutils, display, spark
+
+dbutils.widgets.text("table", "", "Answers: catalog.schema.table")
+dbutils.widgets.text("save_as", "", "Save as: catalog.schema.prefix_")
+dbutils.widgets.dropdown("overwrite", "no", ["no", "yes"], "Replace saved tables")
+dbutils.widgets.text("task_col", "", "Task column")
+dbutils.widgets.text("worker_col", "", "Worker column")
+dbutils.widgets.text("output_col", "", "Answer column")
+dbutils.widgets.text("ratings", "", "Or rating columns, with commas")
+dbutils.widgets.text("scratch", "", "Scratch: /Volumes/...")
+
+# COMMAND ----------
+
+if not dbutils.widgets.get("table"):
+    raise ValueError("Name the table of answers in the widget above, and run again.")
+names = ("task_col", "worker_col", "output_col", "ratings", "scratch")
+settings = {name: value for name in names if (value := dbutils.widgets.get(name))}
+result = hrrasa_spark.aggregate(dbutils.widgets.get("table"), spark, **settings)
+display(result)
+
+# COMMAND ----------
+
+display(result.tasks.orderBy("confidence").limit(1000))
+
+# COMMAND ----------
+
+if prefix := dbutils.widgets.get("save_as"):
+    print(result.save_as_tables(prefix, overwrite=dbutils.widgets.get("overwrite") == "yes"))
+
+# COMMAND ----------
+
+result.release()

@@ -1,0 +1,29 @@
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hrrasa_spark.errors import InputError
+from hrrasa_spark.kernels.tally import Tally
+
+keys = st.lists(st.sampled_from([0, 1, 2**62, 2**63, 2**64 - 1]), min_size=1)
+
+
+@given(st.lists(keys, min_size=1, max_size=4), st.integers(1, 5))
+def test_splitting_and_merging_lose_nothing(batches, pieces):
+    tallies = [Tally.by_key(np.array(batch, np.uint64), n=np.ones(len(batch))) for batch in batches]
+    for tally in tallies:
+        tally.totals["batches"] = 1
+    merged = Tally.merge([piece for tally in tallies for piece in tally.split(pieces)])
+    assert dict(zip(merged.keys.tolist(), merged.sums["n"], strict=True)) == Counter(
+        key for batch in batches for key in batch
+    )
+    assert merged.totals == {"batches": len(batches)}
+
+
+def test_two_ids_with_one_hash_are_refused_not_pooled():
+    with pytest.raises(InputError, match="share a 64-bit hash"):
+        Tally.merge([Tally(np.array([7], np.uint64), ids=pa.array([name])) for name in "ab"])

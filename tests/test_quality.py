@@ -1,0 +1,100 @@
+"""How good the answers are, on public data."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from rapidfuzz.distance import Levenshtein
+
+from hrrasa_spark import aggregate, evaluate
+from scripts.synthetic import EMOTIONS
+from tests.logs import crowdspeech, crowdwsa, read_tsv
+
+
+def errors(tasks, truth, name="output"):
+    """Each task's WER, computed without the package."""
+    true = read_tsv(truth, ["task", "output"], header=None).set_index("task")["output"][
+        tasks["task"]
+    ]
+    ours, theirs = (
+        [re.sub(r"[^\w'\s]|_", "", text.lower()).split() for text in texts]
+        for texts in (tasks[name], true)
+    )
+    return np.array(
+        [100 * Levenshtein.distance(a, b) / len(b) for a, b in zip(ours, theirs, strict=True)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "fused", "doubted"),
+    [("dev-clean", 6.45, 5.72, 0.52), ("dev-other", 12.55, 11.40, 0.45)],
+)
+def test_transcriptions(data, name, chosen, fused, doubted):
+    log, truth = crowdspeech(data, name)
+    result = aggregate(log, fuse=True)
+    wer = errors(result.tasks, truth)
+    assert result.converged and result.manifest["rounds"] <= 15
+    assert wer.mean() <= chosen
+    assert errors(result.tasks, truth, "fused").mean() <= fused
+    assert (
+        wer[np.argsort(result.tasks["confidence"].to_numpy())[: len(wer) // 5]].sum()
+        >= doubted * wer.sum()
+    )
+    assert evaluate(result, truth).scores["output"]["wer"] == pytest.approx(wer.mean(), abs=0.005)
+
+
+def test_on_translations_the_guard_costs_little(data):
+    def mean_gleu(method):
+        sets = (crowdwsa(data, name) for name in ("J1", "T1", "T2"))
+        return np.mean(
+            [
+                evaluate(aggregate(log, method=method), truth).scores["output"]["gleu"]
+                for log, truth in sets
+            ]
+        )
+
+    assert mean_gleu("guarded") >= mean_gleu("hrrasa") - 0.03
+
+
+def test_history_recovers_half_of_what_daily_batches_lose(data, tmp_path):
+    path, truth = crowdspeech(data, "dev-clean")
+    log = read_tsv(path, ["task", "output", "worker"])
+    days = [day for _, day in log.groupby(pd.factorize(log["task"], sort=True)[0] % 20)]
+    carried, history = [], None
+    for number, day in enumerate(days):
+        result = aggregate(day, history=history)
+        result.write(history := tmp_path / str(number))
+        carried.append(result.tasks)
+    alone = pd.concat(aggregate(day).tasks for day in days)
+    whole, without, with_history = (
+        errors(tasks, truth).mean() for tasks in (aggregate(log).tasks, alone, pd.concat(carried))
+    )
+    assert with_history < without
+    assert without - with_history >= (without - whole) / 2
+
+
+def affect_scores(data, log):
+    result = aggregate(log, ratings=EMOTIONS)
+    scores = pd.DataFrame(evaluate(result, data / "affect" / "gold.csv").scores)
+    return result, scores.loc["r"].mean(), (scores.loc["rmse"] ** 2).mean() ** 0.5
+
+
+def test_ratings_agree_with_the_experts(data):
+    _, r, rmse = affect_scores(data, data / "affect" / "ratings.csv")
+    assert r >= 0.685
+    assert rmse <= 16.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_raters_are_removed(data, seed):
+    log, random = pd.read_csv(data / "affect" / "ratings.csv"), np.random.default_rng(seed)
+    spam = [
+        pd.DataFrame(random.integers(0, 101, (100, 6)), columns=EMOTIONS).assign(
+            task=log["task"].unique(), worker=f"spam{i}"
+        )
+        for i in range(4)
+    ]
+    result, r, _ = affect_scores(data, pd.concat([log, *spam]))
+    assert result.workers.set_index("worker").loc[[f"spam{i}" for i in range(4)], "removed"].all()
+    assert r >= 0.675
