@@ -1,5 +1,6 @@
 """Why one task got its answer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from hrrasa_spark.kernels.choice import TIE
 from hrrasa_spark.report.markup import tag
 
 _SHOWN = 30
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # which a terminal would obey
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Explanation:
     answers: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"{self.reason}\n{self.answers.to_string(index=False, max_rows=_SHOWN, max_colwidth=70)}"
+        table = self.answers.to_string(index=False, max_rows=_SHOWN, max_colwidth=70)
+        return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", f"{self.reason}\n{table}")
 
     def _repr_html_(self) -> str:
         table = self.answers.to_html(index=False, max_rows=_SHOWN, escape=True)

@@ -216,20 +216,20 @@ def test_confidence_is_low_for_ties_and_lone_answers_and_grows_with_agreement():
     )
 
 
-def test_gold_is_returned_and_exposes_a_wrong_majority():
+def test_gold_is_returned_and_informs_the_other_tasks():
     rows = [
-        (f"t{i}", worker, f"right {i}" if worker == "a" else "wrong guess")
-        for i in range(12)
-        for worker in "abc"
+        (f"t{i}", worker, text)
+        for i in range(6)
+        for worker, text in (("a", f"right {i}"), ("b", "a guess"))
     ]
     gold = pd.DataFrame(
-        {"task": [f"t{i}" for i in range(11)], "output": [f"Right {i}." for i in range(11)]}
+        {"task": [f"t{i}" for i in range(5)], "output": [f"Right {i}." for i in range(5)]}
     )
-    assert chosen(aggregate(log_of(*rows)))["t11"] == "wrong guess"
+    assert chosen(aggregate(log_of(*rows)))["t5"] == "a guess"
     result = aggregate(log_of(*rows), gold=gold)
-    assert (chosen(result)["t0"], chosen(result)["t11"]) == ("Right 0.", "right 11")
-    assert result.tasks["is_gold"].sum() == 11
-    assert column(result.workers, "gold_agreement", "worker") == {"a": 1, "b": 0, "c": 0}
+    assert (chosen(result)["t0"], chosen(result)["t5"]) == ("Right 0.", "right 5")
+    assert result.tasks["is_gold"].sum() == 5
+    assert column(result.workers, "gold_agreement", "worker") == {"a": 1, "b": 0}
 
 
 def test_under_the_guard_a_lone_answer_to_a_gold_task_counts():

@@ -54,7 +54,7 @@ def test_a_folder_of_format_1_opens_and_serves_as_history():
     opened = open_result(folder)
     assert chosen(opened) == {"k1": "a quiet harbour", "k2": "seven bells"}
     assert [len(each) for each in (opened.workers, opened.answers, opened.rejected)] == [4, 4, 2]
-    assert "seven bells" in opened._repr_html_()
+    assert "a quiet harbour" in opened._repr_html_()
     assert aggregate(log_of(("t", "w1", "x")), history=folder).workers["evidence"].sum() == 4
 
 

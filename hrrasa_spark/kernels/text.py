@@ -159,7 +159,7 @@ def _pieces_of(tokens: pa.Array, clean: bool) -> tuple[pa.Array, pa.Array, Array
     """
     words = pc.ascii_lower(pc.ascii_rtrim(tokens, ".,;:!?")) if clean else tokens
     plain = pc.ascii_is_alnum(words) if clean else pc.ascii_is_printable(words)
-    others = np.flatnonzero(~np.asarray(plain))
+    others = np.flatnonzero(~np.asarray(plain) | np.asarray(pc.equal(tokens, "")))
     cut = list(
         map(
             clean_pieces if clean else plain_pieces,

@@ -1,0 +1,58 @@
+"""The report in headless Chromium."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from hrrasa_spark import aggregate
+from tests.logs import CASES, LYRICS, log_of
+
+NASTY = "</table><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>"
+PROBE = """<script>onload = () => document.body.dataset.drawn =
+    [...document.images].filter(image => image.naturalWidth > 0).length + "/" + document.images.length</script>"""
+
+
+def rendered(page, folder):
+    browser = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or pytest.fail("Chromium is not on the PATH")
+    )
+    (folder / "page.html").write_text(page)
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    as_root = ["--no-sandbox"] * (os.geteuid() == 0)
+    command = [
+        browser,
+        *flags.split(),
+        *as_root,
+        f"--user-data-dir={folder}/profile",
+        (folder / "page.html").as_uri(),
+    ]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+
+
+def test_the_page_opens_offline_with_workers_text_as_text(tmp_path):
+    aggregate(log_of((NASTY, NASTY, NASTY), (NASTY, "b", "=SUM(A1:A3)"))).write(tmp_path / "out")
+    dom = rendered((tmp_path / "out" / "report.html").read_text(), tmp_path)
+    assert "<title>hrrasa-spark report</title>" in dom
+    assert "&lt;script&gt;document.title" in dom
+    assert ("<script" in dom, set(re.findall(r'<\w+ (?:src|href)="(\w+)', dom))) == (
+        False,
+        {"data"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "settings", "charts"),
+    [(log_of(("t", "a", NASTY), ("t", "b", "x")), {}, 3), (CASES / "lyrics.csv", LYRICS, 4)],
+)
+def test_the_notebooks_display_draws_its_charts_and_runs_nothing(tmp_path, log, settings, charts):
+    dom = rendered(
+        f"<title>notebook</title><meta charset=utf-8>{PROBE}{aggregate(log, **settings)._repr_html_()}",
+        tmp_path,
+    )
+    assert f'data-drawn="{charts}/{charts}"' in dom
+    assert "<title>notebook</title>" in dom

@@ -1,0 +1,38 @@
+"""Installed outside the checkout, the package runs the job."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from hrrasa_spark import open_result
+from tests.logs import CASES, PROJECT, chosen
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_runs_the_job(dist, python_without_the_package, tmp_path, origin):
+    python = python_without_the_package()
+    package = next(dist.glob("*.whl")) if origin == "wheel" else f"git+{PROJECT.as_uri()}"
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            python,
+            "install",
+            "--quiet",
+            "--no-deps",
+            package,
+        ],
+        check=True,
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run(
+        [python.with_name("hrrasa-spark"), "aggregate", CASES / "blanks.csv", "--out", "out"],
+        cwd=tmp_path,
+        env=environment,
+        check=True,
+    )
+    assert chosen(open_result(tmp_path / "out")) == {"t1": "formal", "t2": None}
