@@ -105,50 +105,120 @@ def _setting(default: Any, parse: Parser, metavar: str | None, about: str | None
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "about": about})
 
 
-# fmt: off
 @dataclass(frozen=True)
 class Settings:
     """Everything that shapes a run. docs/settings.md describes each."""
 
     task_col: str | None = _setting(None, text, "C", "the task column (default: task)")
     worker_col: str | None = _setting(None, text, "C", "the worker column (default: worker)")
-    output_col: str | None = _setting(None, text, "C", "the answer column (default: output or text); a * stands for an item's number")
-    embedding_col: str | None = _setting(None, text, "C", "the embedding column (default: embedding, if it is there)")
-    time_col: str | None = _setting(None, text, "C", "of a worker's repeated answers, keep the latest by this column")
+    output_col: str | None = _setting(
+        None,
+        text,
+        "C",
+        "the answer column (default: output or text); a * stands for an item's number",
+    )
+    embedding_col: str | None = _setting(
+        None, text, "C", "the embedding column (default: embedding, if it is there)"
+    )
+    time_col: str | None = _setting(
+        None, text, "C", "of a worker's repeated answers, keep the latest by this column"
+    )
     encoding: str = _setting("utf-8", _encoding, "NAME", "the encoding of text files")
-    where: str | None = _setting(None, text, "SQL", "use only the rows that meet this Spark SQL condition")
-    platform_status: bool = _setting(True, switch, None, "leave out work that the platform rejected, expired, cancelled or tainted")
+    where: str | None = _setting(
+        None, text, "SQL", "use only the rows that meet this Spark SQL condition"
+    )
+    platform_status: bool = _setting(
+        True,
+        switch,
+        None,
+        "leave out work that the platform rejected, expired, cancelled or tainted",
+    )
     platform_gold: bool = _setting(True, switch, None, "use the platform's golden answers as gold")
 
     method: str = _setting("guarded", _method, "|".join(METHODS), "how reliability is estimated")
-    n_iter: int = _setting(100, _number("a whole number, 0 or more", lambda x: x >= 0, int), "N", "the most rounds")
+    n_iter: int = _setting(
+        100, _number("a whole number, 0 or more", lambda x: x >= 0, int), "N", "the most rounds"
+    )
     tol: float = _setting(1e-9, _NOT_NEGATIVE, "X", "stop when the loss is under this")
-    lambda_emb: float | None = _setting(None, _NOT_NEGATIVE, "X", "the embeddings' part in local reliability (default: 0.5)")
-    lambda_out: float | None = _setting(None, _NOT_NEGATIVE, "X", "the words' part in local reliability (default: 0.5)")
-    alpha: float = _setting(0.05, _number("a number between 0 and 1", lambda x: 0 < x < 1), "X", "the significance level of hrrasa and rasa")
-    encoder: Any = _setting(None, _encoder, "SPEC", "builtin, a sentence-transformers model or folder, or module:function")
+    lambda_emb: float | None = _setting(
+        None, _NOT_NEGATIVE, "X", "the embeddings' part in local reliability (default: 0.5)"
+    )
+    lambda_out: float | None = _setting(
+        None, _NOT_NEGATIVE, "X", "the words' part in local reliability (default: 0.5)"
+    )
+    alpha: float = _setting(
+        0.05,
+        _number("a number between 0 and 1", lambda x: 0 < x < 1),
+        "X",
+        "the significance level of hrrasa and rasa",
+    )
+    encoder: Any = _setting(
+        None,
+        _encoder,
+        "SPEC",
+        "builtin, a sentence-transformers model or folder, or module:function",
+    )
     output_similarity: Callable[[str, str], float] | None = _setting(None, _function, None, None)
-    clean: bool = _setting(True, switch, None, "compare answers without case, spacing, Unicode form and sentence punctuation")
+    clean: bool = _setting(
+        True,
+        switch,
+        None,
+        "compare answers without case, spacing, Unicode form and sentence punctuation",
+    )
     gold: Any = _setting(None, _file_or_frame, "FILE", "known answers to some tasks")
-    history: str | None = _setting(None, text, "EARLIER_OUT", "start from what an earlier result learnt about the workers")
+    history: str | None = _setting(
+        None, text, "EARLIER_OUT", "start from what an earlier result learnt about the workers"
+    )
     history_decay: float = _setting(1.0, _SHARE, "X", "how much of the history to keep")
 
-    ratings: tuple[str, ...] = _setting((), names, "C1,C2,...", "aggregate these numeric columns in place of text")
-    scale: tuple[float, float] | None = _setting(None, _scale, "LOW,HIGH", "reject ratings outside this range")
-    checkpoints: Any = _setting(None, _file_or_frame, "FILE", "remove the workers who fail these tasks")
-    checkpoint_tolerance: float = _setting(0.0, _NOT_NEGATIVE, "X", "how far off a pass may be: in rating units, or as 1 - GLEU for text")
-    checkpoint_failures: float = _setting(0.0, _SHARE, "X", "the share of their checkpoints that a worker may fail")
-    min_correlation: float | None = _setting(0.4, _threshold, "X|off", "remove raters whose r with the others is under this")
+    ratings: tuple[str, ...] = _setting(
+        (), names, "C1,C2,...", "aggregate these numeric columns in place of text"
+    )
+    scale: tuple[float, float] | None = _setting(
+        None, _scale, "LOW,HIGH", "reject ratings outside this range"
+    )
+    checkpoints: Any = _setting(
+        None, _file_or_frame, "FILE", "remove the workers who fail these tasks"
+    )
+    checkpoint_tolerance: float = _setting(
+        0.0,
+        _NOT_NEGATIVE,
+        "X",
+        "how far off a pass may be: in rating units, or as 1 - GLEU for text",
+    )
+    checkpoint_failures: float = _setting(
+        0.0, _SHARE, "X", "the share of their checkpoints that a worker may fail"
+    )
+    min_correlation: float | None = _setting(
+        0.4, _threshold, "X|off", "remove raters whose r with the others is under this"
+    )
     banned: tuple[str, ...] = _setting((), names, "W1,W2,...", "remove these workers")
-    banned_file: Any = _setting(None, _file_or_frame, "FILE", "remove the workers in this file's worker column")
-    reinstated: tuple[str, ...] = _setting((), names, "W1,W2,...", "forget the history's removal of these workers")
+    banned_file: Any = _setting(
+        None, _file_or_frame, "FILE", "remove the workers in this file's worker column"
+    )
+    reinstated: tuple[str, ...] = _setting(
+        (), names, "W1,W2,...", "forget the history's removal of these workers"
+    )
 
     ranks: bool = _setting(False, switch, None, "also write the answers table")
-    fuse: bool = _setting(False, switch, None, "add the column fused, a word-by-word vote of the answers")
-    keep_embeddings: bool = _setting(False, switch, None, "add the embeddings to the tasks and answers tables")
-    scratch: str | None = _setting(None, text, "DIR", "keep working data here in place of Spark's cache, as serverless requires")
-    partitions: int | None = _setting(None, _number("a whole number, 1 or more", lambda x: x >= 1, int), "N", "the partitions of the shuffle (default: from the input's size)")
-    # fmt: on
+    fuse: bool = _setting(
+        False, switch, None, "add the column fused, a word-by-word vote of the answers"
+    )
+    keep_embeddings: bool = _setting(
+        False, switch, None, "add the embeddings to the tasks and answers tables"
+    )
+    scratch: str | None = _setting(
+        None,
+        text,
+        "DIR",
+        "keep working data here in place of Spark's cache, as serverless requires",
+    )
+    partitions: int | None = _setting(
+        None,
+        _number("a whole number, 1 or more", lambda x: x >= 1, int),
+        "N",
+        "the partitions of the shuffle (default: from the input's size)",
+    )
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -186,17 +256,25 @@ class Settings:
             (min(self.lambdas) < 0, "Given alone, lambda_emb or lambda_out must be from 0 to 1."),
             (not any(self.lambdas), "lambda_emb and lambda_out cannot both be 0."),
             (self.encoder and self.embedding_col, "Give encoder or embedding_col, not both."),
-            (self.scale and not self.ratings, "scale is for ratings. Name their columns with ratings."),
+            (
+                self.scale and not self.ratings,
+                "scale is for ratings. Name their columns with ratings.",
+            ),
             (self.history and self.method != "guarded", "history needs the method guarded."),
             (len(set(self.ratings)) < len(self.ratings), "ratings names a column twice."),
             *(
-                (self.ratings and getattr(self, name), f"{name} is for text, and cannot go with ratings.")
+                (
+                    self.ratings and getattr(self, name),
+                    f"{name} is for text, and cannot go with ratings.",
+                )
                 for name in for_text
             ),
         ]
 
 
-_MAY_BE_NONE = {each.name for each in fields(Settings) if each.default is None} | {"min_correlation"}
+_MAY_BE_NONE = {each.name for each in fields(Settings) if each.default is None} | {
+    "min_correlation"
+}
 
 
 def parse_value(name: str, parse: Parser, value: Any) -> Any:

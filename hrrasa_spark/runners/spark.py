@@ -24,13 +24,15 @@ from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError, SetupError
 from hrrasa_spark.io.storage import is_connect, storage_for
 from hrrasa_spark.runners import sizing
-from hrrasa_spark.runners.base import M, Part, merged
+from hrrasa_spark.runners.base import M, Part, itself, merged
 from hrrasa_spark.runners.batching import ORDER, whole_tasks
 from hrrasa_spark.runners.failures import plain_errors
 
 # The driver takes a value from each of this many partitions. More are merged on the executors first,
 # so what reaches the driver grows with the workers and not with the partitions.
 FAN_IN = 4
+_PIECES = "piece int, value binary"
+_ROWS_A_PIECE = 50_000
 
 Loader = Callable[[], Any]
 
@@ -74,7 +76,10 @@ class SparkRunner:
     def map_rows(
         self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
     ) -> Any:
-        return frame.mapInArrow(partial(_map_rows, self.ship(function)), from_arrow_schema(schema))
+        # `mapInArrow` takes a dot in a column's name for a field of a struct.
+        numbered = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+        udf = partial(_map_rows, self.ship(function), frame.columns)
+        return numbered.mapInArrow(udf, from_arrow_schema(schema))
 
     def union(self, frames: Sequence[Any]) -> Any:
         first, *rest = frames
@@ -93,9 +98,14 @@ class SparkRunner:
         if not isinstance(frame, pa.Table):
             return frame
         # As pickles, since `createDataFrame` treats nulls and integers by version and by conf.
-        pieces = [(pickle.dumps(pa.Table.from_batches([batch])),) for batch in _copies(frame)]
+        schema = pa.schema([(field.name, _for_spark(field.type)) for field in frame.schema])
+        # `take` copies, where the pickle of a slice would hold all that it was cut from.
+        batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
+        pieces = [(pickle.dumps(pa.Table.from_batches([each]).cast(schema)),) for each in batches]
         carried = self.spark.createDataFrame(pieces, "piece binary")
-        return carried.mapInArrow(_unpickle_tables, from_arrow_schema(frame.schema))
+        return carried.mapInArrow(
+            partial(_rows_from_parts, self.ship(itself)), from_arrow_schema(schema)
+        )
 
     def release(self) -> None:
         self._held.close()
@@ -169,17 +179,17 @@ class SparkParts:
         return replace(self, frame=self.frame.coalesce(count), partitions=count)
 
 
-_PIECES = "piece int, value binary"
-
-
 def _pickle_columns(names: Sequence[str]) -> str:
     return ", ".join(f"`{name}` binary" for name in names)
 
 
-def _copies(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    """Batches that own their memory, since the pickle of a slice holds all that it was cut from."""
-    for batch in table.to_batches(50_000):
-        yield batch.take(np.arange(batch.num_rows))
+def _for_spark(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that the JVM takes from Arrow."""
+    if pa.types.is_large_list(kind):
+        return pa.list_(kind.value_type)
+    if pa.types.is_unsigned_integer(kind):
+        return pa.int64()
+    return pa.string() if pa.types.is_large_string(kind) or pa.types.is_timestamp(kind) else kind
 
 
 # The rest runs on the executors.
@@ -222,14 +232,12 @@ def _rows_from_parts(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterato
         yield from table.to_batches()
 
 
-def _map_rows(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _map_rows(
+    load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     function = load()
     for batch in batches:
-        yield from function(pa.Table.from_batches([batch])).to_batches()
-
-
-def _unpickle_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return _rows_from_parts(lambda: lambda table: table, batches)
+        yield from function(pa.Table.from_arrays(batch.columns, names)).to_batches()
 
 
 def _merge_partition(
