@@ -44,22 +44,16 @@ def insert_checkpoints(
         if (frame[column].isna() | (frame[column].astype(str).str.strip() == "")).any():
             raise InputError(f"An item has no {column}. Every item needs one.")
     if ids.duplicated().any():
-        raise InputError(
-            f"Two items have the {task} {ids[ids.duplicated()].iloc[0]!r}. Each needs its own."
-        )
+        raise InputError(f"Two items have the {task} {ids[ids.duplicated()].iloc[0]!r}. Each needs its own.")
 
     groups: dict[Any, list[dict[str, Any]]] = {}
     for row in frame.to_dict("records"):
         groups.setdefault(row[group], []).append(row)
     names = [f"check-{name}" for name in groups]
     if taken := set(names) & set(ids):
-        raise InputError(
-            f"An item has the {task} {min(taken)!r}, so these items have checkpoints already."
-        )
+        raise InputError(f"An item has the {task} {min(taken)!r}, so these items have checkpoints already.")
     for name, rows in zip(names, groups.values(), strict=True):
-        shared = {
-            key: value for key, value in rows[0].items() if all(row[key] == value for row in rows)
-        }
+        shared = {key: value for key, value in rows[0].items() if all(row[key] == value for row in rows)}
         place = random.Random(f"{seed} {name}").randint(0, len(rows))
         rows.insert(place, shared | {task: name, text: wording})
 

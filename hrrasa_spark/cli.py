@@ -73,14 +73,10 @@ def _parser() -> argparse.ArgumentParser:
         return each
 
     job = command("aggregate", commands.aggregate, "aggregate a log and write a result folder")
-    job.add_argument(
-        "inputs", nargs="*", metavar="INPUT", help="files, folders, globs or a catalog table"
-    )
+    job.add_argument("inputs", nargs="*", metavar="INPUT", help="files, folders, globs or a catalog table")
     job.add_argument("--out", metavar="DIR", help="the result folder")
     job.add_argument("--overwrite", action="store_true", help="replace a complete result")
-    job.add_argument(
-        "--config", metavar="FILE", help="a TOML file of settings, which flags override"
-    )
+    job.add_argument("--config", metavar="FILE", help="a TOML file of settings, which flags override")
     job.add_argument(
         "--save-as", metavar="PREFIX", help="also save catalog tables, named PREFIXtasks and so on"
     )
@@ -88,9 +84,7 @@ def _parser() -> argparse.ArgumentParser:
 
     scoring = command("evaluate", commands.evaluate, "score a result against known answers")
     scoring.add_argument("result", metavar="DIR", help="the result folder")
-    scoring.add_argument(
-        "--truth", required=True, metavar="FILE", help="task, and output or the ratings"
-    )
+    scoring.add_argument("--truth", required=True, metavar="FILE", help="task, and output or the ratings")
     scoring.add_argument("--json", action="store_true", help="print the scores as JSON")
     _add_settings(scoring, ["task_col", "output_col", "encoding"])
 
@@ -112,16 +106,12 @@ def _parser() -> argparse.ArgumentParser:
     hiding.add_argument(
         "--group-col", required=True, metavar="C", help="the column that groups items into HITs"
     )
-    hiding.add_argument(
-        "--text-col", required=True, metavar="C", help="the column that workers are shown"
-    )
+    hiding.add_argument("--text-col", required=True, metavar="C", help="the column that workers are shown")
     hiding.add_argument("--wording", required=True, metavar="TEXT", help="what a checkpoint says")
     answer = hiding.add_mutually_exclusive_group(required=True)
     answer.add_argument("--expect", metavar="C1=X,C2=X,...", help="the right value of each rating")
     answer.add_argument("--expect-text", metavar="TEXT", help="the right answer, for a text log")
-    hiding.add_argument(
-        "--seed", type=int, metavar="N", help="for the checkpoints' places (default: 0)"
-    )
+    hiding.add_argument("--seed", type=int, metavar="N", help="for the checkpoints' places (default: 0)")
     hiding.add_argument(
         "--out", required=True, metavar="DIR", help="where to write items.csv and checkpoints.csv"
     )

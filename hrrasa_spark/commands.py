@@ -111,9 +111,7 @@ def _job(given: dict[str, Any]) -> tuple[Job, Settings]:
     )
     settings = Settings.of(values)
     if not job.inputs:
-        raise SettingsError(
-            "Name the log: one or more files, folders or globs, or a catalog table."
-        )
+        raise SettingsError("Name the log: one or more files, folders or globs, or a catalog table.")
     if not (job.out or job.save_as):
         raise SettingsError("Name the result folder with --out.")
     return job, settings
@@ -124,9 +122,7 @@ def _check_locally(job: Job, settings: Settings) -> None:
     side_files = (settings.gold, settings.checkpoints, settings.banned_file)
     _named([name for name in side_files if name and not is_remote(name)], None)
     inputs = _named([name for name in job.inputs if not is_remote(name)], None)
-    if job.out and not any(
-        is_remote(path or "") for path in (job.out, settings.history, settings.scratch)
-    ):
+    if job.out and not any(is_remote(path or "") for path in (job.out, settings.history, settings.scratch)):
         ResultFolder(job.out, None).check(job.overwrite, inputs, settings.as_json())
     if settings.history and not is_remote(settings.history):
         ResultFolder(settings.history, None).manifest()

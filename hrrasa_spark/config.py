@@ -11,9 +11,7 @@ from typing import Any
 from hrrasa_spark.errors import SettingsError, suggest
 
 METHODS = ("guarded", "hrrasa", "rasa")
-Parser = Callable[
-    [Any], Any
-]  # takes a flag's string or a Python value; a ValueError states the rule
+Parser = Callable[[Any], Any]  # takes a flag's string or a Python value; a ValueError states the rule
 
 
 def text(value: Any) -> str:
@@ -124,9 +122,7 @@ class Settings:
         None, text, "C", "of a worker's repeated answers, keep the latest by this column"
     )
     encoding: str = _setting("utf-8", _encoding, "NAME", "the encoding of text files")
-    where: str | None = _setting(
-        None, text, "SQL", "use only the rows that meet this Spark SQL condition"
-    )
+    where: str | None = _setting(None, text, "SQL", "use only the rows that meet this Spark SQL condition")
     platform_status: bool = _setting(
         True,
         switch,
@@ -177,9 +173,7 @@ class Settings:
     scale: tuple[float, float] | None = _setting(
         None, _scale, "LOW,HIGH", "reject ratings outside this range"
     )
-    checkpoints: Any = _setting(
-        None, _file_or_frame, "FILE", "remove the workers who fail these tasks"
-    )
+    checkpoints: Any = _setting(None, _file_or_frame, "FILE", "remove the workers who fail these tasks")
     checkpoint_tolerance: float = _setting(
         0.0,
         _NOT_NEGATIVE,
@@ -201,9 +195,7 @@ class Settings:
     )
 
     ranks: bool = _setting(False, switch, None, "also write the answers table")
-    fuse: bool = _setting(
-        False, switch, None, "add the column fused, a word-by-word vote of the answers"
-    )
+    fuse: bool = _setting(False, switch, None, "add the column fused, a word-by-word vote of the answers")
     keep_embeddings: bool = _setting(
         False, switch, None, "add the embeddings to the tasks and answers tables"
     )
@@ -272,9 +264,7 @@ class Settings:
         ]
 
 
-_MAY_BE_NONE = {each.name for each in fields(Settings) if each.default is None} | {
-    "min_correlation"
-}
+_MAY_BE_NONE = {each.name for each in fields(Settings) if each.default is None} | {"min_correlation"}
 
 
 def parse_value(name: str, parse: Parser, value: Any) -> Any:

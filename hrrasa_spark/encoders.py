@@ -53,9 +53,7 @@ class Encoder:
     def _encode(self, texts: list[str]) -> Any:
         spec = _load_model(self._spec) if isinstance(self._spec, str) else self._spec
         # crowd-kit's examples pass `model.encode`, which is far faster on many texts than on one.
-        model: Any = (
-            getattr(spec, "__self__", spec) if getattr(spec, "__name__", "") == "encode" else spec
-        )
+        model: Any = getattr(spec, "__self__", spec) if getattr(spec, "__name__", "") == "encode" else spec
         if any(kind.__name__ == "SentenceTransformer" for kind in type(model).__mro__):
             return model.encode(texts, batch_size=64, show_progress_bar=False)
         return [spec(text) for text in texts]

@@ -92,31 +92,21 @@ class _Estimator:
 
     def _fit(self, data: Any, roles: dict[str, tuple[str, ...]], gold: Any) -> Self:
         if not (isinstance(data, pd.DataFrame) or is_spark_frame(data)):
-            raise InputError(
-                f"Expected a pandas or Spark DataFrame, and got {type(data).__name__}."
-            )
+            raise InputError(f"Expected a pandas or Spark DataFrame, and got {type(data).__name__}.")
         settings = Settings(
             clean=False, keep_embeddings=True, gold=gold, scratch=self.scratch, **self._settings()
         )
         roles = {"task": ("task",), "worker": ("worker",), **roles}
-        columns = (
-            Request(roles).resolve([str(name) for name in data.columns], "The DataFrame").columns
-        )
+        columns = Request(roles).resolve([str(name) for name in data.columns], "The DataFrame").columns
         if isinstance(data, pd.DataFrame):
-            data = pd.DataFrame(
-                {role: data[name].array for role, name in columns.items()}, copy=False
-            )
+            data = pd.DataFrame({role: data[name].array for role, name in columns.items()}, copy=False)
             data["row"] = np.arange(len(data))
             roles = {role: (role,) for role in data.columns}
         with runner_for(data, None, settings) as runner:
-            result = run(
-                open_log(data, Request(roles), runner), settings, runner, for_estimator=True
-            )
+            result = run(open_log(data, Request(roles), runner), settings, runner, for_estimator=True)
         if runner.spark is None:
             self._fits = [fit for fit in self._fits if isinstance(fit, SparkFitted)]
-        self._fits.append(
-            PandasFitted(result, data) if runner.spark is None else SparkFitted(result)
-        )
+        self._fits.append(PandasFitted(result, data) if runner.spark is None else SparkFitted(result))
         return self
 
 
@@ -153,15 +143,11 @@ class _OnEmbeddings(_Estimator):
 
     def fit(self, data: Any, true_embeddings: Any = None) -> Self:
         """`true_embeddings` is a Series by task, or a DataFrame with `task` and `embedding`."""
-        if isinstance(self, _Rasa) and not {"output", "text"} & set(
-            getattr(data, "columns", ["output"])
-        ):
+        if isinstance(self, _Rasa) and not {"output", "text"} & set(getattr(data, "columns", ["output"])):
             data = _with_no_text(data)
         gold = _gold_frame(true_embeddings, "embedding")
         roles = {"output": ("output", "text"), "embedding": ("embedding",)}
-        return self._fit(
-            data, roles, None if gold is None else _with_no_text(gold[["task", "embedding"]])
-        )
+        return self._fit(data, roles, None if gold is None else _with_no_text(gold[["task", "embedding"]]))
 
     def fit_predict(self, data: Any, true_embeddings: Any = None) -> Any:
         return self.fit(data, true_embeddings).embeddings_and_outputs_

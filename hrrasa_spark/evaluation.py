@@ -63,9 +63,7 @@ def evaluate(
     """
     if not isinstance(result, Result):
         with open_result(result, spark or getattr(truth, "sparkSession", None)) as opened:
-            return evaluate(
-                opened, truth, task_col=task_col, output_col=output_col, encoding=encoding
-            )
+            return evaluate(opened, truth, task_col=task_col, output_col=output_col, encoding=encoding)
     earlier, dimensions = result.manifest["settings"], result.manifest["highlights"]["dimensions"]
     settings = Settings(
         task_col=task_col or earlier["task_col"],
@@ -90,22 +88,16 @@ def evaluate(
         ]
     )
     score = partial(_score, list(columns), earlier["clean"])
-    totals = (
-        runner.by_task(both, score, ["sums"], truths.size, keep=False).reduce(itself, "sums").totals
-    )
+    totals = runner.by_task(both, score, ["sums"], truths.size, keep=False).reduce(itself, "sums").totals
     if not totals["scored"]:
-        raise InputError(
-            "The truth has an answer for no task of the result, gold aside. Check its task ids."
-        )
+        raise InputError("The truth has an answer for no task of the result, gold aside. Check its task ids.")
     scores = {name: _scores(totals, role) for role, name in columns.items()}
     return Evaluation(totals["scored"], totals["open"] - totals["scored"], totals["gold"], scores)
 
 
 def _result_rows(columns: Mapping[str, str], schema: pa.Schema, tasks: pa.Table) -> pa.Table:
     answers = {role: tasks[name] for role, name in columns.items()}
-    return conform(
-        pa.table({"task": tasks["task"], "is_gold": tasks["is_gold"], **answers}), schema
-    )
+    return conform(pa.table({"task": tasks["task"], "is_gold": tasks["is_gold"], **answers}), schema)
 
 
 def _truth_rows(schema: pa.Schema, rows: pa.Table) -> pa.Table:
@@ -141,11 +133,7 @@ def _score(roles: Sequence[str], clean: bool, rows: pa.Table) -> Part:
     for role in roles if len(truths) else ():
         given = cells.whole(rows[role].take(ours[task[truths]]))
         true = cells.whole(rows["output" if is_text else role].take(truths))
-        sums = (
-            metrics.text_sums(given, true, task[truths], clean)
-            if is_text
-            else _rating_sums(given, true)
-        )
+        sums = metrics.text_sums(given, true, task[truths], clean) if is_text else _rating_sums(given, true)
         totals.update({(role, name): value for name, value in sums.items()})
     return {"sums": Tally(totals=totals)}
 
@@ -158,12 +146,8 @@ def _rating_sums(given: pa.Array, true: pa.Array) -> dict[str, float]:
 
 def _scores(totals: Counter[Any], role: str) -> dict[str, float | None]:
     if not role.startswith("rating"):
-        return {
-            name: totals[role, name] / totals["scored"] for name in ("wer", "gleu", "exact_match")
-        }
-    sums: dict[str, Array] = {
-        name: np.array([totals[role, name]], float) for name in correlation.MOMENTS
-    }
+        return {name: totals[role, name] / totals["scored"] for name in ("wer", "gleu", "exact_match")}
+    sums: dict[str, Array] = {name: np.array([totals[role, name]], float) for name in correlation.MOMENTS}
     r, n = float(correlation.pearson(sums).r[0]), totals[role, "n"]
     return {
         "r": None if np.isnan(r) else r,

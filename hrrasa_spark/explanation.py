@@ -36,9 +36,7 @@ def explain(task: str, rows: pa.Table, given: pa.Table, dimensions: Sequence[str
     if not len(rows):
         raise InputError(f"There is no task {task!r} in this result.")
     row = rows.to_pylist()[0]
-    answers = given.drop(
-        [name for name in ("task", "embedding") if name in given.column_names]
-    ).to_pandas()
+    answers = given.drop([name for name in ("task", "embedding") if name in given.column_names]).to_pandas()
     if not dimensions:
         answers["chosen"] = answers["worker"] == row["worker"]
         answers = answers.sort_values(["chosen", "score", "weight"], ascending=[False, True, False])
@@ -51,9 +49,7 @@ def _reason(task: dict[str, Any], answers: pd.DataFrame, dimensions: Sequence[st
     if answers.empty:
         return "No answer to this task could be used. The rejected table says why."
     if len(answers) == 1:
-        return (
-            f"Only {answers['worker'].iloc[0]} answered this task, so nothing confirms the answer."
-        )
+        return f"Only {answers['worker'].iloc[0]} answered this task, so nothing confirms the answer."
     if dimensions:
         return f"Each rating is the mean of these {len(answers)} answers, by weight, less each worker's bias."
     best = answers["score"].min()

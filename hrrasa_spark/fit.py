@@ -72,9 +72,7 @@ def fit(blocks: Parts, roster: Tally, settings: Settings) -> Fit:
         log.info("Round %d%s", rounds, f": loss {losses[-1]:.1e}" if losses else "")
         skills = replace(skills, beta=update(residuals), previous=skills.beta)
     if not rounds:
-        evidence = (
-            evidence - today
-        )  # no residuals were measured, so a later run must not count these
+        evidence = evidence - today  # no residuals were measured, so a later run must not count these
     return Fit(skills, evidence, residuals, prior, rounds, losses, converged)
 
 

@@ -55,14 +55,8 @@ class PandasFitted:
             ids = self.data[name].drop_duplicates()
             return ids.array.take(np.asarray(pc.index_in(rows[name], cells.from_pandas(ids))))
         if name in self.data.columns:
-            return self.data[name].array.take(
-                np.asarray(pc.fill_null(rows["row"], -1)), allow_fill=True
-            )
-        return (
-            _sparse_rows(rows[name])
-            if pa.types.is_struct(rows[name].type)
-            else rows[name].to_pandas()
-        )
+            return self.data[name].array.take(np.asarray(pc.fill_null(rows["row"], -1)), allow_fill=True)
+        return _sparse_rows(rows[name]) if pa.types.is_struct(rows[name].type) else rows[name].to_pandas()
 
 
 Fitted = PandasFitted | SparkFitted
@@ -73,7 +67,5 @@ def _sparse_rows(column: pa.ChunkedArray) -> Any:
     indices, values = (part.to_numpy() for part in column.flatten())
     rows = np.full(len(column), None)
     for i in np.flatnonzero(column.is_valid()):
-        rows[i] = sparse.csr_matrix(
-            (values[i], indices[i], [0, len(values[i])]), (1, 2**BUCKET_BITS)
-        )
+        rows[i] = sparse.csr_matrix((values[i], indices[i], [0, len(values[i])]), (1, 2**BUCKET_BITS))
     return rows

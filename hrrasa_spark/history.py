@@ -18,9 +18,7 @@ from hrrasa_spark.stages.reasons import Reason
 
 @dataclass(frozen=True)
 class History:
-    workers: Tally = field(
-        default_factory=Tally
-    )  # `earlier_evidence` and `earlier_residuals`, with ids
+    workers: Tally = field(default_factory=Tally)  # `earlier_evidence` and `earlier_residuals`, with ids
     removed: dict[Reason, Array] = field(default_factory=dict)
     model: dict[str, Any] = field(default_factory=dict)
 
@@ -37,7 +35,7 @@ class History:
             f"earlier_{name}": np.asarray(table[name]) * settings.history_decay
             for name in ("evidence", "residuals")
         }
-        reasons = np.where(
+        reasons: Array = np.where(
             np.isin(keys, keys_of(settings.reinstated)), None, table["reason"].to_numpy()
         )
         removed = {Reason[label.upper()]: keys[reasons == label] for label in set(reasons) - {None}}

@@ -88,11 +88,7 @@ def make_manifest(
 
 
 def _rejected(totals: Counter[Any]) -> dict[str, int]:
-    return {
-        reason.label: totals[reason]
-        for reason in Reason
-        if totals[reason] and reason != Reason.USED
-    }
+    return {reason.label: totals[reason] for reason in Reason if totals[reason] and reason != Reason.USED}
 
 
 def _notes(settings: Settings, log: Log, totals: Counter[Any]) -> list[str]:
@@ -100,8 +96,7 @@ def _notes(settings: Settings, log: Log, totals: Counter[Any]) -> list[str]:
         "The platform's golden answers were not used: the log has embeddings, and they have none.": any(
             {"true_output", "embedding"} <= set(layout.columns) for layout in log.layouts
         ),
-        "None of the gold tasks is in the log.": settings.gold is not None
-        and not totals["gold tasks"],
+        "None of the gold tasks is in the log.": settings.gold is not None and not totals["gold tasks"],
         "None of the checkpoints is in the log.": settings.checkpoints is not None
         and not totals["checkpoints"],
     }

@@ -63,9 +63,7 @@ def run(source: Log, settings: Settings, runner: Runner, for_estimator: bool = F
     workers = workers_table(roster, fitted, verdicts, removals, settings)
 
     log.info("Choosing")
-    shape = finishing.Shape(
-        rules.kind, schema, source.source, settings.fuse, gold_wins=not for_estimator
-    )
+    shape = finishing.Shape(rules.kind, schema, source.source, settings.fuse, gold_wins=not for_estimator)
     decide = partial(finishing.decide, shape, fitted.skills, fitted.typical_residual)
     decided = packed.map(decide, ("block", "answers", "roll"), finishing.DECIDED)
     manifest = make_manifest(
@@ -85,9 +83,7 @@ def _pack(
     if screening.is_needed(settings):
         batches = runner.by_task(source.frame, partial(keep_batch, rules), ["batch"], source.size)
         verdicts = screening.screen(batches, settings)
-        packed = batches.map(
-            partial(packing.pack, rules.kind, verdicts.removed), ["batch"], packing.PACKED
-        )
+        packed = batches.map(partial(packing.pack, rules.kind, verdicts.removed), ["batch"], packing.PACKED)
     else:
         verdicts = screening.Verdicts()
         packed = runner.by_task(

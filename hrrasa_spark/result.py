@@ -62,9 +62,7 @@ class Result:
         if not self._makers:
             raise ResultError("This result has been released. Write it first, and open the folder.")
         if name not in self._makers:
-            raise ResultError(
-                f"This result was written without the table {name!r}. Run it with --ranks."
-            )
+            raise ResultError(f"This result was written without the table {name!r}. Run it with --ranks.")
         return self._makers[name]()
 
     @property
@@ -73,9 +71,7 @@ class Result:
 
     def explain(self, task: Any) -> Explanation:
         """One task's answers, each with its γ, β and weight, and why the winner won."""
-        rows = (
-            self._runner.task_rows(self.frame(name), str(task)) for name in ("tasks", "answers")
-        )
+        rows = (self._runner.task_rows(self.frame(name), str(task)) for name in ("tasks", "answers"))
         return explain(str(task), *rows, self.manifest["highlights"]["dimensions"])
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -85,11 +81,7 @@ class Result:
         with folder.staging() as stage:
             for name, rows in self.manifest["tables"].items():
                 log.info("Writing %s", name)
-                frame = (
-                    self.frame(name)
-                    if rows
-                    else self._runner.schema(self.frame(name)).empty_table()
-                )
+                frame = self.frame(name) if rows else self._runner.schema(self.frame(name)).empty_table()
                 write_table(frame, folder.storage, f"{stage}/{name}", rows)
             folder.storage.write(f"{stage}/{REPORT}", page.document(self.manifest).encode())
             text = json.dumps(self.manifest, indent=1, ensure_ascii=False)
@@ -99,9 +91,7 @@ class Result:
         """Save each table in the catalog as `prefix` and its name, such as `main.crowd.run_tasks`."""
         spark = self._runner.spark
         if spark is None:
-            raise ResultError(
-                "Catalog tables need Spark. Pass a Spark DataFrame, or the session as `spark`."
-            )
+            raise ResultError("Catalog tables need Spark. Pass a Spark DataFrame, or the session as `spark`.")
         names = {name: prefix + name for name in self.manifest["tables"]}
         check_table_names(list(names.values()), self.manifest["inputs"], overwrite, spark)
         for name, table in names.items():

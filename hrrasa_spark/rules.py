@@ -20,31 +20,21 @@ from hrrasa_spark.stages.reasons import Reason
 from hrrasa_spark.stages.text import Text
 
 
-def make_rules(
-    settings: Settings, log: pa.Schema, history: History, spark: Any, strict: bool
-) -> Rules:
+def make_rules(settings: Settings, log: pa.Schema, history: History, spark: Any, strict: bool) -> Rules:
     has_embeddings = "embedding" in log.names
     roles = answer_roles(settings)
     gold = checkpoints = None
     if settings.gold is not None:
-        gold = read_known(
-            settings.gold, roles + ["embedding"] * has_embeddings, settings, spark, "gold"
-        )
+        gold = read_known(settings.gold, roles + ["embedding"] * has_embeddings, settings, spark, "gold")
     if settings.checkpoints is not None:
-        checkpoints = read_known(
-            settings.checkpoints, roles, settings, spark, "list of checkpoints"
-        )
+        checkpoints = read_known(settings.checkpoints, roles, settings, spark, "list of checkpoints")
     banned = keys_of(settings.banned)
     if settings.banned_file is not None:
-        listed = read_small(
-            settings.banned_file, ["worker"], settings, spark, "list of banned workers"
-        )
+        listed = read_small(settings.banned_file, ["worker"], settings, spark, "list of banned workers")
         banned = np.union1d(banned, keys_of(listed["worker"]))
     earlier = np.sort(np.concatenate([banned[:0], *history.removed.values()]))
     removed = {
-        why: keys
-        for why, keys in ((Reason.BANNED, banned), (Reason.REMOVED_EARLIER, earlier))
-        if len(keys)
+        why: keys for why, keys in ((Reason.BANNED, banned), (Reason.REMOVED_EARLIER, earlier)) if len(keys)
     }
     return Rules(
         _kind(settings, has_embeddings),

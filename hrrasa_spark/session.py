@@ -31,9 +31,7 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 def is_given() -> bool:
     """Whether there is a session to be had without starting one."""
     sql = sys.modules.get("pyspark.sql")
-    return any(name in os.environ for name in _GIVEN_BY) or bool(
-        sql and sql.SparkSession.getActiveSession()
-    )
+    return any(name in os.environ for name in _GIVEN_BY) or bool(sql and sql.SparkSession.getActiveSession())
 
 
 @contextmanager
@@ -48,9 +46,7 @@ def job_session(overrides: Mapping[str, str], meanwhile: Callable[[], None]) -> 
     meanwhile()
     if is_given():
         if overrides:
-            raise SetupError(
-                "--spark-conf is for the local session only. Pass it to spark-submit as --conf."
-            )
+            raise SetupError("--spark-conf is for the local session only. Pass it to spark-submit as --conf.")
         yield SparkSession.builder.getOrCreate()
         return
     with local_session(local_conf() | dict(overrides)) as spark:
@@ -116,11 +112,7 @@ def local_conf() -> dict[str, str]:
 
 def _memory() -> int:
     """The machine's, or the container's if that is less."""
-    sizes = [
-        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if hasattr(os, "sysconf")
-        else 2**33
-    ]
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**33]
     for path in _MEMORY_LIMITS:
         with suppress(OSError, ValueError):
             sizes.append(int(Path(path).read_text()))

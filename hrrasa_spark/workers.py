@@ -39,15 +39,12 @@ def workers_table(
     if settings.ratings:
         has_r = find(verdicts.correlations.keys, keys) >= 0
         columns["correlation"] = pa.array(verdicts.correlations.at(keys, "r"), mask=~has_r)
-        columns["judged"] = has_r | (
-            find(verdicts.removed.get(Reason.NEVER_VARIES, keys[:0]), keys) >= 0
-        )
+        columns["judged"] = has_r | (find(verdicts.removed.get(Reason.NEVER_VARIES, keys[:0]), keys) >= 0)
     if fit.skills.bias is not None:
         columns["bias"] = pa.array(fit.skills.bias, mask=roster.at(keys, "evidence") == 0)
     if settings.checkpoints is not None:
         columns |= {
-            f"checkpoints_{name}": _counts(verdicts.checkpoints, keys, name)
-            for name in ("seen", "failed")
+            f"checkpoints_{name}": _counts(verdicts.checkpoints, keys, name) for name in ("seen", "failed")
         }
     if settings.gold is not None or roster.totals["gold tasks"]:
         columns["gold_seen"] = seen = _counts(roster, keys, "gold_seen")
@@ -72,9 +69,7 @@ def highlights(workers: pa.Table) -> dict[str, Any]:
     shown = workers.drop(["removed", "evidence", "residuals"])
 
     def rows(at: Array) -> list[dict[str, Any]]:
-        return [
-            row | {"worker": shortened(str(row["worker"]))} for row in shown.take(at).to_pylist()
-        ]
+        return [row | {"worker": shortened(str(row["worker"]))} for row in shown.take(at).to_pylist()]
 
     sample = workers.take(active[:_PLOTTED])
     found = {
@@ -85,9 +80,7 @@ def highlights(workers: pa.Table) -> dict[str, Any]:
         "skill": [float(f"{each:.4g}") for each in sample["skill"].to_pylist()],
     }
     if "correlation" in workers.column_names:
-        found["correlation"] = (
-            np.asarray(workers["correlation"].drop_null()[:_PLOTTED]).round(4).tolist()
-        )
+        found["correlation"] = np.asarray(workers["correlation"].drop_null()[:_PLOTTED]).round(4).tolist()
     return found
 
 

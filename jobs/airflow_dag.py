@@ -54,9 +54,7 @@ def plan() -> list[str]:
     ]
     folder = ObjectStoragePath(results)
     days = sorted((day.name for day in folder.iterdir()), reverse=True) if folder.exists() else []
-    earlier = next(
-        (day for day in days if "day=" < day < today and not fault_of(folder / day)), None
-    )
+    earlier = next((day for day in days if "day=" < day < today and not fault_of(folder / day)), None)
     if earlier:
         arguments += ["--history", f"{results}/{earlier}"]
     return arguments + shlex.split(Variable.get("hrrasa_arguments", default=""))

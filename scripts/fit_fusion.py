@@ -42,9 +42,7 @@ class Sample:
         packed = runner.by_task(log.frame, partial(packing.take_in_and_pack, rules), packing.PACKED)
         skills = fit(packed, packed.reduce(itself, "census"), settings).skills
         (part,) = packed.parts
-        decided = rules.kind.decide(
-            part["block"], part["answers"], skills.of(part["block"].keys), 0
-        )
+        decided = rules.kind.decide(part["block"], part["answers"], skills.of(part["block"].keys), 0)
         with (folder / f"crowdspeech-{name}-gt.txt").open(newline="", encoding="utf-8") as file:
             truths = dict(map(tuple, csv.reader(file, delimiter="\t")))
 
@@ -77,9 +75,7 @@ def _right_candidates(ballot: Ballot, truths: pa.Array) -> tuple[Array, Array]:
     for task, text in enumerate(true.joined()):
         slots = range(first_slot[task], first_slot[task + 1])
         options = [offered[bounds[slot] : bounds[slot + 1]] for slot in slots]
-        for slot, words, wanted in zip(
-            slots, options, _nearest_path(options, text.split()), strict=True
-        ):
+        for slot, words, wanted in zip(slots, options, _nearest_path(options, text.split()), strict=True):
             right[bounds[slot] : bounds[slot + 1]] = [word == wanted for word in words]
     return right, true.lengths
 
@@ -105,9 +101,7 @@ def _nearest_path(slots: Sequence[Sequence[str]], truth: Sequence[str]) -> list[
 
 def fitted(samples: Sequence[Sample]) -> Constants:
     start = Constants(gamma=1, beta=0, misses=0, share=5, near=0, wins=0, backing=0, gap=0)
-    found = minimize(
-        lambda x: sum(each.loss(Constants(*x)) for each in samples), start, method="L-BFGS-B"
-    )
+    found = minimize(lambda x: sum(each.loss(Constants(*x)) for each in samples), start, method="L-BFGS-B")
     return Constants(*found.x.round(2).tolist())
 
 
@@ -115,9 +109,7 @@ def main() -> None:
     samples = {name: Sample(Path(sys.argv[1]), name) for name in ("dev-clean", "dev-other")}
     for used in (["dev-clean"], ["dev-other"], list(samples)):
         constants = fitted([samples[name] for name in used])
-        scores = ", ".join(
-            f"{name} {sample.wer(constants):.3f}" for name, sample in samples.items()
-        )
+        scores = ", ".join(f"{name} {sample.wer(constants):.3f}" for name, sample in samples.items())
         print(f"Fitted on {' and '.join(used)}: WER {scores}\n  {constants}")
 
 

@@ -17,9 +17,7 @@ from scripts.synthetic import EMOTIONS
 def main() -> None:
     folder, random = Path(sys.argv[1]), np.random.default_rng(0)
     tasks = pd.read_csv(folder / "items.csv")["task"]
-    expected = pd.read_csv(folder / "checkpoints.csv", index_col="task").reindex(tasks)[
-        list(EMOTIONS)
-    ]
+    expected = pd.read_csv(folder / "checkpoints.csv", index_col="task").reindex(tasks)[list(EMOTIONS)]
     felt = random.gamma(0.8, 3.5, expected.shape).clip(0, 10)
     raters = {f"careful-{i}": felt + random.normal(0, 0.5 * i, felt.shape) for i in range(1, 7)}
     raters |= {

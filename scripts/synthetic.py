@@ -50,9 +50,7 @@ class Crowd:
             answer = owners(lengths[task])
 
             # Some words are hard for everyone, and people tend to mishear them the same way.
-            errs = (
-                random.random(len(at)) < 0.05 * noise[answer] * random.gamma(0.5, 2, len(truth))[at]
-            )
+            errs = random.random(len(at)) < 0.05 * noise[answer] * random.gamma(0.5, 2, len(truth))[at]
             how = random.random(len(at))
             slip = truth[at] + _VOCABULARY * np.minimum(random.geometric(0.6, len(at)), _SLIPS)
             other = truth[random.integers(len(truth), size=len(at))]
@@ -66,18 +64,14 @@ class Crowd:
             if self.embedding:
                 counts = (np.ones(len(word), np.float32), word, cuts)
                 summed = sparse.csr_matrix(counts, (len(task), len(vectors))) @ vectors
-                columns["embedding"] = as_lists(
-                    summed / np.linalg.norm(summed, axis=1, keepdims=True)
-                )
+                columns["embedding"] = as_lists(summed / np.linalg.norm(summed, axis=1, keepdims=True))
             true = join_runs(spellings.take(truth), offsets_of(lengths), " ")
             yield (
                 pa.table(columns).take(random.permutation(len(task))),
                 pa.table({"task": ids, "output": true}),
             )
 
-    def ratings(
-        self, bias: float = 0.5, spammers: float = 0.05
-    ) -> Iterator[tuple[pa.Table, pa.Table]]:
+    def ratings(self, bias: float = 0.5, spammers: float = 0.05) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Six emotions from 0 to 10. Raters lean by about `bias`, and a share of them rate at random."""
         random = np.random.default_rng(self.seed)
         leaning = random.normal(0, bias, self._workers)
@@ -99,17 +93,13 @@ class Crowd:
     def _workers(self) -> int:
         return self.workers or max(self.answers // 25, 2 * self.overlap[1])
 
-    def _assignments(
-        self, random: np.random.Generator
-    ) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
+    def _assignments(self, random: np.random.Generator) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
         """Chunks of task ids and, for each answer, its task, its worker and how noisy that worker is."""
         noise = random.lognormal(0, 0.8, self._workers)
         done = tasks = 0
         while done < self.answers:
             room = min(self.answers - done, max(_CHUNK_WORDS // self.words, self.overlap[1]))
-            sizes = random.integers(
-                self.overlap[0], self.overlap[1] + 1, room // self.overlap[0] + 1
-            )
+            sizes = random.integers(self.overlap[0], self.overlap[1] + 1, room // self.overlap[0] + 1)
             task = owners(sizes)[:room]
             sizes = np.bincount(task)
             # Steps that sum to less than the crowd give each task different workers.

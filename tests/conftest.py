@@ -1,13 +1,15 @@
 import os
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.session import local_conf, local_session
+from scripts.servers import connect_server
 from tests.logs import PROJECT
-from tests.servers import connect_session
 
 settings.register_profile(
     "quick",
@@ -82,3 +84,25 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not here: set HRRASA_DATA to their folder")
     return folder
+
+
+@contextmanager
+def connect_session(conf, folder):
+    """A session that, like Databricks serverless, refuses to cache and to have a conf set."""
+    from pyspark.sql import SparkSession
+    from pyspark.sql.connect.conf import RuntimeConf
+    from pyspark.sql.connect.dataframe import DataFrame
+
+    with connect_server(conf, folder) as address, ExitStack() as stack:
+        session = SparkSession.builder.remote(address).getOrCreate()
+        stack.callback(session.stop)
+        refused = [
+            (DataFrame, name) for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint")
+        ]
+        for owner, name in [*refused, (RuntimeConf, "set")]:
+            stack.enter_context(
+                mock.patch.object(
+                    owner, name, side_effect=RuntimeError(f"{name} is not supported on serverless")
+                )
+            )
+        yield session

@@ -22,16 +22,12 @@ def generated(answers=400, **shape):
 
 
 def generated_ratings(answers=1500, seed=0, **raters):
-    return tuple(
-        table.to_pandas() for table in whole(Crowd(answers, (5, 8), seed=seed).ratings(**raters))
-    )
+    return tuple(table.to_pandas() for table in whole(Crowd(answers, (5, 8), seed=seed).ratings(**raters)))
 
 
 def crowdspeech(data, name):
     """The paths of a log and its truth."""
-    return tuple(
-        data / "crowdspeech" / f"crowdspeech-{name}-{part}" for part in ("crowd.tsv", "gt.txt")
-    )
+    return tuple(data / "crowdspeech" / f"crowdspeech-{name}-{part}" for part in ("crowd.tsv", "gt.txt"))
 
 
 def read_tsv(path, names, header=0):
@@ -53,10 +49,7 @@ def local(frame):
 
 def column(frame, name, by="task"):
     frame = local(frame)
-    return {
-        key: None if pd.isna(value) else value
-        for key, value in zip(frame[by], frame[name], strict=True)
-    }
+    return {key: None if pd.isna(value) else value for key, value in zip(frame[by], frame[name], strict=True)}
 
 
 def chosen(result):
@@ -75,9 +68,7 @@ def assert_same_table(ours, theirs, rtol=1e-7):
         texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
         return frame.assign(**{name: frame[name].astype(object).fillna("<null>") for name in texts})
 
-    pd.testing.assert_frame_equal(
-        canonical(ours), canonical(theirs), check_dtype=False, rtol=rtol, atol=1e-9
-    )
+    pd.testing.assert_frame_equal(canonical(ours), canonical(theirs), check_dtype=False, rtol=rtol, atol=1e-9)
 
 
 def assert_same_result(ours, theirs, tables=("tasks", "workers", "rejected")):

@@ -21,9 +21,7 @@ class Answer:
 
 def ngram_counts(text):
     padded = [f" {word} " for word in text.split()]
-    return Counter(
-        word[i : i + n] for word in padded for n in (2, 3, 4) for i in range(len(word) - n + 1)
-    )
+    return Counter(word[i : i + n] for word in padded for n in (2, 3, 4) for i in range(len(word) - n + 1))
 
 
 def closeness(a, b):
@@ -35,9 +33,7 @@ def published(log, rasa=False, n_iter=100, tol=1e-9, lambda_emb=0.5, alpha=0.05,
     """The winners by task, β by worker, the fitted answers, and the losses."""
     tasks = defaultdict(list)
     for row in log.itertuples():
-        tasks[row.task].append(
-            Answer(row.task, row.worker, row.output, np.asarray(row.embedding, float))
-        )
+        tasks[row.task].append(Answer(row.task, row.worker, row.output, np.asarray(row.embedding, float)))
     winners = {task: answers[0] for task, answers in tasks.items() if len(answers) == 1}
     tasks = {task: answers for task, answers in tasks.items() if len(answers) > 1}
     fitted = [answer for answers in tasks.values() for answer in answers]
@@ -45,9 +41,7 @@ def published(log, rasa=False, n_iter=100, tol=1e-9, lambda_emb=0.5, alpha=0.05,
     for answer in () if rasa else fitted:
         others = [other for other in tasks[answer.task] if other is not answer]
         emb = np.mean([closeness(answer.embedding, other.embedding) for other in others])
-        seq = np.mean(
-            [sentence_gleu([answer.output.split()], other.output.split()) for other in others]
-        )
+        seq = np.mean([sentence_gleu([answer.output.split()], other.output.split()) for other in others])
         answer.gamma = max(lambda_emb * emb + (1 - lambda_emb) * seq, 1e-6)
 
     volume = Counter(answer.worker for answer in fitted)
@@ -61,9 +55,7 @@ def published(log, rasa=False, n_iter=100, tol=1e-9, lambda_emb=0.5, alpha=0.05,
             centres[task] = np.asarray((gold or {}).get(task, centres[task]), float)
         residuals = Counter()
         for answer in fitted:
-            residuals[answer.worker] += (
-                np.sum((answer.embedding - centres[answer.task]) ** 2) / answer.gamma
-            )
+            residuals[answer.worker] += np.sum((answer.embedding - centres[answer.task]) ** 2) / answer.gamma
         beta = {worker: prior[worker] / max(residuals[worker], 1e-5) for worker in volume}
         if before:
             moved = sum(np.sum((centres[task] - before[task]) ** 2) for task in tasks)

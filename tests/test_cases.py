@@ -32,16 +32,9 @@ REJECTED = {
 def test_winners_and_rejects(name):
     result = aggregate(CASES / name, fuse=True)
     assert chosen(result) == column(result.tasks, "fused") == WINNERS[name]
-    assert (
-        result.rejected["reason"].value_counts().to_dict()
-        == reasons(result)
-        == REJECTED.get(name, {})
-    )
+    assert result.rejected["reason"].value_counts().to_dict() == reasons(result) == REJECTED.get(name, {})
     assert set(result.rejected["source"]) <= {str(CASES / name)}
-    assert (
-        result.tasks["n_answers"].sum() + len(result.rejected)
-        == result.manifest["counts"]["answers_read"]
-    )
+    assert result.tasks["n_answers"].sum() + len(result.rejected) == result.manifest["counts"]["answers_read"]
 
 
 def test_007_and_7_are_different_workers():
@@ -58,9 +51,7 @@ def test_row_order_does_not_matter(name):
     log = pd.read_csv(CASES / name)
     forward, backward = aggregate(log), aggregate(log.iloc[::-1])
     assert chosen(forward) == chosen(backward)
-    assert column(forward.answers, "output", "worker") == column(
-        backward.answers, "output", "worker"
-    )
+    assert column(forward.answers, "output", "worker") == column(backward.answers, "output", "worker")
 
 
 def test_a_tie_has_low_confidence():

@@ -22,15 +22,11 @@ def refusal(capsys, monkeypatch, tmp_path):
 
     def run(*arguments, starts_spark=False):
         if not starts_spark:
-            monkeypatch.setattr(
-                commands, "job_session", lambda *_, **__: pytest.fail("Spark was started")
-            )
+            monkeypatch.setattr(commands, "job_session", lambda *_, **__: pytest.fail("Spark was started"))
         with pytest.raises(SystemExit) as ended:
             main([*map(str, arguments)])
         assert ended.value.code
-        (message,) = [
-            line for line in capsys.readouterr().err.splitlines() if line != "Starting Spark"
-        ]
+        (message,) = [line for line in capsys.readouterr().err.splitlines() if line != "Starting Spark"]
         return message
 
     return run

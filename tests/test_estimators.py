@@ -20,9 +20,7 @@ def letters(text):
 def test_constructors_have_crowd_kits_arguments_order_and_defaults():
     def positional(estimator):
         found = inspect.signature(estimator).parameters.values()
-        return [
-            (each.name, each.default) for each in found if each.kind is each.POSITIONAL_OR_KEYWORD
-        ]
+        return [(each.name, each.default) for each in found if each.kind is each.POSITIONAL_OR_KEYWORD]
 
     rest = [
         ("lambda_emb", 0.5),
@@ -45,9 +43,7 @@ def test_constructors_have_crowd_kits_arguments_order_and_defaults():
 
 @pytest.mark.parametrize("estimator", [HRRASA(), RASA(), HRRASA(guard=True)])
 def test_two_against_one(estimator):
-    assert estimator.fit_predict(THREE).to_dict("index") == {
-        "t": {"output": "a", "embedding": [1, 0]}
-    }
+    assert estimator.fit_predict(THREE).to_dict("index") == {"t": {"output": "a", "embedding": [1, 0]}}
 
 
 def test_attributes_have_crowd_kits_shapes_and_the_papers_values():
@@ -130,9 +126,7 @@ def test_degenerate_logs_give_finite_results(options):
         fitted.scores_["score"],
         fitted.ranks_["rank"],
     )
-    assert np.isfinite(
-        np.concatenate([*numbers, *fitted.aggregated_embeddings_, fitted.loss_history_])
-    ).all()
+    assert np.isfinite(np.concatenate([*numbers, *fitted.aggregated_embeddings_, fitted.loss_history_])).all()
 
 
 @pytest.mark.parametrize("embedding", [[np.nan, 1], [1, 2, 3], None, [np.inf, 0]])
@@ -166,9 +160,7 @@ def test_with_gold_the_nearest_workers_answer_is_returned():
     [TextHRRASA(letters), TextRASA(letters), TextHRRASA(), TextHRRASA(f"{__name__}:letters")],
 )
 def test_text_forms_work_with_and_without_gold(estimator):
-    log = log_of(
-        ("t", "x", "cat"), ("t", "y", "cat"), ("t", "z", "dog"), columns=("task", "worker", "text")
-    )
+    log = log_of(("t", "x", "cat"), ("t", "y", "cat"), ("t", "z", "dog"), columns=("task", "worker", "text"))
     texts = estimator.fit_predict(log)
     assert (texts.name, texts.index.name, texts.to_dict()) == ("text", "task", {"t": "cat"})
     assert estimator.fit_predict(log, pd.Series({"t": "dogs"})).to_dict() == {"t": "dog"}
@@ -178,9 +170,7 @@ def test_text_forms_work_with_and_without_gold(estimator):
 def test_a_custom_similarity_gets_the_answers_as_typed():
     seen = set()
     log = log_of(("t", "x", "A  b.", [1, 0]), ("t", "y", "c", [0, 1]))
-    fitted = HRRASA(
-        0, lambda_emb=0, output_similarity=lambda a, b: seen.add((a, b)) or len(a) / 10
-    ).fit(log)
+    fitted = HRRASA(0, lambda_emb=0, output_similarity=lambda a, b: seen.add((a, b)) or len(a) / 10).fit(log)
     assert {("A  b.", "c"), ("c", "A  b.")} <= seen
     assert fitted.weights_["weight"].tolist() == pytest.approx([0.5, 0.1])
 
@@ -188,19 +178,15 @@ def test_a_custom_similarity_gets_the_answers_as_typed():
 def test_each_distinct_text_is_encoded_once(monkeypatch):
     monkeypatch.setattr("hrrasa_spark.runners.base.BATCH_ROWS", 2)
     seen = []
-    log = log_of(
-        *((task, worker, "Yes." if worker < "c" else "no") for task in "tuv" for worker in "abc")
-    )
-    assert set(
-        chosen(aggregate(log, encoder=lambda text: seen.append(text) or letters(text))).values()
-    ) == {"Yes."}
+    log = log_of(*((task, worker, "Yes." if worker < "c" else "no") for task in "tuv" for worker in "abc"))
+    assert set(chosen(aggregate(log, encoder=lambda text: seen.append(text) or letters(text))).values()) == {
+        "Yes."
+    }
     assert sorted(seen) == ["no", "yes"]
 
 
 def test_an_encoder_that_misbehaves_is_named():
     with pytest.raises(InputError, match="as many for every text"):
-        aggregate(
-            log_of(("t", "a", "x"), ("t", "b", "yy")), encoder=lambda text: np.ones(len(text))
-        )
+        aggregate(log_of(("t", "a", "x"), ("t", "b", "yy")), encoder=lambda text: np.ones(len(text)))
     with pytest.raises(SettingsError, match="Cannot import the encoder"):
         aggregate(THREE, encoder="no_such_module:encode")

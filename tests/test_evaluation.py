@@ -41,9 +41,7 @@ def test_scores_use_the_nearest_reference_and_leave_gold_out():
 
 def test_scripts_without_spaces_and_symbols_are_scored():
     result = aggregate(log_of(("zh", "a", "今天很好"), ("up", "a", "👍"), ("n", "a", "35")))
-    scores = evaluate(result, truth_of(("zh", "今天真好"), ("up", "👎"), ("n", "3.5"))).scores[
-        "output"
-    ]
+    scores = evaluate(result, truth_of(("zh", "今天真好"), ("up", "👎"), ("n", "3.5"))).scores["output"]
     assert (scores["wer"], scores["exact_match"]) == (pytest.approx(125 / 3), 0)
 
 

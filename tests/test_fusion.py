@@ -50,16 +50,11 @@ def test_fusion_does_not_depend_on_row_order_or_batches(monkeypatch):
     log, _ = generated(2000, words=20)
     expected = column(aggregate(log, fuse=True).tasks, "fused")
     monkeypatch.setattr(base, "BATCH_ROWS", 150)
-    assert (
-        column(aggregate(log.sample(frac=1, random_state=0), fuse=True).tasks, "fused") == expected
-    )
+    assert column(aggregate(log.sample(frac=1, random_state=0), fuse=True).tasks, "fused") == expected
 
 
 def test_gold_lone_empty_and_very_long_tasks_keep_their_output():
-    long = [
-        " ".join("slip" if i == slip else f"w{i}" for i in range(MOST_WORDS + 1))
-        for slip in range(3)
-    ]
+    long = [" ".join("slip" if i == slip else f"w{i}" for i in range(MOST_WORDS + 1)) for slip in range(3)]
     rows = [("empty", "a", ""), ("lone", "a", "x y"), ("gold", "a", "p q"), ("gold", "b", "p r")]
     log = pd.concat([log_of(*rows), one_task(*long)])
     result = aggregate(log, fuse=True, gold=pd.DataFrame({"task": ["gold"], "output": ["known"]}))

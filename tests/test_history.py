@@ -5,9 +5,7 @@ from hrrasa_spark import aggregate
 from hrrasa_spark.errors import ResultError, SettingsError
 from tests.logs import chosen, column, log_of, reasons
 
-TODAY = log_of(
-    ("n", "good", "zebra crossing"), ("n", "poor", "apple pie"), ("n", "spam", "buy now")
-)
+TODAY = log_of(("n", "good", "zebra crossing"), ("n", "poor", "apple pie"), ("n", "spam", "buy now"))
 
 
 @pytest.fixture

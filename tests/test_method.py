@@ -24,17 +24,11 @@ def assert_agrees_with_reference(log, method, gold=None, **settings):
 
     tasks = result.tasks[~result.tasks["is_gold"]]
     assert {row.task: (row.output, row.worker) for row in tasks.itertuples()} == {
-        task: (winner.output, winner.worker)
-        for task, winner in winners.items()
-        if task not in (gold or ())
+        task: (winner.output, winner.worker) for task, winner in winners.items() if task not in (gold or ())
     }
-    assert column(result.workers.dropna(subset="skill"), "skill", "worker") == pytest.approx(
-        beta, rel=1e-6
-    )
+    assert column(result.workers.dropna(subset="skill"), "skill", "worker") == pytest.approx(beta, rel=1e-6)
     assert result.manifest["loss_history"] == pytest.approx(losses, rel=1e-5)
-    ours = result.answers.set_index(["task", "worker"]).loc[
-        [(each.task, each.worker) for each in answers]
-    ]
+    ours = result.answers.set_index(["task", "worker"]).loc[[(each.task, each.worker) for each in answers]]
     assert ours["local_skill"].tolist() == pytest.approx([each.gamma for each in answers], rel=1e-6)
     assert ours["rank"].tolist() == pytest.approx([each.rank for each in answers], rel=1e-6)
     assert ours["score"].tolist() == pytest.approx([each.score for each in answers], abs=1e-9)
@@ -49,20 +43,14 @@ def with_ngram_embeddings(log):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_published_methods_agree_with_the_reference(method, seed):
     log, _ = generated(300, embedding=12, seed=seed)
-    log["embedding"] *= np.random.default_rng(seed).choice(
-        [1, 1.5], len(log)
-    )  # equal texts may differ
+    log["embedding"] *= np.random.default_rng(seed).choice([1, 1.5], len(log))  # equal texts may differ
     assert_agrees_with_reference(log, method)
 
 
 def test_every_parameter_and_gold_agree_with_the_reference():
     log, _ = generated(300, embedding=12)
-    gold = dict(
-        zip(log["task"].unique()[:8], np.random.default_rng(0).normal(size=(8, 12)), strict=True)
-    )
-    assert_agrees_with_reference(
-        log, "hrrasa", gold, n_iter=7, tol=1e-12, lambda_emb=0.8, alpha=0.2
-    )
+    gold = dict(zip(log["task"].unique()[:8], np.random.default_rng(0).normal(size=(8, 12)), strict=True))
+    assert_agrees_with_reference(log, "hrrasa", gold, n_iter=7, tol=1e-12, lambda_emb=0.8, alpha=0.2)
 
 
 @pytest.mark.parametrize("method", ["hrrasa", "rasa"])
@@ -77,9 +65,7 @@ def test_the_built_in_encoder_fits_as_its_exported_vectors_do():
         [dict(zip(e["indices"], e["values"], strict=True)) for e in result.answers["embedding"]]
     )
     again = aggregate(
-        result.answers[["task", "worker", "output"]].assign(
-            embedding=list(dense.fillna(0).to_numpy())
-        )
+        result.answers[["task", "worker", "output"]].assign(embedding=list(dense.fillna(0).to_numpy()))
     )
     assert_same_result(again, aggregate(log), ["tasks", "workers"])
 
@@ -153,12 +139,9 @@ def test_the_cap_on_rounds_is_not_called_convergence():
 def test_degenerate_answers_barely_move_the_other_workers(scale):
     log, _ = generated(3000, overlap=(7, 7), embedding=16)
     junk = log.drop_duplicates("task").head(4)
-    junk = junk.assign(
-        worker=list("wxyz"), output="zzz", embedding=[np.full(16, scale, np.float32)] * 4
-    )
+    junk = junk.assign(worker=list("wxyz"), output="zzz", embedding=[np.full(16, scale, np.float32)] * 4)
     before, after = (
-        aggregate(each).workers.set_index("worker")["skill"]
-        for each in (log, pd.concat([log, junk]))
+        aggregate(each).workers.set_index("worker")["skill"] for each in (log, pd.concat([log, junk]))
     )
     assert (after[before.index] / before).median() == pytest.approx(1, abs=0.15)
 
@@ -168,8 +151,7 @@ def test_the_guard_beats_the_published_update_in_fewer_rounds():
     guarded, unguarded = aggregate(log), aggregate(log, method="hrrasa")
     assert guarded.manifest["rounds"] <= 15 < unguarded.manifest["rounds"]
     assert (
-        evaluate(guarded, truth).scores["output"]["wer"]
-        < evaluate(unguarded, truth).scores["output"]["wer"]
+        evaluate(guarded, truth).scores["output"]["wer"] < evaluate(unguarded, truth).scores["output"]["wer"]
     )
 
 
@@ -179,9 +161,7 @@ def test_a_large_task_that_keeps_its_vectors_fits_as_a_small_one_does(monkeypatc
     expected = aggregate(log, method="rasa", n_iter=5)
     for module in (similarity, blocks, choice, packing):
         monkeypatch.setattr(module, "MOST_VARIANTS", 4)
-    assert_same_result(
-        aggregate(log, method="rasa", n_iter=5), expected, ["tasks", "workers", "answers"]
-    )
+    assert_same_result(aggregate(log, method="rasa", n_iter=5), expected, ["tasks", "workers", "answers"])
 
 
 def test_a_huge_tasks_sampled_gamma_is_near_the_exact_one_in_any_order(monkeypatch):
@@ -200,31 +180,17 @@ def test_confidence_is_low_for_ties_and_lone_answers_and_grows_with_agreement():
     long = "the quick brown fox jumps over the lazy dog by the river"
     rows = [("lone", "a", "x"), ("tie", "p", f"{long} now"), ("tie", "q", f"{long} new")]
     rows += [
-        (task, worker, "x")
-        for task, workers in (("two", "ab"), ("five", "abcde"))
-        for worker in workers
+        (task, worker, "x") for task, workers in (("two", "ab"), ("five", "abcde")) for worker in workers
     ]
     confidence = column(aggregate(log_of(*rows)).tasks, "confidence")
-    assert (
-        0
-        == confidence["lone"]
-        < confidence["tie"]
-        < 0.5
-        < confidence["two"]
-        < confidence["five"]
-        < 1
-    )
+    assert 0 == confidence["lone"] < confidence["tie"] < 0.5 < confidence["two"] < confidence["five"] < 1
 
 
 def test_gold_is_returned_and_informs_the_other_tasks():
     rows = [
-        (f"t{i}", worker, text)
-        for i in range(6)
-        for worker, text in (("a", f"right {i}"), ("b", "a guess"))
+        (f"t{i}", worker, text) for i in range(6) for worker, text in (("a", f"right {i}"), ("b", "a guess"))
     ]
-    gold = pd.DataFrame(
-        {"task": [f"t{i}" for i in range(5)], "output": [f"Right {i}." for i in range(5)]}
-    )
+    gold = pd.DataFrame({"task": [f"t{i}" for i in range(5)], "output": [f"Right {i}." for i in range(5)]})
     assert chosen(aggregate(log_of(*rows)))["t5"] == "a guess"
     result = aggregate(log_of(*rows), gold=gold)
     assert (chosen(result)["t0"], chosen(result)["t5"]) == ("Right 0.", "right 5")

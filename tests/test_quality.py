@@ -14,16 +14,11 @@ from tests.logs import crowdspeech, crowdwsa, read_tsv
 
 def errors(tasks, truth, name="output"):
     """Each task's WER, computed without the package."""
-    true = read_tsv(truth, ["task", "output"], header=None).set_index("task")["output"][
-        tasks["task"]
-    ]
+    true = read_tsv(truth, ["task", "output"], header=None).set_index("task")["output"][tasks["task"]]
     ours, theirs = (
-        [re.sub(r"[^\w'\s]|_", "", text.lower()).split() for text in texts]
-        for texts in (tasks[name], true)
+        [re.sub(r"[^\w'\s]|_", "", text.lower()).split() for text in texts] for texts in (tasks[name], true)
     )
-    return np.array(
-        [100 * Levenshtein.distance(a, b) / len(b) for a, b in zip(ours, theirs, strict=True)]
-    )
+    return np.array([100 * Levenshtein.distance(a, b) / len(b) for a, b in zip(ours, theirs, strict=True)])
 
 
 @pytest.mark.parametrize(
@@ -38,8 +33,7 @@ def test_transcriptions(data, name, chosen, fused, doubted):
     assert wer.mean() <= chosen
     assert errors(result.tasks, truth, "fused").mean() <= fused
     assert (
-        wer[np.argsort(result.tasks["confidence"].to_numpy())[: len(wer) // 5]].sum()
-        >= doubted * wer.sum()
+        wer[np.argsort(result.tasks["confidence"].to_numpy())[: len(wer) // 5]].sum() >= doubted * wer.sum()
     )
     assert evaluate(result, truth).scores["output"]["wer"] == pytest.approx(wer.mean(), abs=0.005)
 
@@ -48,10 +42,7 @@ def test_on_translations_the_guard_costs_little(data):
     def mean_gleu(method):
         sets = (crowdwsa(data, name) for name in ("J1", "T1", "T2"))
         return np.mean(
-            [
-                evaluate(aggregate(log, method=method), truth).scores["output"]["gleu"]
-                for log, truth in sets
-            ]
+            [evaluate(aggregate(log, method=method), truth).scores["output"]["gleu"] for log, truth in sets]
         )
 
     assert mean_gleu("guarded") >= mean_gleu("hrrasa") - 0.03

@@ -50,9 +50,7 @@ def test_r_with_missing_values_equals_scipys():
 @pytest.mark.parametrize("unit", [10, 0.001])
 def test_the_unit_does_not_matter(unit):
     log, _ = generated_ratings()
-    one, other = (
-        aggregate(log.assign(**log[DIMENSIONS] * factor), ratings=EMOTIONS) for factor in (1, unit)
-    )
+    one, other = (aggregate(log.assign(**log[DIMENSIONS] * factor), ratings=EMOTIONS) for factor in (1, unit))
     assert one.workers["removed"].any()
     assert column(other.workers, "reason", "worker") == column(one.workers, "reason", "worker")
     assert other.tasks[DIMENSIONS].to_numpy() == pytest.approx(
@@ -104,9 +102,7 @@ def test_the_mean_and_spread_are_weighted_by_skill():
     )
 
 
-@pytest.mark.parametrize(
-    ("tasks", "others", "judged"), [(10, 2, True), (9, 2, False), (10, 1, False)]
-)
+@pytest.mark.parametrize(("tasks", "others", "judged"), [(10, 2, True), (9, 2, False), (10, 1, False)])
 def test_a_worker_is_judged_only_on_enough_overlap(tasks, others, judged):
     rows = [(i, f"good{k}", i, 2 * i) for i in range(tasks) for k in range(others)]
     result = aggregate(rated(*rows, *((i, "flat", 5, 5) for i in range(tasks))), ratings="joy,fear")
@@ -147,11 +143,7 @@ def test_checkpoint_options(options, removed):
         "blank": [(7, None), (None, None)],
         "once": [(7, 7), (0, 0)],
     }
-    rows = [
-        (f"c{i}", worker, *values)
-        for worker, both in given.items()
-        for i, values in enumerate(both)
-    ]
+    rows = [(f"c{i}", worker, *values) for worker, both in given.items() for i, values in enumerate(both)]
     checkpoints = pd.DataFrame({"task": ["c0", "c1"], "joy": 7, "fear": 7})
     result = aggregate(
         rated(*rows, *(("t", worker, 1, 2) for worker in given)),
@@ -183,9 +175,7 @@ def test_checkpoints_work_on_text(tolerance, winner):
 
 def test_gold_ratings_are_returned_and_score_the_workers():
     log = rated(("g", "a", 4, 4), ("g", "b", 7, 1), ("t", "a", 1, 1), ("t", "b", 9, 9))
-    result = aggregate(
-        log, ratings="joy,fear", gold=pd.DataFrame({"task": ["g"], "joy": 4, "fear": 4})
-    )
+    result = aggregate(log, ratings="joy,fear", gold=pd.DataFrame({"task": ["g"], "joy": 4, "fear": 4}))
     assert column(result.tasks, "joy")["g"] == 4
     assert column(result.workers, "gold_rmse", "worker") == {"a": 0, "b": 3}
 
@@ -224,9 +214,7 @@ def test_one_checkpoint_is_hidden_in_each_group_at_a_seeded_place():
         "joy": [7] * 40,
     }
     for song, rows in mixed.groupby("song"):
-        assert [task for task in rows["task"] if task != f"check-{song}"] == [
-            f"{song}.{i}" for i in range(4)
-        ]
+        assert [task for task in rows["task"] if task != f"check-{song}"] == [f"{song}.{i}" for i in range(4)]
         assert (set(rows["artist"]), list(rows["line"]).count("Give 7")) == ({f"by {song}"}, 1)
     assert set(np.flatnonzero(mixed["line"] == "Give 7") % 5) == {0, 1, 2, 3, 4}
     assert mixed.equals(hidden(items)[0])

@@ -17,9 +17,7 @@ def test_explain_shows_each_answer_and_why_the_winner_won():
         "the ferry leaves at nine",
         [True] + [False] * 4,
     )
-    assert answers["weight"].tolist() == pytest.approx(
-        (answers["local_skill"] * answers["skill"]).tolist()
-    )
+    assert answers["weight"].tolist() == pytest.approx((answers["local_skill"] * answers["skill"]).tolist())
     assert "nearest to the weighted consensus" in explanation.reason
     assert "2 answers with" in repr(explanation)
 
@@ -83,7 +81,5 @@ def test_workers_text_stays_text_in_the_page_and_the_terminal():
 
 
 def test_the_report_does_not_grow_with_the_log():
-    small, large = (
-        aggregate(generated(answers, workers=answers // 4)[0]) for answers in (8_000, 64_000)
-    )
+    small, large = (aggregate(generated(answers, workers=answers // 4)[0]) for answers in (8_000, 64_000))
     assert len(large._repr_html_()) < 1.2 * len(small._repr_html_())

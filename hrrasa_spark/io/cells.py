@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,16 +15,14 @@ from dateutil import parser as dates
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.kernels.arrays import Array, offsets_of, stable_hash
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MISSING = pa.array(["", "na", "n/a", "nan", "null", "none", "#n/a"])
 # A comma before exactly three digits could mark thousands, unless the file separates with semicolons.
 _DECIMAL_COMMA = r"^([+-]?(?:0?|\d{4,})),(\d+)$|^([+-]?\d+),(\d{1,2}|\d{4,})$"
 _US_ZONES = {"P": -8, "M": -7, "C": -6, "E": -5}
-_ZONES = {
-    f"{z}{kind}T": (hours + (kind == "D")) * 3600 for z, hours in _US_ZONES.items() for kind in "SD"
-}
+_ZONES = {f"{z}{kind}T": (hours + (kind == "D")) * 3600 for z, hours in _US_ZONES.items() for kind in "SD"}
 
 
 def whole(column: Column) -> pa.Array:
@@ -39,9 +37,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_vector(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    )
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def text_of(value: Any) -> str | None:
@@ -72,9 +68,7 @@ def id_keys(ids: Column) -> Array:
     """The hash by which an id is known everywhere: that of its text, so 7 and "7" are one id."""
     coded = whole(ids).dictionary_encode(null_encoding="encode")
     distinct = pc.fill_null(coded.dictionary.cast(pa.string()), "")
-    return np.asarray(
-        stable_hash(distinct.to_numpy(zero_copy_only=False))[np.asarray(coded.indices)]
-    )
+    return np.asarray(stable_hash(distinct.to_numpy(zero_copy_only=False))[np.asarray(coded.indices)])
 
 
 def with_decimal_points(column: Column, semicolons: bool) -> Column:
@@ -101,9 +95,7 @@ def vectors(cells: Iterable[Any]) -> pa.Array:
     """Lists, arrays, or text such as `[0.1, 0.2]`, as lists of numbers. Anything else is an empty list."""
     rows = [_vector(cell) for cell in cells]
     narrow = all(row.dtype == np.float32 or not row.size for row in rows)
-    values = np.concatenate(
-        [np.zeros(0, np.float32), *rows], dtype=np.float32 if narrow else np.float64
-    )
+    values = np.concatenate([np.zeros(0, np.float32), *rows], dtype=np.float32 if narrow else np.float64)
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     return pa.LargeListArray.from_arrays(offsets, values)
 
@@ -112,9 +104,7 @@ def _vector(cell: Any) -> Array:
     if isinstance(cell, str):
         cell = cell.strip("[]() \r\n").replace(",", " ").split()
     try:
-        vector = (
-            cell if type(cell) is np.ndarray and cell.dtype.kind == "f" else np.asarray(cell, float)
-        )
+        vector = cell if type(cell) is np.ndarray and cell.dtype.kind == "f" else np.asarray(cell, float)
     except (TypeError, ValueError):
         return np.zeros(0)
     return vector if vector.ndim == 1 else np.zeros(0)
@@ -128,9 +118,7 @@ def instants(column: Column, day_first: bool) -> Array:
         return np.asarray(np.nan_to_num(numbers(counted), nan=-np.inf))
     coded = pc.fill_null(whole(column), "").dictionary_encode()
     distinct: Sequence[str] = coded.dictionary.to_pylist()
-    return np.array([_instant(cell.strip(), day_first) for cell in distinct])[
-        np.asarray(coded.indices)
-    ]
+    return np.array([_instant(cell.strip(), day_first) for cell in distinct])[np.asarray(coded.indices)]
 
 
 def _instant(cell: str, day_first: bool) -> float:
@@ -139,13 +127,9 @@ def _instant(cell: str, day_first: bool) -> float:
     try:
         time = datetime.fromisoformat(cell)
     except ValueError:
-        day_first = bool(
-            re.match(r"\d\d?\.\d", cell) or (day_first and re.match(r"\d\d?[/-]", cell))
-        )
+        day_first = bool(re.match(r"\d\d?\.\d", cell) or (day_first and re.match(r"\d\d?[/-]", cell)))
         try:
             time = dates.parse(cell, dayfirst=day_first, tzinfos=_ZONES)
         except (ValueError, OverflowError):
-            raise InputError(
-                f"Cannot read the time {cell!r:.60}. Write it as 2026-03-01 09:30:00."
-            ) from None
+            raise InputError(f"Cannot read the time {cell!r:.60}. Write it as 2026-03-01 09:30:00.") from None
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -113,9 +113,7 @@ class _Chunk:
 
     def _swallowed_rows(self, lines: list[str]) -> bool:
         """Whether a cell that spans these lines is really rows, between one stray quote and another."""
-        split = [
-            line.rstrip("\r\n").split(self._header.separator) for line in lines if line.strip()
-        ]
+        split = [line.rstrip("\r\n").split(self._header.separator) for line in lines if line.strip()]
         if any(len(cells) != len(self._header.names) for cells in split):
             return False
         known = [*self.rows[-1000:], split[0]]
@@ -132,9 +130,7 @@ class _Chunk:
             except csv.Error:
                 pass
         cells = lines[at].rstrip("\r\n").split(self._header.separator)
-        cells = [
-            c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells
-        ]
+        cells = [c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
         if len(cells) == len(self._header.names) and not any('"' in cells[i] for i in self._ids):
             self.rows.append(cells)  # the quote is part of what the worker typed
         else:

@@ -33,18 +33,14 @@ class ResultFolder:
     def manifest(self) -> dict[str, Any]:
         if not self.storage.exists(f"{self.path}/{MANIFEST}"):
             if self.storage.exists(self._mark):
-                raise ResultError(
-                    f"{self.path} is incomplete: it has no {MANIFEST}. Run its job again."
-                )
+                raise ResultError(f"{self.path} is incomplete: it has no {MANIFEST}. Run its job again.")
             raise ResultError(f"There is no result in {self.path}: it has no {MANIFEST}.")
         with self.storage.open(f"{self.path}/{MANIFEST}") as stream:
             try:
                 manifest: dict[str, Any] = json.load(stream)
                 version = manifest["format_version"]
             except (ValueError, KeyError, TypeError):
-                raise ResultError(
-                    f"{self.path}/{MANIFEST} is not the manifest of a result."
-                ) from None
+                raise ResultError(f"{self.path}/{MANIFEST} is not the manifest of a result.") from None
         if version > FORMAT_VERSION:
             raise ResultError(
                 f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade it."
@@ -55,31 +51,23 @@ class ResultFolder:
         """Refuse, before any work is done, a folder that could not be written without loss."""
         for path in inputs:
             if self._holds(path) or f"{self.path}/".startswith(f"{path}/"):
-                raise ResultError(
-                    f"The output folder {self.path} overlaps the input {path}. Choose another."
-                )
+                raise ResultError(f"The output folder {self.path} overlaps the input {path}. Choose another.")
         for name in ("history", "scratch"):
             path = settings[name]
             if path and self._holds(storage_for(path, self._spark).resolve(path)):
-                raise ResultError(
-                    f"The {name} {path} is the output folder, or is in it. Choose another."
-                )
+                raise ResultError(f"The {name} {path} is the output folder, or is in it. Choose another.")
         names = self.storage.children(self.path)
         if _MARK not in names and (names or self.storage.files(self.path)):
             raise ResultError(
                 f"{self.path} is not empty, and is not a result folder. Choose a new or empty one."
             )
         if MANIFEST in names and not overwrite:
-            raise ResultError(
-                f"{self.path} holds a complete result. Pass --overwrite to replace it."
-            )
+            raise ResultError(f"{self.path} holds a complete result. Pass --overwrite to replace it.")
         ours = self._published()
         for name in (*TABLES, REPORT, MANIFEST):
             for file in self._names_in(self.path, name):
                 if file not in ours and not file.rpartition("/")[2].startswith("."):
-                    raise ResultError(
-                        f"{self.path}/{file} was not written by this job. Move it elsewhere."
-                    )
+                    raise ResultError(f"{self.path}/{file} was not written by this job. Move it elsewhere.")
 
     @contextmanager
     def staging(self) -> Iterator[str]:
@@ -93,9 +81,7 @@ class ResultFolder:
                     self.storage.delete_tree(f"{self._mark}/{name}")
             yield stage
             if not self.storage.exists(f"{stage}.running"):
-                raise ResultError(
-                    f"Another run has taken over {self.path}. Give each run its own folder."
-                )
+                raise ResultError(f"Another run has taken over {self.path}. Give each run its own folder.")
             self._publish(stage)
         finally:
             self.storage.delete_tree(stage)
@@ -120,15 +106,11 @@ class ResultFolder:
             self.storage.move(f"{stage}/{name}", f"{self.path}/{name}")
 
     def _names_in(self, root: str, name: str) -> list[str]:
-        return [
-            file.path[len(root) + 1 :] for file in self.storage.files(f"{root}/{name}".rstrip("/"))
-        ]
+        return [file.path[len(root) + 1 :] for file in self.storage.files(f"{root}/{name}".rstrip("/"))]
 
     def _lists(self) -> list[str]:
         return [
-            f"{self._mark}/{name}"
-            for name in self.storage.children(self._mark)
-            if name.endswith(".files")
+            f"{self._mark}/{name}" for name in self.storage.children(self._mark) if name.endswith(".files")
         ]
 
     def _published(self) -> set[str]:

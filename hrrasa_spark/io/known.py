@@ -29,9 +29,7 @@ class Known:
     table: pa.Table
 
 
-def read_small(
-    data: Any, roles: Sequence[str], settings: Settings, spark: Any, what: str
-) -> pa.Table:
+def read_small(data: Any, roles: Sequence[str], settings: Settings, spark: Any, what: str) -> pa.Table:
     request = Request.beside_log(settings, roles)
     if is_spark_frame(data):
         data = data.limit(limits.KNOWN_ANSWERS + 1).toPandas()
@@ -48,9 +46,7 @@ def read_small(
                 break
     table = pa.concat_tables(tables)
     if len(table) > limits.KNOWN_ANSWERS:
-        raise InputError(
-            f"The {what} has more than {limits.KNOWN_ANSWERS:,} rows, which is the limit."
-        )
+        raise InputError(f"The {what} has more than {limits.KNOWN_ANSWERS:,} rows, which is the limit.")
     if "embedding" in roles and "embedding" not in table.column_names:
         raise InputError(f"The log has embeddings, so the {what} needs an embedding column too.")
     return table.select(roles).combine_chunks()

@@ -79,8 +79,7 @@ class Request:
     def for_log(cls, settings: Settings) -> "Request":
         given = _given(settings)
         names = {
-            role: given.get(role) or _USUAL[role]
-            for role in ("task", "worker", *answer_roles(settings))
+            role: given.get(role) or _USUAL[role] for role in ("task", "worker", *answer_roles(settings))
         }
         names |= given
         optional: tuple[str, ...] = ()
@@ -107,9 +106,7 @@ class Request:
 
     def resolve(self, columns: Sequence[str], origin: str) -> Layout:
         header = _Header(columns, origin)
-        platform = next(
-            (each for each in PLATFORMS if self.is_log and header.has(each.signature)), None
-        )
+        platform = next((each for each in PLATFORMS if self.is_log and header.has(each.signature)), None)
         found: dict[str, str] = {}
         more: list[str] = []
         for role, names in self.names.items():
@@ -145,8 +142,7 @@ class Request:
 
 def _given(settings: Settings) -> dict[str, tuple[str, ...]]:
     flags = {
-        role: getattr(settings, f"{role}_col")
-        for role in ("task", "worker", "output", "embedding", "time")
+        role: getattr(settings, f"{role}_col") for role in ("task", "worker", "output", "embedding", "time")
     }
     flags |= {f"rating{i}": name for i, name in enumerate(settings.ratings)}
     return {role: (name,) for role, name in flags.items() if name}
@@ -165,9 +161,7 @@ class _Header:
             alike = [column for column in self.columns if folded(column) == folded(name)]
             alike = [column for column in alike if column == name] or alike
             if len(alike) > 1:
-                raise InputError(
-                    f"{self.origin} has {len(alike)} columns named {name!r}. Rename the others."
-                )
+                raise InputError(f"{self.origin} has {len(alike)} columns named {name!r}. Rename the others.")
             if alike:
                 return alike[0]
         return None
@@ -182,9 +176,7 @@ class _Header:
         return [name] if name else []
 
     def only_answer(self, platform: Platform) -> str | None:
-        candidates = [
-            name for name in self.columns if re.fullmatch(platform.answers, name.strip(), re.I)
-        ]
+        candidates = [name for name in self.columns if re.fullmatch(platform.answers, name.strip(), re.I)]
         if len(candidates) > 1:
             raise InputError(
                 f"{self.origin} is an export from {platform.name}, and its answer could be in any of "

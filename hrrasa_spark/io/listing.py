@@ -36,9 +36,7 @@ class LogFile:
         """The values of its `key=value` folders."""
         folders = self.path[len(self.root) :].split("/")[:-1]
         pairs = (unquote(folder).partition("=") for folder in folders if "=" in folder)
-        return {
-            key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs
-        }
+        return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
 
 
 def looks_like_table(name: str) -> bool:
@@ -55,17 +53,11 @@ def list_files(name: str, storage: Storage) -> list[LogFile]:
     is_glob = matches != [pattern]
     root = re.sub(r"/[^/]*[*?\[{].*", "", pattern) if is_glob else pattern
     found = []
-    for match, (path, size) in (
-        (match, file) for match in matches for file in storage.files(match)
-    ):
+    for match, (path, size) in ((match, file) for match in matches for file in storage.files(match)):
         below = path[len(root) :]
         if "/_delta_log/" in below:
-            raise InputError(
-                f"{name} is a Delta table, whose folder also has old rows. Name it as a table."
-            )
-        hidden = any(
-            part.startswith(("_", ".", "~$")) and "=" not in part for part in below.split("/")
-        )
+            raise InputError(f"{name} is a Delta table, whose folder also has old rows. Name it as a table.")
+        hidden = any(part.startswith(("_", ".", "~$")) and "=" not in part for part in below.split("/"))
         if size and not hidden and not below.lower().endswith(_NOT_DATA):
             found.append(LogFile(path, size, match, root))
     if not found:

@@ -41,9 +41,7 @@ def open_log(data: Any, request: Request, runner: Runner) -> Log:
         if not isinstance(data, pd.DataFrame):
             return spark_log.from_names(as_names(data), request, runner)
     if request.is_log and request.settings.where:
-        raise SettingsError(
-            "where is Spark SQL, and this run is in-process. Filter the frame itself."
-        )
+        raise SettingsError("where is Spark SQL, and this run is in-process. Filter the frame itself.")
     if isinstance(data, pd.DataFrame):
         layout = request.resolve([str(name) for name in data.columns], "The DataFrame")
         log = Log(pick(layout, _from_pandas(data, layout)), [layout])
@@ -56,15 +54,9 @@ def open_log(data: Any, request: Request, runner: Runner) -> Log:
 
 
 def as_names(data: Any) -> list[str]:
-    names = (
-        [data]
-        if isinstance(data, str | os.PathLike) or not isinstance(data, list | tuple)
-        else data
-    )
+    names = [data] if isinstance(data, str | os.PathLike) or not isinstance(data, list | tuple) else data
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
-        raise InputError(
-            f"Expected a DataFrame, a path or a list of paths, and got {type(data).__name__}."
-        )
+        raise InputError(f"Expected a DataFrame, a path or a list of paths, and got {type(data).__name__}.")
     return [os.fspath(name) for name in names]
 
 
@@ -108,7 +100,5 @@ def _from_pandas(data: pd.DataFrame, layout: Layout) -> pa.Table:
     for name in layout.used(names):
         values = data.iloc[:, names.index(name)]
         is_embedding = name == layout.columns.get("embedding")
-        columns[name] = (
-            cells.vectors(values.to_numpy()) if is_embedding else cells.from_pandas(values)
-        )
+        columns[name] = cells.vectors(values.to_numpy()) if is_embedding else cells.from_pandas(values)
     return pa.table(columns)

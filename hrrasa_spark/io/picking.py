@@ -19,9 +19,7 @@ def pick(layout: Layout, table: pa.Table, carried: Mapping[str, str] | None = No
     single = {role: _column(table, name) for role, name in names.items() if "*" not in name}
     if layout.more_task_columns:
         parts = [single["task"], *(_column(table, name) for name in layout.more_task_columns)]
-        single["task"] = _joined(
-            [pc.fill_null(part.cast(pa.string()), "") for part in parts], " | "
-        )
+        single["task"] = _joined([pc.fill_null(part.cast(pa.string()), "") for part in parts], " | ")
     if layout.platform:
         single |= _platform_columns(layout.platform, layout, single)
     if not layout.is_wide:
@@ -45,11 +43,7 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table with exactly this schema, and nulls for the columns that it lacks."""
     columns = []
     for field in schema:
-        column = (
-            table[field.name]
-            if field.name in table.column_names
-            else pa.nulls(len(table), field.type)
-        )
+        column = table[field.name] if field.name in table.column_names else pa.nulls(len(table), field.type)
         if cells.is_vector(field.type) and cells.is_text(column.type):
             column = cells.vectors(column.to_pylist())
         columns.append(column.cast(field.type))
@@ -74,9 +68,7 @@ def _joined(parts: list[Column | str], separator: str) -> Column:
     return pc.if_else(empty, None, joined)
 
 
-def _platform_columns(
-    platform: Platform, layout: Layout, columns: Mapping[str, Column]
-) -> dict[str, Column]:
+def _platform_columns(platform: Platform, layout: Layout, columns: Mapping[str, Column]) -> dict[str, Column]:
     changed = {}
     if "status" in columns:
         status = pc.utf8_trim_whitespace(columns["status"].cast(pa.string()))
@@ -88,7 +80,5 @@ def _platform_columns(
         changed["time"] = pc.coalesce(parsed.cast(pa.string()), columns["time"])
     if "true_output" in columns and platform.gold_alternatives:
         gold = pc.utf8_trim_whitespace(columns["true_output"].cast(pa.string()))
-        changed["true_output"] = pc.if_else(
-            pc.match_substring(gold, platform.gold_alternatives), None, gold
-        )
+        changed["true_output"] = pc.if_else(pc.match_substring(gold, platform.gold_alternatives), None, gold)
     return changed

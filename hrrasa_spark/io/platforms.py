@@ -15,9 +15,7 @@ class Platform:
     left_out: tuple[str, ...]  # lower case
     time: tuple[str, ...]
     time_format: str | None = None
-    gold: str | None = (
-        None  # the name of an answer's golden column, from its name without the prefix
-    )
+    gold: str | None = None  # the name of an answer's golden column, from its name without the prefix
     gold_alternatives: str | None = None  # in a golden cell, what marks it as several right answers
 
 

@@ -56,17 +56,13 @@ class Source:
     columns: pa.Schema
     layout: Layout
     spans: tuple[tuple[int, int], ...] = ()  # the ways in which the file can be cut, if it can
-    span: tuple[int, int] | None = (
-        None  # Parquet's row groups, or the bytes in which JSON lines start
-    )
+    span: tuple[int, int] | None = None  # Parquet's row groups, or the bytes in which JSON lines start
 
     def pieces(self) -> list["Source"]:
         """Parts of the file that can be read side by side."""
         return [replace(self, spans=(), span=span) for span in self.spans] or [self]
 
-    def read(
-        self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]
-    ) -> Iterator[pa.Table]:
+    def read(self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]) -> Iterator[pa.Table]:
         """The file's answers in `schema`, with a `fault` in place of each row that cannot be read."""
         with _reading(self.file.path, self.encoding):
             for table, faults in self._chunks(stream, set(carried.values())):
@@ -83,9 +79,7 @@ class Source:
 
     def _chunks(self, stream: IO[bytes], also: set[str]) -> Iterator[Chunk]:
         def wanted(names: Sequence[str]) -> list[str]:
-            return list(
-                dict.fromkeys([*self.layout.used(names), *(name for name in names if name in also)])
-            )
+            return list(dict.fromkeys([*self.layout.used(names), *(name for name in names if name in also)]))
 
         if self.kind == "parquet":
             file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
@@ -99,12 +93,8 @@ class Source:
                 yield pa.Table.from_batches([batch]), []
         elif self.header and not _has_task_answers(self.header):
             names = self.header.names
-            for rows, faults in delimited.read_rows(
-                self._text(stream), self.header, self._id_positions()
-            ):
-                columns = {
-                    name: list(map(itemgetter(names.index(name)), rows)) for name in wanted(names)
-                }
+            for rows, faults in delimited.read_rows(self._text(stream), self.header, self._id_positions()):
+                columns = {name: list(map(itemgetter(names.index(name)), rows)) for name in wanted(names)}
                 yield (
                     pa.table({name: pa.array(each, pa.string()) for name, each in columns.items()}),
                     faults,
@@ -112,9 +102,7 @@ class Source:
         else:
             for found, faults in self.records(stream):
                 names_found = wanted(list({*self.columns.names}.union(*found)))
-                yield _record_table(
-                    found, names_found, self.layout.columns.get("embedding"), faults
-                )
+                yield _record_table(found, names_found, self.layout.columns.get("embedding"), faults)
 
     def records(self, stream: IO[bytes]) -> Iterator[records.Chunk]:
         if self.header:
@@ -128,9 +116,7 @@ class Source:
             start, end = self.span
             stream.seek(max(start - 1, 0))
             start += len(stream.readline()) - 1 if start else 0
-            stream = io.BytesIO(
-                stream.read(end - start - 1) + stream.readline() if start < end else b""
-            )
+            stream = io.BytesIO(stream.read(end - start - 1) + stream.readline() if start < end else b"")
         return _decoded(stream, self.file.path, self.encoding)
 
     def _id_positions(self) -> list[int]:
@@ -160,9 +146,7 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
             sizes = [footer.row_group(i).total_byte_size for i in range(footer.num_row_groups)]
             source = replace(
                 source,
-                spans=tuple(
-                    (some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES)
-                )
+                spans=tuple((some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES))
                 if sizes
                 else (),
             )
@@ -174,9 +158,7 @@ def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
             else:
                 is_lines = stream.read(64).lstrip(b"\xef\xbb\xbf").startswith(b"{")
                 starts = range(0, file.size * (is_lines and _is_utf8(encoding)), _PIECE_BYTES)
-                source = replace(
-                    source, spans=tuple((start, start + _PIECE_BYTES) for start in starts)
-                )
+                source = replace(source, spans=tuple((start, start + _PIECE_BYTES) for start in starts))
             stream.seek(0)
             columns = pa.schema([(name, pa.string()) for name in _text_columns(source, stream)])
     keys = [key for key in file.partition if key not in columns.names]
@@ -198,9 +180,7 @@ def common_schema(sources: Sequence[Source]) -> pa.Schema:
             schema[role] = pa.list_(pa.float32() if narrow else pa.float64())
         else:
             schema[role] = (
-                kind
-                if pa.types.is_primitive(kind) and not pa.types.is_temporal(kind)
-                else pa.string()
+                kind if pa.types.is_primitive(kind) and not pa.types.is_temporal(kind) else pa.string()
             )
     return pa.schema(schema | {"source": pa.string(), "fault": pa.string()})
 
@@ -225,9 +205,7 @@ def _has_task_answers(header: delimited.Header) -> bool:
     return _TASK_ANSWERS in map(folded, header.names)
 
 
-def _with_task_answers(
-    header: delimited.Header, rows: list[list[str]], faults: list[str]
-) -> records.Chunk:
+def _with_task_answers(header: delimited.Header, rows: list[list[str]], faults: list[str]) -> records.Chunk:
     nested = next(name for name in header.names if folded(name) == _TASK_ANSWERS)
     found = []
     for row in rows:
@@ -236,9 +214,7 @@ def _with_task_answers(
             answers = records.task_answers(record.pop(nested))
             found.append(record | answers)
         except ValueError:
-            faults.append(
-                f"{nested} of {record.get('AssignmentId', 'a row')} is not a JSON list of objects"
-            )
+            faults.append(f"{nested} of {record.get('AssignmentId', 'a row')} is not a JSON list of objects")
     return found, faults
 
 
@@ -254,9 +230,7 @@ def _record_table(
 
     try:
         return pa.table({name: column(name) for name in names}), faults
-    except (
-        UnicodeEncodeError
-    ) as error:  # JSON can hold half of a surrogate pair, and no text format can
+    except UnicodeEncodeError as error:  # JSON can hold half of a surrogate pair, and no text format can
         whole = [each for each in found if error.object not in map(cells.text_of, each.values())]
         faults += ["a record has half of a UTF-16 surrogate pair"] * (len(found) - len(whole))
         return _record_table(whole, names, embedding, faults)

@@ -51,9 +51,7 @@ def from_names(names: Sequence[str], request: Request, runner: Any) -> Log:
             _ = table.schema  # Spark Connect looks the name up only now
         except AnalysisException as error:
             raise InputError(f"There is no file or table {tables[0]}. {_cause(error)}") from None
-        return replace(
-            from_frame(table, request, runner, tables[0]), inputs=tables, source=tables[0]
-        )
+        return replace(from_frame(table, request, runner, tables[0]), inputs=tables, source=tables[0])
     files = find_files(names, spark)
     if all(kind_of(file.path) == "parquet" for file in files) and _suits_spark(files, request):
         return _from_parquet(files, request, runner)
@@ -84,14 +82,10 @@ def from_frame(
         picked = [_typed(frame, name, role).alias(role) for role, name in layout.columns.items()]
         return Log(frame.select(*picked, *sourced), [layout])
     roles = {name: role for role, name in layout.columns.items()}
-    used = [
-        _typed(frame, name, roles.get(name, "")).alias(name) for name in layout.used(frame.columns)
-    ]
+    used = [_typed(frame, name, roles.get(name, "")).alias(name) for name in layout.used(frame.columns)]
     frame = frame.select(*used, *sourced)
     picker = partial(pick, layout, carried={"source": "source"} if sourced else {})
-    return Log(
-        runner.map_rows(frame, picker, picker(runner.schema(frame).empty_table()).schema), [layout]
-    )
+    return Log(runner.map_rows(frame, picker, picker(runner.schema(frame).empty_table()).schema), [layout])
 
 
 def _typed(frame: Any, name: str, role: str) -> Any:
@@ -101,11 +95,7 @@ def _typed(frame: Any, name: str, role: str) -> Any:
 
         return vector_to_array(column)
     if role == "embedding" and isinstance(kind, types.ArrayType):
-        return (
-            column
-            if isinstance(kind.elementType, types.FloatType)
-            else column.cast("array<double>")
-        )
+        return column if isinstance(kind.elementType, types.FloatType) else column.cast("array<double>")
     return column if isinstance(kind, _KEPT_TYPES) else column.cast("string")
 
 
@@ -114,9 +104,7 @@ def _filtered(frame: Any, condition: str, keep: Any = None) -> Any:
         frame = frame.where(sql.expr(condition) if keep is None else sql.expr(condition) | keep)
         _ = frame.schema
     except AnalysisException as error:
-        raise SettingsError(
-            f"where is {condition!r}, which Spark refuses. {_cause(error)}"
-        ) from None
+        raise SettingsError(f"where is {condition!r}, which Spark refuses. {_cause(error)}") from None
     return frame
 
 
@@ -135,9 +123,7 @@ def _from_parquet(files: Sequence[LogFile], request: Request, runner: Any) -> Lo
     fields = [*schema, *(types.StructField(key, types.StringType()) for key in keys)]
     frame = reader.schema(types.StructType(fields)).parquet(*paths)
     if len(files) == 1:
-        return replace(
-            from_frame(frame, request, runner, first.path), inputs=named(files), source=first.path
-        )
+        return replace(from_frame(frame, request, runner, first.path), inputs=named(files), source=first.path)
     log = from_frame(frame, request, runner, first.root, sql.col("_metadata.file_path"))
     return replace(log, inputs=named(files))
 
@@ -149,16 +135,12 @@ def _from_sources(files: Sequence[LogFile], request: Request, runner: Any) -> Lo
         files = _pruned(files, where, spark)
     sources = inspect_all(files, request, spark)
     schema = common_schema(sources)
-    mentioned = _mentioned(
-        where or "", (name for source in sources for name in source.columns.names)
-    )
+    mentioned = _mentioned(where or "", (name for source in sources for name in source.columns.names))
     # The roles take other names for a moment, so that `where` sees the files' own columns alone.
     carried = {f"where{i}": name for i, name in enumerate(mentioned)}
     reader = _Reader(pa.schema([*schema, *((role, pa.string()) for role in carried)]), carried)
 
-    local = [
-        piece for source in sources if not is_remote(source.file.path) for piece in source.pieces()
-    ]
+    local = [piece for source in sources if not is_remote(source.file.path) for piece in source.pieces()]
     remote = [source for source in sources if is_remote(source.file.path)]
     size = sum(file.size * (_GZIP_RATIO if file.path.endswith(".gz") else 1) for file in files)
     frames = []
@@ -188,9 +170,7 @@ def _through_hadoop(sources: Sequence[Source], reader: "_Reader", runner: Any) -
     contents = runner.spark.read.format("binaryFile").load(
         [storage.pattern(each.file.path) for each in sources]
     )
-    udf = partial(
-        _read, runner.ship(partial(reader.remote, {each.file.path: each for each in sources}))
-    )
+    udf = partial(_read, runner.ship(partial(reader.remote, {each.file.path: each for each in sources})))
     return contents.select("path", "content").mapInArrow(udf, reader.spark_schema)
 
 
@@ -236,9 +216,7 @@ class _Reader:
     def remote(self, sources: Mapping[str, Source], batch: pa.RecordBatch) -> Iterator[pa.Table]:
         for path, content in zip(batch.column(0).to_pylist(), batch.column(1), strict=True):
             stream = io.BufferedReader(pa.BufferReader(content.as_buffer()))
-            yield from (sources.get(path) or sources[unquote(path)]).read(
-                stream, self.schema, self.carried
-            )
+            yield from (sources.get(path) or sources[unquote(path)]).read(stream, self.schema, self.carried)
 
 
 def _read(load: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

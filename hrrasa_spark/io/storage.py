@@ -129,9 +129,7 @@ class HadoopStorage:
     def __init__(self, spark: Any, path: str) -> None:
         self._java = spark.sparkContext._jvm.org.apache
         self._path = self._java.hadoop.fs.Path
-        self._system = self._path(path).getFileSystem(
-            spark._jsparkSession.sessionState().newHadoopConf()
-        )
+        self._system = self._path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
         self.scheme = str(self._system.getUri().getScheme())
 
     def resolve(self, path: str) -> str:
@@ -161,18 +159,14 @@ class HadoopStorage:
     def children(self, path: str) -> list[str]:
         if not self._system.isDirectory(self._path(path)):
             return []
-        return sorted(
-            status.getPath().getName() for status in self._system.listStatus(self._path(path))
-        )
+        return sorted(status.getPath().getName() for status in self._system.listStatus(self._path(path)))
 
     def exists(self, path: str) -> bool:
         return bool(self._system.exists(self._path(path)))
 
     def open(self, path: str) -> IO[bytes]:
         size = self._system.getFileStatus(self._path(path)).getLen()
-        stream = _HadoopStream(
-            self._system.open(self._path(path)), size, self._java.commons.io.IOUtils
-        )
+        stream = _HadoopStream(self._system.open(self._path(path)), size, self._java.commons.io.IOUtils)
         return io.BufferedReader(stream, 2**18)
 
     def write(self, path: str, data: bytes) -> None:

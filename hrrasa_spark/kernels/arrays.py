@@ -75,11 +75,11 @@ def find(sorted_keys: Array, keys: Array) -> Array:
 
 def stable_hash(strings: Array) -> Array:
     """64-bit SipHash of each string, the same in every process, which `hash` is not."""
-    return np.asarray(pd.util.hash_array(strings, categorize=False))
+    return pd.util.hash_array(strings, categorize=False)
 
 
 def scramble(values: Array) -> Array:
     """Spread every bit of a uint64 over all the others."""
     values = (values ^ (values >> np.uint64(31))) * MIXER
     values = (values ^ (values >> np.uint64(29))) * MIXER
-    return np.asarray(values ^ (values >> np.uint64(32)))
+    return values ^ (values >> np.uint64(32))

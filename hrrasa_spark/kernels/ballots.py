@@ -76,7 +76,7 @@ def _speakers(block: TextBlock, forms: Forms, merit: Array) -> Array:
     order = order[np.sort(np.unique(forms.typed[order], return_index=True)[1])]
     task = block.task[order]
     standing = ranges(0, run_lengths(run_heads(task)))
-    return np.asarray(order[(standing < MOST_TEXTS) & (block.truth[task] < 0)])
+    return order[(standing < MOST_TEXTS) & (block.truth[task] < 0)]
 
 
 def _slots(words: Words, cleaned: Array, task: Array, votes: Array) -> tuple[Array, Array]:
@@ -110,9 +110,7 @@ def _candidates(
         offsets_of(height),
     )
     position = np.full(len(cell_slot), -1)
-    position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(
-        len(word_slot)
-    )
+    position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(len(word_slot))
 
     # A cell is one text's word in one slot. Sorting brings a slot's equal words, and spellings, together.
     word, form = np.append(words.ids + 1, 0)[position], np.append(forms + 1, 0)[position]

@@ -63,7 +63,7 @@ class TextBlock:
     @cached_property
     def fitted(self) -> Array:
         """By task. A lone answer says nothing about its worker, unless the guard has gold for it."""
-        return np.asarray((self.overlap > 1) | (self.guard & (self.truth >= 0)))
+        return (self.overlap > 1) | (self.guard & (self.truth >= 0))
 
     def evidence(self) -> Array:
         """How many answers each worker has in the fit."""
@@ -71,7 +71,7 @@ class TextBlock:
 
     def weights(self, beta: Array) -> Array:
         """Each answer's γ β. `beta` is in the order of `keys`."""
-        return np.asarray(beta[self.worker] * self._answer_gamma)
+        return beta[self.worker] * self._answer_gamma
 
     def consensus(self, beta: Array) -> Consensus:
         """ê = Σ γ β e / Σ γ β, or the true answer."""
@@ -99,7 +99,7 @@ class TextBlock:
 
     def _mix(self, beta: Array) -> tuple[Array, Array, Array]:
         weight = self.weights(beta)
-        mix = np.bincount(self.variant, weight, len(self.gamma))
+        mix: Array = np.bincount(self.variant, weight, len(self.gamma))
         total = self._by_task(mix)
         mix /= total[self.variant_task]
         known = self.truth >= 0
@@ -123,7 +123,7 @@ class TextBlock:
 
     @cached_property
     def _answer_gamma(self) -> Array:
-        return np.asarray(self.gamma[self.variant])
+        return self.gamma[self.variant]
 
     @cached_property
     def _starts(self) -> Array:

@@ -26,13 +26,13 @@ def cosine_distances(block: TextBlock, consensus: Consensus) -> Array:
     centre = consensus.norm[block.variant_task]
     centre = np.where(centre > 1e-12 * block.norms, centre, 0)
     scores = 1 - _cosine(consensus.distance, block.norms, centre)
-    return np.asarray(np.where(block.norms > 0, scores, 2.0)[block.variant])
+    return np.where(block.norms > 0, scores, 2.0)[block.variant]
 
 
 def ranks(block: TextBlock, consensus: Consensus, beta: Array) -> Array:
     """Each answer's `rank`: β exp(−‖e − ê‖² / (‖e‖² ‖ê‖²)) + γ."""
     near = closeness(consensus.distance, block.norms, consensus.norm[block.variant_task])
-    return np.asarray(beta[block.worker] * near[block.variant] + block.gamma[block.variant])
+    return beta[block.worker] * near[block.variant] + block.gamma[block.variant]
 
 
 def choose(block: TextBlock, forms: Forms, scores: Array, weight: Array) -> tuple[Array, Array]:
@@ -46,7 +46,7 @@ def choose(block: TextBlock, forms: Forms, scores: Array, weight: Array) -> tupl
 
     def heaviest(among: Array, support: Array) -> Array:
         most = np.maximum.reduceat(support * among, starts)[block.task]
-        return np.asarray(among & (support >= most * (1 - TIE)))
+        return among & (support >= most * (1 - TIE))
 
     left = scores <= np.minimum.reduceat(scores, starts)[block.task] + TIE
     left = heaviest(left, np.bincount(forms.cleaned, weight)[forms.cleaned])
@@ -55,9 +55,7 @@ def choose(block: TextBlock, forms: Forms, scores: Array, weight: Array) -> tupl
     return first_true(heaviest(left, weight), block.task), claims
 
 
-def confidence(
-    block: TextBlock, forms: Forms, weight: Array, winners: Array, claims: Array
-) -> Array:
+def confidence(block: TextBlock, forms: Forms, weight: Array, winners: Array, claims: Array) -> Array:
     """The other answers' weighted agreement with the winner, from 0 to 1, shared among equal claims.
 
     Agreement is the mean of the embeddings' cosine and the texts' similarity, or the cosine alone where
@@ -74,14 +72,12 @@ def confidence(
     others[winners] = 0
     agreed = np.bincount(block.task, others * agreement[block.variant])
     mean = np.minimum(ratio(agreed, np.bincount(block.task, others)), 1)
-    return np.asarray(mean * (block.overlap - 1) / (block.overlap - 1 + DOUBT) / claims)
+    return mean * (block.overlap - 1) / (block.overlap - 1 + DOUBT) / claims
 
 
 def _cosine(distance: Array, norm: Array, other_norm: Array) -> Array:
     """From squared distances and norms. It is 0 for a zero vector."""
-    return np.asarray(
-        np.clip(ratio(norm + other_norm - distance, 2 * np.sqrt(norm * other_norm)), -1, 1)
-    )
+    return np.clip(ratio(norm + other_norm - distance, 2 * np.sqrt(norm * other_norm)), -1, 1)
 
 
 def _similarity_to(block: TextBlock, forms: Forms, rival: Array) -> Array:
@@ -89,13 +85,7 @@ def _similarity_to(block: TextBlock, forms: Forms, rival: Array) -> Array:
     task, variant = block.variant_task, np.arange(len(rival))
     first, m = offsets_of(block.sizes)[task], block.sizes[task]
     row, column = np.minimum(variant, rival) - first, np.maximum(variant, rival) - first
-    at = (
-        offsets_of(triangle_sizes(block.sizes))[task]
-        + row * (2 * m - row - 1) // 2
-        + column
-        - row
-        - 1
-    )
+    at = offsets_of(triangle_sizes(block.sizes))[task] + row * (2 * m - row - 1) // 2 + column - row - 1
     similarity = np.where(variant == rival, 1.0, np.nan)
     kept = (variant != rival) & (m <= MOST_VARIANTS)
     similarity[kept] = forms.similarities[at[kept]]

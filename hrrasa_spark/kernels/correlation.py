@@ -49,10 +49,7 @@ def against_others(task: Array, worker_keys: Array, values: Array) -> Tally:
         np.nan,
     )
     others[raters[task] <= LEAST_OTHER_RATERS] = np.nan
-    sums = {
-        name: np.einsum("ij->i", terms, dtype=float)
-        for name, terms in moments(values, others).items()
-    }
+    sums = {name: np.einsum("ij->i", terms, dtype=float) for name, terms in moments(values, others).items()}
     return Tally.by_key(worker_keys, tasks=sums["n"] > 0, answers=np.ones(len(task)), **sums)
 
 

@@ -86,25 +86,21 @@ class Ballot:
         usual = (log.totals["missed"] + 1) / (log.totals["words"] + 1)
         missed, words = log.at(self.worker_key, "missed"), log.at(self.worker_key, "words")
         miss_rate = (missed + _IMAGINED_WORDS * usual) / (words + _IMAGINED_WORDS)
-        votes = (
-            self.gamma**constants.gamma * self.beta**constants.beta * miss_rate**constants.misses
-        )
+        votes = self.gamma**constants.gamma * self.beta**constants.beta * miss_rate**constants.misses
         share = self.support @ shares(votes, self.text, self.text_task)
 
         keys, which = np.unique(self.key, return_inverse=True)
         offered = np.maximum(log.at(keys, "offered")[which], 1)
 
         def elsewhere(name: str, own: Array) -> Array:
-            return np.asarray(
-                np.log((np.maximum(log.at(keys, name)[which] - own, 0) + 0.5) / offered)
-            )
+            return np.log((np.maximum(log.at(keys, name)[which] - own, 0) + 0.5) / offered)
 
         record = constants.wins * elsewhere("won", self.won) + constants.backing * elsewhere(
             "backing", self.backing
         )
         prior = np.where(self.place < 0, constants.gap, record)
         near = constants.near * (self.likeness @ share)
-        return np.asarray(constants.share * np.sqrt(share) + near + prior)
+        return constants.share * np.sqrt(share) + near + prior
 
     def fuse(self, log: Tally, chosen: pa.Array, constants: Constants) -> pa.Array:
         """`chosen`, the block's chosen answers, with the outcome of the vote where that differs."""
@@ -124,7 +120,7 @@ class Ballot:
 def shares(votes: Array, text: Array, text_task: Array) -> Array:
     """Each text's share of its task's votes."""
     by_text = np.bincount(text, votes)
-    return np.asarray(by_text / np.bincount(text_task, by_text)[text_task])
+    return by_text / np.bincount(text_task, by_text)[text_task]
 
 
 def slot_winners(scores: Array, slot: Array) -> Array:

@@ -36,7 +36,7 @@ class Keys:
 
     def frame(self, task: Array, item: Array) -> Array:
         """Keys whose feature is still to be filled in."""
-        return np.asarray((task.astype(np.uint64) << self.task_shift) | item.astype(np.uint64))
+        return (task.astype(np.uint64) << self.task_shift) | item.astype(np.uint64)
 
     def gram(self, keys: Array, counts: Array) -> Array:
         """XᵀX for each task (T × m × m), where a feature's row of X sums `counts[item]` over its keys.

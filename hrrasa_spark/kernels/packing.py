@@ -83,9 +83,7 @@ def pack(
 
     sizes = np.bincount(task[leaders]).astype(np.int32)
     similarity = (
-        pairwise(np.array(strings, object), recipe.similarity)
-        if recipe.similarity
-        else partial(gleu, words)
+        pairwise(np.array(strings, object), recipe.similarity) if recipe.similarity else partial(gleu, words)
     )
     comparison = Comparison(vectors, words.lengths, similarity, recipe.lambdas)
     compared = comparison.run(sizes, np.bincount(variant[:n], minlength=len(leaders)))

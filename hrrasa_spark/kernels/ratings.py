@@ -38,7 +38,7 @@ class RatingsBlock:
 
     def weights(self, beta: Array) -> Array:
         """Each answer's β. `beta` is in the order of `keys`."""
-        return np.asarray(beta[self.worker])
+        return beta[self.worker]
 
     def round(self, skills: Skills) -> RoundSums:
         """Each worker's Σ ‖x − ê‖², as a mean over the dimensions, and the two sums of the loss."""
@@ -52,9 +52,7 @@ class RatingsBlock:
         residual = np.einsum("ij,ij->i", squares, self._dimension_shares)
         moved = 0.0
         if skills.previous is not None:
-            moved = float(
-                ((means - self._means(values, skills.previous[self.worker])[0]) ** 2).sum()
-            )
+            moved = float(((means - self._means(values, skills.previous[self.worker])[0]) ** 2).sum())
         size = float((means[self.overlap > 1] ** 2).sum())
         return RoundSums(np.bincount(self.worker, residual, len(self.keys)), moved, size)
 
@@ -66,9 +64,7 @@ class RatingsBlock:
         weight = beta[self.worker]
         starts = offsets_of(self.overlap)[:-1]
         means = self._means(self._corrected(bias), weight)[0]
-        means = np.clip(
-            means, np.fmin.reduceat(self.values, starts), np.fmax.reduceat(self.values, starts)
-        )
+        means = np.clip(means, np.fmin.reduceat(self.values, starts), np.fmax.reduceat(self.values, starts))
         means[self.gold_tasks] = np.where(np.isnan(self.gold), means[self.gold_tasks], self.gold)
         totals = self._sums(self._present, weight)
         centre = ratio(self._sums(self._filled, weight), totals)
@@ -86,7 +82,7 @@ class RatingsBlock:
     def _corrected(self, bias: Array | None) -> Array:
         if bias is None:
             return self._filled
-        return np.asarray((self._filled - bias[self.worker, None]) * self._present)
+        return (self._filled - bias[self.worker, None]) * self._present
 
     def _means(self, values: Array, weight: Array) -> tuple[Array, Array]:
         totals = np.maximum(self._sums(self._present, weight), np.finfo(float).tiny ** 0.5)
@@ -96,7 +92,7 @@ class RatingsBlock:
 
     def _sums(self, values: Array, weight: Array) -> Array:
         parts = (weight, np.arange(len(weight), dtype=np.int32), offsets_of(self.overlap))
-        return np.asarray(sparse.csr_matrix(parts, (len(self.overlap), len(weight))) @ values)
+        return sparse.csr_matrix(parts, (len(self.overlap), len(weight))) @ values
 
     def _by_answer(self, by_task: Array) -> Array:
         return np.repeat(by_task, self.overlap, axis=0)
@@ -114,12 +110,12 @@ class RatingsBlock:
         """The values that have something to be compared with: another rater's or, if guarded, gold."""
         sources = self._sums(self._present, np.ones(len(self.worker)))
         sources[self.gold_tasks] += self.guard & ~np.isnan(self.gold)
-        return np.asarray(self._by_answer(sources > 1) * self._present)
+        return self._by_answer(sources > 1) * self._present
 
     @cached_property
     def _dimension_shares(self) -> Array:
         count = self._compared @ np.ones(self.values.shape[1])
-        return np.asarray(self._compared / np.maximum(count, 1)[:, None])
+        return self._compared / np.maximum(count, 1)[:, None]
 
 
 def biases(leanings: Tally, keys: Array) -> Array:
@@ -135,11 +131,11 @@ def biases(leanings: Tally, keys: Array) -> Array:
     noise = max(float((squares - above * lean).sum() / freedom), 0.0)
     spread = max(float((above * lean).sum() - noise * (n > 0).sum()) / n.sum(), 0.0)
     bias = lean * ratio(n * spread, n * spread + noise)
-    return np.asarray((bias - n @ bias / n.sum()) * (n > 0))
+    return (bias - n @ bias / n.sum()) * (n > 0)
 
 
 def confidence(overlap: Array, spreads: Array, typical: float) -> Array:
     """From 0 for a lone rater toward 1 for many who agree, against the log's `typical` residual."""
     variance = np.nanmean(spreads**2, axis=1) * overlap / np.maximum(overlap - 1, 1)
     discord = variance / typical if typical > 0 else 0
-    return np.asarray((overlap - 1) / (overlap - 1 + DOUBT + discord))
+    return (overlap - 1) / (overlap - 1 + DOUBT + discord)

@@ -44,7 +44,7 @@ class RoundSums(NamedTuple):
 
 def without_self_influence(residual: Array, share: Array) -> Array:
     """residual / (1 − w): an answer with share w of its task's weight has pulled ê toward itself."""
-    return np.asarray(residual / np.maximum(1 - share, _OTHERS_FLOOR))
+    return residual / np.maximum(1 - share, _OTHERS_FLOOR)
 
 
 def chi_squared(evidence: Array, alpha: float) -> Array:
@@ -63,7 +63,7 @@ def published_update(prior: Array, residuals: Array) -> Array:
 def guarded_update(evidence: Array, residuals: Array) -> Array:
     """β = (n + ν) / (Σ residuals + ν r̄): each worker also has ν imagined answers of typical quality."""
     imagined = IMAGINED_ANSWERS * _typical_residual(evidence, residuals)
-    return np.asarray((evidence + IMAGINED_ANSWERS) / (residuals + imagined))
+    return (evidence + IMAGINED_ANSWERS) / (residuals + imagined)
 
 
 def _typical_residual(evidence: Array, residuals: Array) -> float:
@@ -73,6 +73,4 @@ def _typical_residual(evidence: Array, residuals: Array) -> float:
         return 1.0  # a unanimous log: any r̄ will do, and this one gives β near 1
     means = residuals[erring] / evidence[erring]
     cap = np.quantile(means, 0.95, method="lower")
-    return max(
-        float((np.minimum(means, cap) * evidence[erring]).sum() / evidence.sum()), _TYPICAL_FLOOR
-    )
+    return max(float((np.minimum(means, cap) * evidence[erring]).sum() / evidence.sum()), _TYPICAL_FLOOR)

@@ -25,16 +25,14 @@ TextSimilarity = Callable[[Array], Array]  # a stack (T × m) → T × m × m
 def closeness(distance: Array, norm: Array, other_norm: Array) -> Array:
     """exp(−‖e − e′‖² / (‖e‖² ‖e′‖²)) from squared distances and norms, and 0 for a zero vector."""
     with np.errstate(over="ignore"):
-        return np.asarray(np.exp(-ratio(distance, norm * other_norm, np.inf)))
+        return np.exp(-ratio(distance, norm * other_norm, np.inf))
 
 
 def pairwise(texts: Array, similarity: Callable[[str, str], float]) -> TextSimilarity:
     """The user's own similarity of two strings, as a function of a stack."""
 
     def compare(stack: Array) -> Array:
-        return np.array(
-            [[[similarity(a, b) for b in task] for a in task] for task in texts[stack]], float
-        )
+        return np.array([[[similarity(a, b) for b in task] for a in task] for task in texts[stack]], float)
 
     return compare
 
@@ -50,7 +48,7 @@ def pair_gleu(words: Words, left: Array, right: Array) -> Array:
 def triangle_sizes(sizes: Array) -> Array:
     """How many pairs are kept for tasks with this many variants."""
     sizes = np.where(sizes > MOST_VARIANTS, 0, sizes)
-    return np.asarray(sizes * (sizes - 1) // 2)
+    return sizes * (sizes - 1) // 2
 
 
 class Compared(NamedTuple):

@@ -32,15 +32,11 @@ class Tally:
         sums = self.sums.get(name, np.zeros(len(self.keys)))
         if np.array_equal(keys, self.keys):
             return sums
-        return np.asarray(np.append(sums, 0.0)[find(self.keys, keys)])
+        return np.append(sums, 0.0)[find(self.keys, keys)]
 
     def labelled(self, label: str) -> dict[Any, int]:
         """The totals that are kept under a pair (label, something), by that something."""
-        return {
-            key[1]: n
-            for key, n in self.totals.items()
-            if isinstance(key, tuple) and key[0] == label
-        }
+        return {key[1]: n for key, n in self.totals.items() if isinstance(key, tuple) and key[0] == label}
 
     def plus(self, other: "Tally") -> "Tally":
         """With the sums and totals of a tally whose keys are all among these."""
@@ -70,9 +66,7 @@ class Tally:
             every = pa.concat_arrays(named).take(order)
             ids = every.filter(heads)
             if not ids.take(group).equals(every):
-                raise InputError(
-                    "Two worker ids share a 64-bit hash. Add a prefix to every worker id."
-                )
+                raise InputError("Two worker ids share a 64-bit hash. Add a prefix to every worker id.")
         return Tally(keys[order[heads]], sums, totals, ids)
 
     def split(self, pieces: int) -> list["Tally"]:

@@ -39,9 +39,7 @@ class Words:
     def fingerprints(self) -> Array:
         """A uint64 for each text, equal where the words are equal and in the same order."""
         lengths = self.lengths
-        by_place = scramble(np.arange(1, lengths.max(initial=0) + 1, dtype=np.uint64)) | np.uint64(
-            1
-        )
+        by_place = scramble(np.arange(1, lengths.max(initial=0) + 1, dtype=np.uint64)) | np.uint64(1)
         running = np.zeros(len(self.ids) + 1, np.uint64)
         np.cumsum(self.hashes[self.ids] * by_place[ranges(0, lengths)], out=running[1:])
         return np.diff(running[self.offsets])
@@ -68,9 +66,7 @@ class Spelling:
 
     def each(self) -> list[str]:
         """Every word as typed."""
-        return list(
-            join_runs(self.pieces.take(self.stream), offsets_of(self.lengths), "").to_pylist()
-        )
+        return list(join_runs(self.pieces.take(self.stream), offsets_of(self.lengths), "").to_pylist())
 
     def write(self, words: Array, offsets: Array) -> pa.Array:
         """New texts made of the words at these positions, cut at `offsets`."""
@@ -124,9 +120,7 @@ class _Stream:
         self._word = pa.concat_arrays([self._word, pc.utf8_trim_whitespace(typed)])
 
     def _word_offsets(self) -> Array:
-        return np.asarray(
-            self._offsets - np.searchsorted(np.flatnonzero(~self._is_word), self._offsets)
-        )
+        return np.asarray(self._offsets - np.searchsorted(np.flatnonzero(~self._is_word), self._offsets))
 
     def words(self) -> Words:
         coded = self._word.dictionary_encode()
@@ -137,9 +131,7 @@ class _Stream:
     def spelling(self) -> Spelling:
         starts, firsts = np.flatnonzero(self._is_word), self._word_offsets()
         worded = np.diff(firsts) > 0
-        starts[firsts[:-1][worded]] = self._offsets[:-1][
-            worded
-        ]  # opening marks join the first word
+        starts[firsts[:-1][worded]] = self._offsets[:-1][worded]  # opening marks join the first word
         lengths = np.diff(starts, append=len(self._stream))
 
         # A text's last piece has a space after it, in case more follows. An unspaced script wants none.
@@ -170,8 +162,6 @@ def _pieces_of(tokens: pa.Array, clean: bool) -> tuple[pa.Array, pa.Array, Array
     sizes[others] = list(map(len, cut))
     first[others] = len(tokens) + offsets_of(sizes[others])[:-1]
     pieces = list(chain.from_iterable(cut))
-    more_typed, more_words = (
-        pa.array(list(map(itemgetter(i), pieces)), pa.string()) for i in (0, 1)
-    )
+    more_typed, more_words = (pa.array(list(map(itemgetter(i), pieces)), pa.string()) for i in (0, 1))
     typed = pa.concat_arrays([pc.binary_join_element_wise(tokens, "", " "), more_typed])
     return typed, pa.concat_arrays([pc.if_else(plain, words, ""), more_words]), first, sizes

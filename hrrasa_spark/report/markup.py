@@ -12,26 +12,18 @@ class Html(str):
 
 
 def joined(children: Iterable[Any]) -> Html:
-    return Html(
-        "".join(child if isinstance(child, Html) else escape(str(child)) for child in children)
-    )
+    return Html("".join(child if isinstance(child, Html) else escape(str(child)) for child in children))
 
 
 def tag(name: str, /, *children: Any, **attributes: str) -> Html:
     """An attribute's trailing `_` is dropped, as in `class_`."""
-    opening = name + "".join(
-        f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items()
-    )
-    return Html(
-        f"<{opening}>" if name in ("img", "meta") else f"<{opening}>{joined(children)}</{name}>"
-    )
+    opening = name + "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
+    return Html(f"<{opening}>" if name in ("img", "meta") else f"<{opening}>{joined(children)}</{name}>")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
     head = tag("tr", *(tag("th", name) for name in header))
-    return tag(
-        "table", head, *(tag("tr", *(tag("td", shown(cell)) for cell in row)) for row in rows)
-    )
+    return tag("table", head, *(tag("tr", *(tag("td", shown(cell)) for cell in row)) for row in rows))
 
 
 def shown(value: Any) -> Any:

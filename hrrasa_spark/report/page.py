@@ -34,16 +34,12 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 def document(manifest: Manifest) -> str:
     policy = tag("meta", content=_POLICY, **{"http-equiv": "Content-Security-Policy"})
     width = tag("meta", name="viewport", content="width=device-width")
-    head = tag(
-        "head", tag("meta", charset="utf-8"), policy, width, tag("title", "hrrasa-spark report")
-    )
+    head = tag("head", tag("meta", charset="utf-8"), policy, width, tag("title", "hrrasa-spark report"))
     return "<!doctype html>\n" + tag("html", head, tag("body", fragment(manifest)), lang="en")
 
 
 def fragment(manifest: Manifest) -> Html:
-    facts = (
-        tag("tr", tag("th", name), tag("td", value)) for name, value in summary.facts(manifest)
-    )
+    facts = (tag("tr", tag("th", name), tag("td", value)) for name, value in summary.facts(manifest))
     return tag(
         "div",
         tag("style", _STYLE),
@@ -100,9 +96,7 @@ def _agreement(dimensions: Mapping[str, Mapping[str, float]]) -> Iterator[Html]:
             )
         )
     yield tag("h2", "Agreement on each dimension")
-    yield table(
-        ("dimension", "mean", "spread between tasks", "spread within a task", "agreement", ""), rows
-    )
+    yield table(("dimension", "mean", "spread between tasks", "spread within a task", "agreement", ""), rows)
     yield tag("small", "Agreement is the share of the ratings' variance that lies between tasks.")
 
 
@@ -119,15 +113,10 @@ def _workers(manifest: Manifest) -> Iterator[Html]:
         if rows := found[key]:
             hidden = ("judged", "n_answers") if key == "removed" else ("judged",)
             names = [
-                name
-                for name in rows[0]
-                if name not in hidden and any(row[name] is not None for row in rows)
+                name for name in rows[0] if name not in hidden and any(row[name] is not None for row in rows)
             ]
             cells = (
-                [
-                    (row[name] or "").replace("_", " ") if name == "reason" else row[name]
-                    for name in names
-                ]
+                [(row[name] or "").replace("_", " ") if name == "reason" else row[name] for name in names]
                 for row in rows
             )
             panels.append(
@@ -153,8 +142,7 @@ def _doubtful(manifest: Manifest) -> Iterator[Html]:
         answers = [task["answer"], *(given["answer"] for given in task["answers"])]
         if not dimensions:
             answers = [
-                [marked]
-                for marked in _marked([text for (text,) in answers], manifest["settings"]["clean"])
+                [marked] for marked in _marked([text for (text,) in answers], manifest["settings"]["clean"])
             ]
         labels = [
             (tag("b", "result"), ""),
@@ -174,12 +162,8 @@ def _marked(texts: Sequence[str], clean: bool) -> Iterator[Html]:
     ids, typed, cuts = words.ids.tolist(), spelling.each(), words.offsets.tolist()
     for start, end in zip(cuts, cuts[1:], strict=False):
         edits = SequenceMatcher(None, ids[: cuts[1]], ids[start:end], autojunk=False).get_opcodes()
-        runs = (
-            (edit, "".join(typed[start + a : start + b])) for edit, _, _, a, b in edits if b > a
-        )
+        runs = ((edit, "".join(typed[start + a : start + b])) for edit, _, _, a, b in edits if b > a)
         yield joined(
-            run
-            if edit == "equal"
-            else joined([tag("mark", run.rstrip()), run[len(run.rstrip()) :]])
+            run if edit == "equal" else joined([tag("mark", run.rstrip()), run[len(run.rstrip()) :]])
             for edit, run in runs
         )

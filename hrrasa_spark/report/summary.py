@@ -44,8 +44,7 @@ def text(manifest: Manifest) -> str:
         # `repr` keeps a worker's control characters from reaching the terminal.
         if dimensions:
             answer = ", ".join(
-                f"{name} {shown(value)}"
-                for name, value in zip(dimensions, task["answer"], strict=True)
+                f"{name} {shown(value)}" for name, value in zip(dimensions, task["answer"], strict=True)
             )
         else:
             answer = repr(task["answer"][0][:70] + "…" * (len(task["answer"][0]) > 70))

@@ -28,9 +28,7 @@ M = TypeVar("M", bound=Mergeable)
 class Parts(Protocol):
     """One part for each batch. A function gets the values that `reads` names, as its last arguments."""
 
-    def map(
-        self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]
-    ) -> "Parts":
+    def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "Parts":
         """New parts, which are kept until the runner is released."""
 
     def reduce(self, function: Callable[..., M], *reads: str) -> M:

@@ -25,8 +25,8 @@ def cause_of(error: Exception) -> str | None:
     """One line for a failure inside Spark, or None if the error is not Spark's."""
     if not type(error).__module__.startswith(("py4j", "pyspark")):
         return None
-    causes = re.findall(
-        r"^(?:Caused by)?:? ?([\w.$]+(?:Exception|Error): .*)", str(error), re.MULTILINE
-    )
+    causes = re.findall(r"^(?:Caused by)?:? ?([\w.$]+(?:Exception|Error): .*)", str(error), re.MULTILINE)
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    return f"Spark failed: {(causes[-1] if causes else lines[0])[:600]} (HRRASA_SPARK_DEBUG=1 shows the trace.)"
+    return (
+        f"Spark failed: {(causes[-1] if causes else lines[0])[:600]} (HRRASA_SPARK_DEBUG=1 shows the trace.)"
+    )

@@ -21,9 +21,7 @@ _BATCH_BYTES = 64 * 2**20
 class LocalParts:
     parts: list[Part]
 
-    def map(
-        self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]
-    ) -> "LocalParts":
+    def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "LocalParts":
         return LocalParts(self._each(function, reads))
 
     def reduce(self, function: Callable[..., M], *reads: str) -> M:
@@ -78,9 +76,7 @@ def _batches(frame: pa.Table) -> Iterator[pa.Table]:
     if not frame.num_rows:
         return
     # `take` joins a column's chunks every time it is called, so join them once, past 2 GiB if need be.
-    joined = pa.table(
-        [_widened(column) for column in frame.columns], frame.column_names
-    ).combine_chunks()
+    joined = pa.table([_widened(column) for column in frame.columns], frame.column_names).combine_chunks()
     schema = pa.schema(
         [
             ours if pa.types.is_struct(ours.type) else theirs

@@ -38,9 +38,7 @@ Loader = Callable[[], Any]
 
 
 class SparkRunner:
-    def __init__(
-        self, spark: Any, scratch: str | None = None, partitions: int | None = None
-    ) -> None:
+    def __init__(self, spark: Any, scratch: str | None = None, partitions: int | None = None) -> None:
         self.spark = spark
         self._scratch = scratch
         self._partitions = partitions
@@ -58,9 +56,7 @@ class SparkRunner:
         size: int | None = None,
         keep: bool = True,
     ) -> "SparkParts":
-        count = self._partitions or sizing.partitions(
-            size or sizing.source_bytes(frame), self.cores
-        )
+        count = self._partitions or sizing.partitions(size or sizing.source_bytes(frame), self.cores)
         # Sorted by a hash, which is a radix sort. Ids share long prefixes, and comparing them took
         # longer than the shuffle.
         grouped = (
@@ -73,9 +69,7 @@ class SparkRunner:
         made = grouped.mapInArrow(udf, _pickle_columns(makes))
         return self.keep(made, count) if keep else SparkParts(self, made, count)
 
-    def map_rows(
-        self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
-    ) -> Any:
+    def map_rows(self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Any:
         # `mapInArrow` takes a dot in a column's name for a field of a struct.
         numbered = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
         udf = partial(_map_rows, self.ship(function), frame.columns)
@@ -90,9 +84,7 @@ class SparkRunner:
 
     def task_rows(self, frame: Any, task: str) -> pa.Table:
         rows = frame.where(sql.col("task").cast("string") == task).collect()
-        return pa.Table.from_pylist(
-            [row.asDict(recursive=True) for row in rows], self.schema(frame)
-        )
+        return pa.Table.from_pylist([row.asDict(recursive=True) for row in rows], self.schema(frame))
 
     def native(self, frame: Any) -> Any:
         if not isinstance(frame, pa.Table):
@@ -103,9 +95,7 @@ class SparkRunner:
         batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
         pieces = [(pickle.dumps(pa.Table.from_batches([each]).cast(schema)),) for each in batches]
         carried = self.spark.createDataFrame(pieces, "piece binary")
-        return carried.mapInArrow(
-            partial(_rows_from_parts, self.ship(itself)), from_arrow_schema(schema)
-        )
+        return carried.mapInArrow(partial(_rows_from_parts, self.ship(itself)), from_arrow_schema(schema))
 
     def release(self) -> None:
         self._held.close()
@@ -151,9 +141,7 @@ class SparkParts:
     frame: Any
     partitions: int
 
-    def map(
-        self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]
-    ) -> "SparkParts":
+    def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "SparkParts":
         udf = partial(_make_from_parts, self.runner.ship(function), makes)
         made = self.frame.select(*reads).mapInArrow(udf, _pickle_columns(makes))
         return self.runner.keep(made, self.partitions)
@@ -232,17 +220,13 @@ def _rows_from_parts(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterato
         yield from table.to_batches()
 
 
-def _map_rows(
-    load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+def _map_rows(load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     function = load()
     for batch in batches:
         yield from function(pa.Table.from_arrays(batch.columns, names)).to_batches()
 
 
-def _merge_partition(
-    load: Loader, pieces: int, frames: Iterable[pd.DataFrame]
-) -> Iterator[pd.DataFrame]:
+def _merge_partition(load: Loader, pieces: int, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     function = load()
     values = [function(*map(pickle.loads, row)) for frame in frames for row in frame.to_numpy()]
     if values:

@@ -31,15 +31,11 @@ class Digest:
 
     @classmethod
     def merge(cls, values: Sequence["Digest"]) -> "Digest":
-        first = sorted(
-            (task for each in values for task in each.first), key=lambda task: task["task"]
-        )
+        first = sorted((task for each in values for task in each.first), key=lambda task: task["task"])
         doubtful = [task for each in values for task in each.doubtful]
         doubtful.sort(key=lambda task: (task["confidence"], task["task"]))
         confidence = np.sum([each.confidence for each in values], axis=0)
-        return cls(
-            confidence, first[:_FIRST], doubtful[:_DOUBTFUL], sum(each.agreement for each in values)
-        )
+        return cls(confidence, first[:_FIRST], doubtful[:_DOUBTFUL], sum(each.agreement for each in values))
 
     def split(self, pieces: int) -> list["Digest"]:
         return [self]
@@ -63,9 +59,7 @@ class Digest:
         }
 
 
-def digest(
-    names: Mapping[str, str], tasks: pa.Table, block: Any, answers: Answers, skills: Skills
-) -> Digest:
+def digest(names: Mapping[str, str], tasks: pa.Table, block: Any, answers: Answers, skills: Skills) -> Digest:
     if block is None:
         return Digest()
     tasks = tasks.filter(pc.greater(tasks["n_answers"], 0))  # now in the block's order
@@ -81,9 +75,7 @@ def digest(
         return list(
             at[
                 np.asarray(
-                    pc.select_k_unstable(
-                        pa.table(by).take(at), count, [(name, "ascending") for name in by]
-                    )
+                    pc.select_k_unstable(pa.table(by).take(at), count, [(name, "ascending") for name in by])
                 )
             ]
         )
@@ -103,11 +95,7 @@ def digest(
         own = weights[starts[at] : starts[at + 1]]
         shown = []
         for row in starts[at] + np.argsort(-own, kind="stable")[:_ANSWERS_SHOWN]:
-            given = (
-                [answers.table["output"][row].as_py()]
-                if answers.forms
-                else block.values[row].tolist()
-            )
+            given = [answers.table["output"][row].as_py()] if answers.forms else block.values[row].tolist()
             worker = shortened(str(answers.table["worker"][row].as_py()))
             shown.append(
                 {
@@ -125,9 +113,7 @@ def digest(
             task(at) | {"answers": answers_to(at)}
             for at in least(_DOUBTFUL, contested, confidence=confidence, task=ids)
         ],
-        0
-        if answers.forms
-        else np.array([_agreement(tasks.filter(contested), role) for role in names]),
+        0 if answers.forms else np.array([_agreement(tasks.filter(contested), role) for role in names]),
     )
 
 

@@ -43,16 +43,12 @@ class Shape:
 
     @cached_property
     def answers(self) -> pa.Schema:
-        return pa.schema(
-            self._ids("task", "worker") | dict(self.kind.answer_fields) | self._ids("row")
-        )
+        return pa.schema(self._ids("task", "worker") | dict(self.kind.answer_fields) | self._ids("row"))
 
     @cached_property
     def rejected(self) -> pa.Schema:
         texts = dict.fromkeys(("reason", "detail", "source"), pa.string())
-        return pa.schema(
-            texts | self._ids("task", "worker") | dict.fromkeys(self.kind.names, pa.string())
-        )
+        return pa.schema(texts | self._ids("task", "worker") | dict.fromkeys(self.kind.names, pa.string()))
 
     def named(self, schema: pa.Schema) -> pa.Schema:
         """A rating keeps its own name, and a column of ours that has that name gets a trailing `_`."""
@@ -106,9 +102,7 @@ def _known(shape: Shape, tasks: Mapping[str, Any], gold: pa.Table) -> dict[str, 
     for role in shape.kind.names:
         truth = pa.array(gold[role].to_numpy(), shape.tasks.field(role).type, from_pandas=True)
         known[role] = pc.coalesce(truth, tasks[role])
-    return known | (
-        {"worker": pc.if_else(is_gold, None, tasks["worker"])} if "worker" in tasks else {}
-    )
+    return known | ({"worker": pc.if_else(is_gold, None, tasks["worker"])} if "worker" in tasks else {})
 
 
 def table_makers(
@@ -130,9 +124,7 @@ def table_makers(
     }
 
 
-def _task_rows(
-    shape: Shape, votes: Tally, tasks: pa.Table | None, ballot: Ballot | None
-) -> pa.Table:
+def _task_rows(shape: Shape, votes: Tally, tasks: pa.Table | None, ballot: Ballot | None) -> pa.Table:
     if tasks is None:
         return shape.named(shape.tasks).empty_table()
     columns = _columns(tasks)
@@ -146,9 +138,7 @@ def _task_rows(
     return shape.table(columns, shape.tasks)
 
 
-def _answer_rows(
-    shape: Shape, skills: Skills, block: Any, answers: Answers, roll: Roll
-) -> pa.Table:
+def _answer_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, roll: Roll) -> pa.Table:
     if block is None:
         return shape.named(shape.answers).empty_table()
     skills = skills.of(block.keys)

@@ -100,24 +100,16 @@ def keep_batch(rules: Rules, rows: pa.Table) -> Part:
 
 
 def _is_id(ids: Any) -> Array:
-    return ~(
-        is_blank(ids) if cells.is_text(ids.type) else np.asarray(pc.is_null(ids, nan_is_null=True))
-    )
+    return ~(is_blank(ids) if cells.is_text(ids.type) else np.asarray(pc.is_null(ids, nan_is_null=True)))
 
 
 def _has(rows: pa.Table, role: str) -> Array:
-    return (
-        np.asarray(rows[role].is_valid())
-        if role in rows.column_names
-        else np.zeros(len(rows), bool)
-    )
+    return np.asarray(rows[role].is_valid()) if role in rows.column_names else np.zeros(len(rows), bool)
 
 
 def _remove_workers(reason: Array, keys: Array, removed: Removed) -> Array:
     for why, workers in removed.items():
-        reason = np.where(find(workers, keys) >= 0, np.minimum(reason, int(why)), reason).astype(
-            np.int8
-        )
+        reason = np.where(find(workers, keys) >= 0, np.minimum(reason, int(why)), reason).astype(np.int8)
     return reason
 
 
@@ -146,9 +138,7 @@ def _repeats(
     if not len(rivals):
         return rivals
     table = rows.take(rivals)
-    content = [
-        _ranks(table[role]) for role in ("row", "source", "output") if role in table.column_names
-    ]
+    content = [_ranks(table[role]) for role in ("row", "source", "output") if role in table.column_names]
     if values is not None:
         content.append(stable_hash(np.array([row.tobytes() for row in values[rivals]], object)))
 
@@ -178,9 +168,7 @@ def _gold(
     found = []
     if rules.gold and task_keys is not None:
         at = find(rules.gold.keys, task_keys)
-        found.append(
-            rules.gold.table.take(at[at >= 0]).append_column("number", [np.flatnonzero(at >= 0)])
-        )
+        found.append(rules.gold.table.take(at[at >= 0]).append_column("number", [np.flatnonzero(at >= 0)]))
     golden = [role for role in rules.kind.names if f"true_{role}" in rows.column_names]
     if golden and use_platform:
         nothing = pa.nulls(len(rows), pa.string())
@@ -189,9 +177,7 @@ def _gold(
             for role in rules.kind.names
         }
         given = np.any([np.asarray(column.is_valid()) for column in columns.values()], axis=0)
-        table = pa.table(
-            {"task": rows["task"].cast(pa.string()), **columns, "number": task}
-        ).filter(given)
+        table = pa.table({"task": rows["task"].cast(pa.string()), **columns, "number": task}).filter(given)
         found.append(table.sort_by([(role, "ascending") for role in columns]))
     if not sum(map(len, found)):
         return None

@@ -83,9 +83,7 @@ def _roll(batch: Batch, answered: Array) -> Roll:
     ids = cells.whole(batch.rows["task"].take(np.flatnonzero(run_heads(batch.task))[batch.listed]))
     gold = None
     if batch.gold is not None:
-        gold = batch.gold.take(
-            pc.index_in(np.flatnonzero(batch.listed), cells.whole(batch.gold["number"]))
-        )
+        gold = batch.gold.take(pc.index_in(np.flatnonzero(batch.listed), cells.whole(batch.gold["number"])))
     return Roll(ids, answered[batch.listed], gold)
 
 
@@ -94,9 +92,7 @@ def _census(batch: Batch, roll: Roll) -> Tally:
     named = np.flatnonzero(batch.has_worker)
     keys, first = np.unique(batch.keys[named], return_index=True)
     totals: Counter[Any] = batch.totals + Counter({"tasks": len(roll.ids)})
-    totals.update(
-        {Reason(why): int(count) for why, count in enumerate(np.bincount(batch.reason)) if count}
-    )
+    totals.update({Reason(why): int(count) for why, count in enumerate(np.bincount(batch.reason)) if count})
     if roll.gold is not None:
         totals["gold tasks"] = len(roll.ids) - roll.gold["number"].null_count
     if totals[Reason.UNREADABLE]:

@@ -28,9 +28,7 @@ class Ratings:
 
     @property
     def answer_fields(self) -> dict[str, pa.DataType]:
-        return dict.fromkeys(
-            (*self.names, "local_skill", "skill", "weight", "distance"), pa.float64()
-        )
+        return dict.fromkeys((*self.names, "local_skill", "skill", "weight", "distance"), pa.float64())
 
     def read(self, rows: pa.Table) -> Reading:
         values = self._matrix(rows)
@@ -40,9 +38,7 @@ class Ratings:
             Reason.NOT_A_NUMBER: np.isinf(values).any(axis=1),
             Reason.OUT_OF_SCALE: ((values < low) | (values > high)).any(axis=1),
         }
-        return Reading(
-            values, np.select(list(faults.values()), list(map(int, faults)), Reason.USED)
-        )
+        return Reading(values, np.select(list(faults.values()), list(map(int, faults)), Reason.USED))
 
     def true_values(self, column: Any) -> Any:
         values = cells.numbers(column)
@@ -72,18 +68,12 @@ class Ratings:
 
         errors = np.full(len(values), np.nan)
         judged = np.flatnonzero(np.isin(used.task, gold_tasks))
-        errors[judged] = _mean_square(
-            values[judged] - gold[np.searchsorted(gold_tasks, used.task[judged])]
-        )
+        errors[judged] = _mean_square(values[judged] - gold[np.searchsorted(gold_tasks, used.task[judged])])
         return block, Answers(used.table.drop(list(self.names))), errors
 
-    def decide(
-        self, block: RatingsBlock, answers: Answers, skills: Skills, typical: float
-    ) -> Columns:
+    def decide(self, block: RatingsBlock, answers: Answers, skills: Skills, typical: float) -> Columns:
         means, spreads = block.summary(skills.entering, skills.bias)
-        spread_columns = {
-            f"{role}_spread": column for role, column in self._columns(spreads).items()
-        }
+        spread_columns = {f"{role}_spread": column for role, column in self._columns(spreads).items()}
         return (
             self._columns(means)
             | spread_columns

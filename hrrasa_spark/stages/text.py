@@ -71,9 +71,7 @@ class Text:
     def _embeddings(self, rows: pa.Table) -> tuple[Array, Array, Counter[Any]]:
         column = rows["embedding"]
         if pa.types.is_struct(column.type):
-            column = pa.chunked_array(
-                [wire.unpacked(chunk) for chunk in column.chunks if len(chunk)]
-            )
+            column = pa.chunked_array([wire.unpacked(chunk) for chunk in column.chunks if len(chunk)])
         elif not cells.is_vector(column.type):
             column = pa.chunked_array([cells.vectors(column.to_pylist())])
         lengths = np.asarray(pc.fill_null(pc.list_value_length(column), 0))
@@ -96,9 +94,7 @@ class Text:
                 flat = (chunk if own.all() else chunk.filter(own)).flatten()
                 values[start + np.flatnonzero(own)] = np.asarray(flat).reshape(-1, size)
         with np.errstate(all="ignore"):
-            valid = right & (
-                np.einsum("ij,ij->i", values, values).astype(float) < _LARGEST_SQUARED_NORM
-            )
+            valid = right & (np.einsum("ij,ij->i", values, values).astype(float) < _LARGEST_SQUARED_NORM)
         totals = Counter({("size", each): count for each, count in found.items()})
         return values, valid, totals + Counter({("size taken", size): bool(found)})
 
@@ -108,14 +104,11 @@ class Text:
 
     def passes(self, rows: pa.Table, expected: pa.Table, tolerance: float) -> Array:
         given = cells.whole(rows["output"].cast(pa.string()))
-        words = split_words(
-            pa.concat_arrays([given, cells.whole(expected["output"])]), self.recipe.clean
-        )
+        words = split_words(pa.concat_arrays([given, cells.whole(expected["output"])]), self.recipe.clean)
         ours = np.arange(len(rows))
         if tolerance:
             return np.asarray(
-                (1 - pair_gleu(words, ours, ours + len(rows)) <= tolerance + 1e-12)
-                & ~is_blank(given)
+                (1 - pair_gleu(words, ours, ours + len(rows)) <= tolerance + 1e-12) & ~is_blank(given)
             )
         prints = words.fingerprints()
         return np.asarray(prints[ours] == prints[ours + len(rows)])
@@ -127,9 +120,7 @@ class Text:
             "output": used.table["output"],
             "worker": used.table["worker"].cast(pa.string()),
         }
-        order = np.asarray(
-            pc.sort_indices(pa.table(by), [(name, "ascending") for name in by]), np.int64
-        )
+        order = np.asarray(pc.sort_indices(pa.table(by), [(name, "ascending") for name in by]), np.int64)
         table = used.table.take(order)
         task, texts = used.task, cells.whole(table["output"].cast(pa.string()))
         embeddings = None if used.values is None else DenseVectors(used.values, used.at[order])
@@ -148,9 +139,7 @@ class Text:
         winners, claims = choice.choose(block, answers.forms, scores, consensus.weight)
         chosen = answers.table.take(winners)
         columns: Columns = dict(zip(chosen.column_names, chosen.columns, strict=True))
-        columns["confidence"] = choice.confidence(
-            block, answers.forms, consensus.weight, winners, claims
-        )
+        columns["confidence"] = choice.confidence(block, answers.forms, consensus.weight, winners, claims)
         if answers.vectors:
             mix = (consensus.mix, np.arange(len(consensus.mix)), offsets_of(block.sizes))
             columns["embedding"] = answers.vectors.take(block.variant[winners]).export()
@@ -200,6 +189,4 @@ def _with_gold(embeddings: DenseVectors, gold: pa.Table) -> DenseVectors:
                 f"The gold embedding of task {task!r} must be {size} finite numbers, like the log's."
             )
     rows = np.vstack([embeddings.rows, *truths])
-    return DenseVectors(
-        rows, np.append(embeddings.index, len(embeddings.rows) + np.arange(len(gold)))
-    )
+    return DenseVectors(rows, np.append(embeddings.index, len(embeddings.rows) + np.arange(len(gold))))

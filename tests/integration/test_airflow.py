@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from hrrasa_spark import aggregate, open_result
+from scripts.servers import spark_environment
 from tests.logs import PROJECT, assert_same_result, generated
-from tests.servers import spark_environment
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,7 @@ def home(tmp_path_factory):
     shutil.copy(PROJECT / "jobs" / "airflow_dag.py", folder / "dags")
     for day in (1, 2, 3):
         (folder / f"log/day=2026-03-0{day}").mkdir(parents=True)
-        generated(300, seed=day)[0].to_csv(
-            folder / f"log/day=2026-03-0{day}/answers.csv", index=False
-        )
+        generated(300, seed=day)[0].to_csv(folder / f"log/day=2026-03-0{day}/answers.csv", index=False)
     assert airflow(folder, "db", "migrate").returncode == 0
     return folder
 
@@ -88,9 +86,7 @@ def test_a_first_day_that_does_not_converge_fails(home):
 
 def test_a_day_with_too_many_unreadable_rows_fails(home):
     (home / "log/day=2026-03-05").mkdir()
-    (home / "log/day=2026-03-05/answers.csv").write_text(
-        "task,worker,output\nt,a,x\nt,b,x\nbroken\n"
-    )
+    (home / "log/day=2026-03-05/answers.csv").write_text("task,worker,output\nt,a,x\nt,b,x\nbroken\n")
     done = run_day(home, 5, results="damaged")
     assert done.returncode != 0
     assert "1 of its 3 rows are unreadable" in done.stdout

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from hrrasa_spark import aggregate, open_result
+from scripts.servers import free_port, server, spark_environment, spark_home
 from tests.logs import PROJECT, assert_same_result, generated
-from tests.servers import free_port, server, spark_environment, spark_home
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,7 @@ def cluster(tmp_path_factory, python_without_the_package):
         )
 
     with ExitStack() as stack:
-        stack.enter_context(
-            daemon("master", "master.Master", "I have been elected leader", "--port", port)
-        )
+        stack.enter_context(daemon("master", "master.Master", "I have been elected leader", "--port", port))
         workers = [
             stack.enter_context(
                 daemon(
@@ -113,9 +111,7 @@ def test_with_a_packed_environment_the_result_equals_the_local_one(cluster, dist
     assert_same_result(open_result(tmp_path / "out"), aggregate(cluster.log, fuse=True))
 
 
-def test_with_py_files_an_executor_that_is_killed_in_the_rounds_changes_nothing(
-    cluster, dist, tmp_path
-):
+def test_with_py_files_an_executor_that_is_killed_in_the_rounds_changes_nothing(cluster, dist, tmp_path):
     job = submit(
         cluster,
         tmp_path,

@@ -52,9 +52,7 @@ def test_a_folder_that_is_no_model_is_named(tmp_path):
 
 
 def test_a_model_on_spark_equals_pandas(on_spark):
-    ours, expected = (
-        run(CASES / "spam_pair.csv", encoder=MODEL, n_iter=3) for run in (on_spark, aggregate)
-    )
+    ours, expected = (run(CASES / "spam_pair.csv", encoder=MODEL, n_iter=3) for run in (on_spark, aggregate))
     assert chosen(ours) == chosen(expected)
     assert_same_table(ours.workers, expected.workers, rtol=1e-3)
 
@@ -71,9 +69,7 @@ def test_hrrasa_equals_crowd_kits(data, model, name, with_gold):
         if with_gold
         else None
     )
-    theirs = aggregation.HRRASA(
-        output_similarity=lambda a, b: sentence_gleu([a.split()], b.split())
-    )
+    theirs = aggregation.HRRASA(output_similarity=lambda a, b: sentence_gleu([a.split()], b.split()))
     expected, ours = theirs.fit_predict(log, gold), HRRASA()
     found = ours.fit_predict(log, gold)
 
@@ -86,9 +82,7 @@ def test_hrrasa_equals_crowd_kits(data, model, name, with_gold):
         assert getattr(ours, attribute).to_dict() == pytest.approx(
             getattr(theirs, attribute).to_dict(), rel=1e-6
         )
-    assert ours.weights_["weight"].to_dict() == pytest.approx(
-        theirs.weights_["weight"].to_dict(), rel=1e-6
-    )
+    assert ours.weights_["weight"].to_dict() == pytest.approx(theirs.weights_["weight"].to_dict(), rel=1e-6)
     assert np.stack(ours.aggregated_embeddings_) == pytest.approx(
         np.stack(theirs.aggregated_embeddings_), abs=1e-6
     )

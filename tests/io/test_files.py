@@ -66,9 +66,7 @@ def test_every_format_gives_one_result_in_chunks_and_pieces_of_any_size(tmp_path
     log.to_csv(tmp_path / "a.tsv.gz", sep="\t")
     log.to_parquet(tmp_path / "no-extension", row_group_size=20)
     (tmp_path / "a.json").write_text(json.dumps(log.to_dict("records"), indent=1))
-    (tmp_path / "a.jsonl").write_text(
-        "".join(json.dumps(row) + "\n" for row in log.to_dict("records"))
-    )
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in log.to_dict("records")))
     monkeypatch.setattr(sources, "_SAMPLE_RECORDS", 5)
     for path in tmp_path.iterdir():
         assert_same_result(aggregate(path), aggregate(log))
@@ -125,9 +123,7 @@ def test_an_unreadable_row_is_rejected_with_its_place(saved):
     ]
     good = '{"task": "t", "worker": "%s", "output": "x"}\n'
     result = aggregate(
-        saved(
-            "".join(good % i for i in range(4)) + '{"task": \n[1]\n' + good % "\\ud83d", "log.jsonl"
-        )
+        saved("".join(good % i for i in range(4)) + '{"task": \n[1]\n' + good % "\\ud83d", "log.jsonl")
     )
     assert (reasons(result), len(result.answers)) == ({"unreadable": 3}, 4)
 
@@ -171,12 +167,8 @@ def test_a_delta_folder_is_not_read_as_parquet(saved, tmp_path):
 
 
 def test_decimal_commas(saved):
-    assert (
-        aggregate(saved("task;worker;joy\nt;a;7,125\n"), ratings="joy").tasks["joy"].item() == 7.125
-    )
-    result = aggregate(
-        saved('task,worker,joy\nt,a,"7,5"\nu,a,"0,125"\nv,a,"1,250"\n'), ratings="joy"
-    )
+    assert aggregate(saved("task;worker;joy\nt;a;7,125\n"), ratings="joy").tasks["joy"].item() == 7.125
+    result = aggregate(saved('task,worker,joy\nt,a,"7,5"\nu,a,"0,125"\nv,a,"1,250"\n'), ratings="joy")
     assert (column(result.tasks, "joy"), reasons(result)) == (
         {"t": 7.5, "u": 0.125, "v": None},
         {"not_a_number": 1},
@@ -189,9 +181,7 @@ def test_gold_shares_the_reader_and_must_be_sound(saved):
         chosen(
             aggregate(
                 log,
-                gold=saved(
-                    "\ufeffGold\r\nTASK;Output\r\nt2;chai\r\nt2;chai\r\nt1;\r\n", "gold.csv"
-                ),
+                gold=saved("\ufeffGold\r\nTASK;Output\r\nt2;chai\r\nt2;chai\r\nt1;\r\n", "gold.csv"),
             )
         )["t2"]
         == "chai"
@@ -202,9 +192,7 @@ def test_gold_shares_the_reader_and_must_be_sound(saved):
     ):
         with pytest.raises(InputError, match=message):
             aggregate(log, gold=saved(content, "gold.csv"))
-    assert "None of the gold tasks" in repr(
-        aggregate(log, gold=saved("task,output\nx,y\n", "gold.csv"))
-    )
+    assert "None of the gold tasks" in repr(aggregate(log, gold=saved("task,output\nx,y\n", "gold.csv")))
     with pytest.raises(InputError, match="gold needs an embedding column"):
         aggregate(log_of(("x", "a", "y", [1.0])), gold=saved("task,output\nx,y\n", "gold.csv"))
 
@@ -214,9 +202,7 @@ def test_a_bad_embedding_rejects_its_row_and_moves_no_skill(monkeypatch, batch_r
     monkeypatch.setattr(base, "BATCH_ROWS", batch_rows)
     log, _ = generated(100, embedding=4)
     task = log["task"][0]
-    bad = log_of(
-        (task, "x", "p", None), (task, "y", "p", [1, np.nan, 0, 0]), ("own", "z", "p", [1.0, 2.0])
-    )
+    bad = log_of((task, "x", "p", None), (task, "y", "p", [1, np.nan, 0, 0]), ("own", "z", "p", [1.0, 2.0]))
     result = aggregate(pd.concat([bad, log]))
     assert reasons(result) == {"invalid_embedding": 3}
     assert column(result.workers, "skill", "worker") == pytest.approx(

@@ -68,9 +68,7 @@ def test_a_complete_result_is_replaced_only_with_overwrite(results, tmp_path):
 
 
 @pytest.mark.parametrize("write", range(7))
-def test_a_full_disk_at_any_write_leaves_the_old_result_whole(
-    results, tmp_path, monkeypatch, write
-):
+def test_a_full_disk_at_any_write_leaves_the_old_result_whole(results, tmp_path, monkeypatch, write):
     def full():
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -84,9 +82,7 @@ def test_a_full_disk_at_any_write_leaves_the_old_result_whole(
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("replacing", [False, True])
-def test_after_kill_9_at_any_step_the_folder_is_whole_or_plainly_incomplete(
-    results, tmp_path, replacing
-):
+def test_after_kill_9_at_any_step_the_folder_is_whole_or_plainly_incomplete(results, tmp_path, replacing):
     old, new = results
     new.write(tmp_path / "warm")  # so that the child needs no thread that the fork leaves behind
     folder, states = tmp_path / "out", set()
@@ -96,9 +92,7 @@ def test_after_kill_9_at_any_step_the_folder_is_whole_or_plainly_incomplete(
             old.write(folder)
         if not (child := os.fork()):
             try:
-                before_step(
-                    pytest.MonkeyPatch(), step, lambda: os.kill(os.getpid(), signal.SIGKILL)
-                )
+                before_step(pytest.MonkeyPatch(), step, lambda: os.kill(os.getpid(), signal.SIGKILL))
                 new.write(folder, overwrite=replacing)
             finally:
                 os._exit(0)

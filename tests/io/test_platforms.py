@@ -24,9 +24,7 @@ def test_real_exports_run_as_downloaded(data, name, settings, platform, answers,
 
 
 def test_an_ambiguous_answer_column_lists_the_candidates():
-    with pytest.raises(
-        InputError, match=r"'Answer.line2', 'Answer.comment', 'Answer.line1'.*--output-col"
-    ):
+    with pytest.raises(InputError, match=r"'Answer.line2', 'Answer.comment', 'Answer.line1'.*--output-col"):
         aggregate(CASES / "mturk_wide.csv")
 
 
@@ -82,16 +80,12 @@ def test_mturk_ratings_of_many_items_with_their_own_ids():
         "Answer.fear1": 3,
         "Answer.fear2": 4,
     }
-    tasks = aggregate(
-        pd.DataFrame([row]), ratings="Answer.joy*,Answer.fear*", task_col="Input.id*"
-    ).tasks
+    tasks = aggregate(pd.DataFrame([row]), ratings="Answer.joy*,Answer.fear*", task_col="Input.id*").tasks
     assert (column(tasks, "joy"), column(tasks, "fear")) == ({"l1": 1, "l2": 2}, {"l1": 3, "l2": 4})
 
 
 def annotation(author, text, time="2026-01-01T00:00:00Z", **more):
-    result = (
-        [{"from_name": "answer", "type": "textarea", "value": {"text": [text]}}] if text else []
-    )
+    result = [{"from_name": "answer", "type": "textarea", "value": {"text": [text]}}] if text else []
     return {"completed_by": author, "result": result, "updated_at": time, **more}
 
 
@@ -134,6 +128,4 @@ def test_appen_leaves_out_tainted_work_and_leaks_no_address(tmp_path):
     assert chosen(result) == {"1": "late", "2": "cat", "3": "dog"}
     assert reasons(result) == {"unreadable": 1, "platform_status": 1, "repeat": 1}
     tables = (result.tasks, result.workers, result.answers, result.rejected)
-    assert "192.0.2" not in "".join(table.to_csv() for table in tables) + json.dumps(
-        result.manifest
-    )
+    assert "192.0.2" not in "".join(table.to_csv() for table in tables) + json.dumps(result.manifest)

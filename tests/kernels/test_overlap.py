@@ -12,9 +12,7 @@ from hrrasa_spark.kernels.text import split_words
 from hrrasa_spark.kernels.vectors import NgramVectors
 from tests.reference import ngram_counts
 
-sentences = st.lists(st.sampled_from(["a", "b", "the", "then", "天", "naïve"]), max_size=12).map(
-    " ".join
-)
+sentences = st.lists(st.sampled_from(["a", "b", "the", "then", "天", "naïve"]), max_size=12).map(" ".join)
 stacks = st.integers(1, 4).flatmap(
     lambda m: st.lists(st.lists(sentences, min_size=m, max_size=m), min_size=1, max_size=4)
 )
@@ -33,9 +31,7 @@ def cosine(a, b):
 
 @given(stacks)
 def test_gleu_equals_nltks(tasks):
-    expected = [
-        [[sentence_gleu([a.split()], b.split()) for b in task] for a in task] for task in tasks
-    ]
+    expected = [[[sentence_gleu([a.split()], b.split()) for b in task] for a in task] for task in tasks]
     assert gleu(*stacked(tasks)).tolist() == expected
 
 
@@ -49,9 +45,7 @@ def test_the_encoder_gives_the_cosine_of_ngram_counts(tasks):
 def test_texts_too_long_for_float32_are_still_exact():
     task = ["the then " * 6000 + "a", "the then " * 6000 + "b"]
     words, stack = stacked([task])
-    assert 1 - NgramVectors.encode(words).gram(stack)[0, 0, 1] == pytest.approx(
-        1 - cosine(*task), rel=1e-5
-    )
+    assert 1 - NgramVectors.encode(words).gram(stack)[0, 0, 1] == pytest.approx(1 - cosine(*task), rel=1e-5)
     assert gleu(words, stack)[0, 0, 1] == sentence_gleu([task[0].split()], task[1].split())
 
 

@@ -33,9 +33,7 @@ def test_clean_up_drops_form_and_keeps_meaning(typed, compared):
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=6))
 def test_without_clean_up_words_are_those_of_str_split(texts):
-    assert split_words(pa.array(texts), clean=False).joined() == [
-        " ".join(text.split()) for text in texts
-    ]
+    assert split_words(pa.array(texts), clean=False).joined() == [" ".join(text.split()) for text in texts]
 
 
 @given(st.lists(st.text("ab.-'天 \u00a0", max_size=8), min_size=1, max_size=6))

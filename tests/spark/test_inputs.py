@@ -50,9 +50,7 @@ def test_partitioned_folders_with_where(on_spark, tmp_path, kind):
             columns=("task", "worker", "output", "status"),
         )
         (tmp_path / f"day={day}").mkdir()
-        getattr(log.iloc[:, order], f"to_{kind}")(
-            tmp_path / f"day={day}" / f"part.{kind}", index=False
-        )
+        getattr(log.iloc[:, order], f"to_{kind}")(tmp_path / f"day={day}" / f"part.{kind}", index=False)
     result = on_spark(tmp_path, where="day < '03' AND status = 'keep'")
     assert chosen(result) == {"01": "yes", "02": "yes"}
     assert column(result.rejected, "source")["02"].endswith(f"day=02/part.{kind}")
@@ -65,9 +63,9 @@ def test_partitioned_folders_with_where(on_spark, tmp_path, kind):
 
 def test_catalog_tables_in_and_out(spark, on_spark):
     rows = [(1, 10, "old", datetime(2026, 1, 1)), (1, 10, "new", datetime(2026, 1, 2))]
-    spark.createDataFrame(
-        rows, "task long, worker int, text string, at timestamp"
-    ).write.saveAsTable("default.crowd")
+    spark.createDataFrame(rows, "task long, worker int, text string, at timestamp").write.saveAsTable(
+        "default.crowd"
+    )
     result = on_spark("spark_catalog.default.crowd", time_col="at")
     assert result.save_as_tables("default.saved_") == [
         "default.saved_tasks",
@@ -75,9 +73,7 @@ def test_catalog_tables_in_and_out(spark, on_spark):
         "default.saved_rejected",
     ]
     assert column(spark.table("default.saved_tasks"), "output") == {1: "new"}
-    assert column(spark.table("default.saved_rejected"), "source") == {
-        1: "spark_catalog.default.crowd"
-    }
+    assert column(spark.table("default.saved_rejected"), "source") == {1: "spark_catalog.default.crowd"}
     with pytest.raises(ResultError, match="--overwrite"):
         result.save_as_tables("default.saved_")
     with pytest.raises(InputError, match=r"no file or table default\.absent"):
@@ -89,9 +85,7 @@ def test_a_hadoop_file_system_for_the_log_the_gold_and_the_result(spark, on_spar
     root = "viewfs://test/mounted"
     storage = storage_for(root, spark)
     storage.write(f"{root}/log/a b.csv", (CASES / "quotes.csv").read_bytes() + b"t4,a,\n")
-    storage.write(
-        f"{root}/gold.parquet", pd.DataFrame({"task": ["t4"], "output": ["known"]}).to_parquet()
-    )
+    storage.write(f"{root}/gold.parquet", pd.DataFrame({"task": ["t4"], "output": ["known"]}).to_parquet())
     result = on_spark(f"{root}/log/*.csv", gold=f"{root}/gold.parquet", n_iter=1)
     result.write(f"{root}/out")
     storage.write(f"{root}/out/notes.txt", b"mine")

@@ -82,9 +82,9 @@ def test_a_task_that_spans_arrow_batches_stays_whole(on_spark):
 def test_estimators_give_spark_frames_back(spark, scratch):
     estimator = HRRASA(n_iter=3, calculate_ranks=True, scratch=scratch)
     expected = HRRASA(n_iter=3, calculate_ranks=True).fit(log_of(*THREE))
-    assert [
-        tuple(row) for row in estimator.fit_predict(spark.createDataFrame(THREE, COLUMNS)).collect()
-    ] == [("t", "a", [1.0, 0.0])]
+    assert [tuple(row) for row in estimator.fit_predict(spark.createDataFrame(THREE, COLUMNS)).collect()] == [
+        ("t", "a", [1.0, 0.0])
+    ]
     assert dict(estimator.skills_.collect()) == pytest.approx(expected.skills_.to_dict())
     assert dict(estimator.weights_.dtypes) == {
         "task": "string",
@@ -96,9 +96,9 @@ def test_estimators_give_spark_frames_back(spark, scratch):
         expected.aggregated_embeddings_["t"]
     )
     assert (
-        estimator.fit(
-            spark.createDataFrame(THREE, COLUMNS), pd.Series({"t": [0.0, 1.0]})
-        ).texts_.first()["text"]
+        estimator.fit(spark.createDataFrame(THREE, COLUMNS), pd.Series({"t": [0.0, 1.0]})).texts_.first()[
+            "text"
+        ]
         == "b"
     )
     estimator.release()
@@ -107,17 +107,13 @@ def test_estimators_give_spark_frames_back(spark, scratch):
 @pytest.mark.parametrize("encoder", ["builtin", lambda text: [text == "a", text == "b"]])
 def test_encoders_reach_the_executors(spark, scratch, encoder):
     estimator = TextRASA(encoder, n_iter=1, scratch=scratch)
-    assert dict(estimator.fit_predict(spark.createDataFrame(THREE, COLUMNS)).collect()) == {
-        "t": "a"
-    }
+    assert dict(estimator.fit_predict(spark.createDataFrame(THREE, COLUMNS)).collect()) == {"t": "a"}
     estimator.release()
 
 
 def test_an_error_on_an_executor_arrives_as_itself(spark, scratch):
     log = spark.createDataFrame([*THREE, ("t", 4, "c", [float("nan"), 0.0])], COLUMNS)
-    with pytest.raises(
-        InputError, match=r"^A row \(task 't', worker 4\) has an embedding.*others\.$"
-    ):
+    with pytest.raises(InputError, match=r"^A row \(task 't', worker 4\) has an embedding.*others\.$"):
         HRRASA(scratch=scratch).fit(log)
 
 
@@ -149,9 +145,7 @@ def test_scratch_is_emptied_after_success_and_after_failure(spark, tmp_path):
 def test_caches_and_broadcasts_are_released_after_success_and_after_failure(spark, monkeypatch):
     context, made = spark.sparkContext, []
     broadcast = context.broadcast
-    monkeypatch.setattr(
-        context, "broadcast", lambda value: made.append(broadcast(value)) or made[-1]
-    )
+    monkeypatch.setattr(context, "broadcast", lambda value: made.append(broadcast(value)) or made[-1])
     with aggregate(CASES / "tie.csv", spark) as result:
         assert column(result.tasks, "n_answers") == {"t1": 2}
         assert context._jsc.getPersistentRDDs()

@@ -1,50 +1,47 @@
-"""Real Spark servers for the tests, on loopback."""
+"""Real Spark servers for the tests and the benchmark, on loopback."""
 
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest import mock
+from typing import Any
 
 import psutil
 
 
-def spark_home():
+def spark_home() -> Path:
     import pyspark
 
     return Path(pyspark.__file__).parent
 
 
-def spark_environment(**more):
+def spark_environment(**more: str) -> dict[str, str]:
     ours = {
         "SPARK_HOME": str(spark_home()),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
     }
     inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("PYSPARK_", "PYTHONPATH"))
+        name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK_", "PYTHONPATH"))
     }
     return inherited | ours | more
 
 
-def free_port():
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
 @contextmanager
-def server(command, log, ready, **options):
+def server(command: Sequence[object], log: Path, ready: str, **options: Any) -> Iterator[psutil.Popen]:
     """Run a command until the block ends, and enter the block once its log says `ready`."""
     with log.open("w") as output:
-        process = psutil.Popen(
-            list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, **options
-        )
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, **options)
     try:
         deadline = time.monotonic() + 180
         while ready not in log.read_text():
@@ -60,11 +57,11 @@ def server(command, log, ready, **options):
 
 
 @contextmanager
-def connect_server(conf, folder):
+def connect_server(conf: Mapping[str, str], folder: Path) -> Iterator[str]:
     port = free_port()
-    conf = conf | {
+    conf = dict(conf) | {
         "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
+        "spark.connect.grpc.binding.port": str(port),
         "spark.log.level": "INFO",
     }
     command = [
@@ -84,26 +81,3 @@ def connect_server(conf, folder):
         cwd=folder,
     ):
         yield f"sc://127.0.0.1:{port}"
-
-
-@contextmanager
-def connect_session(conf, folder):
-    """A session that, like Databricks serverless, refuses to cache and to have a conf set."""
-    from pyspark.sql import SparkSession
-    from pyspark.sql.connect.conf import RuntimeConf
-    from pyspark.sql.connect.dataframe import DataFrame
-
-    with connect_server(conf, folder) as address, ExitStack() as stack:
-        session = SparkSession.builder.remote(address).getOrCreate()
-        stack.callback(session.stop)
-        refused = [
-            (DataFrame, name)
-            for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint")
-        ]
-        for owner, name in [*refused, (RuntimeConf, "set")]:
-            stack.enter_context(
-                mock.patch.object(
-                    owner, name, side_effect=RuntimeError(f"{name} is not supported on serverless")
-                )
-            )
-        yield session

@@ -1,0 +1,1 @@
+"""The benchmark: whole processes, timed side by side. Run it with scripts/benchmark."""

@@ -1,0 +1,148 @@
+"""The benchmark's tables, as Markdown. Every ratio is of two runs from this one invocation."""
+
+import argparse
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from hrrasa_spark.session import local_conf
+from scripts.bench.logs import Logs
+from scripts.bench.runs import Runs
+from scripts.synthetic import EMOTIONS
+
+Rows = Iterator[tuple[str, ...]]
+
+
+def crowd_kit(runs: Runs) -> Rows:
+    """crowd-kit is timed on a small log, and without its imports and reading."""
+
+    def row(work: str, seconds: float | None, log: str, name: str, small: str) -> tuple[str, ...]:
+        ours = runs.logs.crowd(log).answers / (seconds or 0)
+        theirs = runs.logs.crowd(small).answers / (runs.crowd_kit(name, small).call or 0)
+        return work, f"{seconds:.1f} s", f"{ours:,.0f}", f"{name}: {theirs:,.0f}", f"{ours / theirs:.0f}×"
+
+    yield "Work", "Time", "Answers a second", "crowd-kit's", "Ratio"
+    for work, flags in (("Job, 384 floats", ()), ("The same, `--method hrrasa`", ("--method", "hrrasa"))):
+        yield row(work, runs.job("384 floats", *flags).seconds, "384 floats", "HRRASA", "small, 384 floats")
+    yield row("Job, text", runs.job("text").seconds, "text", "TextHRRASA", "tiny")
+    yield row("Job, text, `--fuse`", runs.job("text", "--fuse").seconds, "text", "ROVER", "small")
+    yield row("pandas, `TextHRRASA()`", runs.call("TextHRRASA", "text").call, "text", "TextHRRASA", "tiny")
+    yield row("pandas, `aggregate()`", runs.call("aggregate", "text").call, "text", "TextHRRASA", "tiny")
+    yield row("pandas, `aggregate(fuse=True)`", runs.call("fuse", "text").call, "text", "ROVER", "small")
+
+
+def in_process(runs: Runs) -> Rows:
+    yield "`HRRASA().fit_predict`, 384 floats", "Ours", "crowd-kit's", "Ratio"
+    logs: dict[str, str | Path] = {"20,000 generated answers": "small, 384 floats"}
+    real = Path(os.environ.get("HRRASA_DATA", "absent"), "crowdspeech/crowdspeech-dev-clean-crowd.tsv")
+    if real.exists():
+        logs["CrowdSpeech dev-clean"] = runs.embedded(real)
+    for name, log in logs.items():
+        ours, theirs = runs.call("HRRASA", log).call or 0, runs.crowd_kit("HRRASA", log).call or 0
+        yield name, f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}×"
+
+
+def floors(runs: Runs) -> Rows:
+    yield "Log", "Job", "Spark's floor", "Ratio"
+    for log, floor in (("text", "text"), ("384 floats", "384 floats"), ("small", None)):
+        job, least = runs.job(log).seconds, runs.floor(floor).seconds
+        yield (
+            f"{runs.logs.crowd(log).answers:,}, {log}",
+            f"{job:.1f} s",
+            f"{least:.1f} s",
+            f"{job / least:.2f}×",
+        )
+
+
+def features(runs: Runs) -> Rows:
+    logs = runs.logs
+    lenient = ("--checkpoint-tolerance", 0.9, "--checkpoint-failures", 0.5)
+    cases = {
+        "`--method hrrasa`": lambda: runs.job("text", "--method", "hrrasa"),
+        "`--method rasa`": lambda: runs.job("text", "--method", "rasa"),
+        "`--ranks`": lambda: runs.job("text", "--ranks"),
+        "`--gold`, a tenth of the tasks": lambda: runs.job("text", "--gold", logs.known(10)),
+        "`--checkpoints`, a fiftieth": lambda: runs.job("text", "--checkpoints", logs.known(50), *lenient),
+        "`--history`": lambda: runs.job("text", "--history", runs.result("text")),
+        "`--fuse`": lambda: runs.job("text", "--fuse"),
+        "`--scratch`": lambda: runs.job("text", "--scratch", logs.folder / "scratch"),
+        "six ratings, screened": lambda: runs.job("ratings", "--ratings", ",".join(EMOTIONS)),
+        "one CSV": lambda: runs.job(logs.saved_as(".csv")),
+        "one gzipped CSV": lambda: runs.job(logs.saved_as(".csv.gz")),
+        "one JSON Lines file": lambda: runs.job(logs.saved_as(".jsonl")),
+        "`evaluate`": runs.evaluate,
+        "spark-submit": lambda: runs.submitted(local_conf()),
+        "Spark Connect": runs.connected,
+        "Spark Connect, `--scratch`": lambda: runs.connected("--scratch", logs.folder / "scratch"),
+    }
+    yield "Feature or interface", "Time", "Against the default job on text"
+    for name, case in cases.items():
+        seconds = case().seconds
+        yield name, f"{seconds:.1f} s", f"{seconds / runs.job('text').seconds:.2f}×"
+
+
+def shapes(runs: Runs) -> Rows:
+    yield "Log", "Answers", "Time", "Against the text log", "Largest Python worker"
+    for log in (
+        *("text", "384 floats", "overlap 2", "overlap 2 to 50", "200 words", "one worker has a fifth"),
+        *("a worker an answer", "768 floats", "one task", "one task, 384 floats", "50,000 words"),
+    ):
+        cost = runs.job(log)
+        against = f"{cost.seconds / runs.job('text').seconds:.2f}×"
+        yield (
+            log,
+            f"{runs.logs.crowd(log).answers:,}",
+            f"{cost.seconds:.1f} s",
+            against,
+            f"{cost.worker_megabytes} MB",
+        )
+
+
+def scale(runs: Runs) -> Rows:
+    (small, few), (large, many) = runs.traced("text"), runs.traced("text x10")
+    yield "With a 4 GB JVM", "The text log", "Ten times its answers"
+    yield (
+        "whole process",
+        f"{small.seconds:.1f} s",
+        f"{large.seconds:.1f} s ({large.seconds / small.seconds:.1f}×)",
+    )
+    yield "largest Python worker", f"{small.worker_megabytes} MB", f"{large.worker_megabytes} MB"
+    yield from ((name, few[name], many[name]) for name in few)
+
+
+def executors(runs: Runs) -> Rows:
+    yield "Executors of one core, each a JVM of its own", "Time"
+    for count in (1, 2):
+        conf = local_conf() | {
+            "spark.master": f"local-cluster[{count},1,3072]",
+            "spark.executor.memory": "3g",
+        }
+        conf["spark.executor.extraJavaOptions"] = conf["spark.driver.extraJavaOptions"]
+        yield str(count), f"{runs.submitted(conf).seconds:.1f} s"
+
+
+TABLES: dict[str, Callable[[Runs], Rows]] = {
+    table.__name__.replace("_", "-"): table
+    for table in (floors, crowd_kit, in_process, features, shapes, scale, executors)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)} (default: all)")
+    parser.add_argument("--answers", type=int, default=1_000_000, help="the size of the usual log")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--repeat", type=int, default=1, help="take the median of this many runs")
+    parser.add_argument("--folder", type=Path, default=Path("out/benchmark"), help="for the logs and results")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"there is no table {min(unknown)!r}")
+    runs = Runs(Logs(options.folder.resolve(), options.answers, options.seed), options.repeat)
+    for name in options.tables or TABLES:
+        print(f"\n{name}\n")
+        for number, row in enumerate(TABLES[name](runs)):
+            print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (number == 0), flush=True)
+
+
+if __name__ == "__main__":
+    main()

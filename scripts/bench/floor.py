@@ -1,0 +1,35 @@
+"""What Spark costs before the job does anything.
+
+    python -m scripts.bench.floor          start, and run one empty pandas UDF
+    python -m scripts.bench.floor LOG      start, read, shuffle by task and feed an empty UDF
+
+The session is the job's own, with the same tuning and partitions.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from hrrasa_spark.session import local_conf, local_session
+
+
+def nothing(batches: Iterator[Any]) -> Iterator[Any]:
+    for _ in batches:
+        pass
+    yield from ()
+
+
+def main() -> None:
+    with local_session(local_conf()) as spark:
+        if len(sys.argv) == 1:
+            spark.range(2).mapInPandas(nothing, "n long").collect()
+            return
+        from hrrasa_spark.runners import sizing
+
+        log = spark.read.parquet(sys.argv[1])
+        partitions = sizing.partitions(sizing.source_bytes(log), sizing.cores(spark))
+        log.repartition(partitions, "task").mapInArrow(nothing, "n long").collect()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The benchmark's logs. Each is generated when it is first needed."""
+
+import gzip
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from scripts.synthetic import Crowd, whole
+
+
+@dataclass(frozen=True)
+class Logs:
+    folder: Path
+    answers: int
+    seed: int
+
+    def crowd(self, name: str) -> Crowd:
+        usual, n = Crowd(self.answers, seed=self.seed), self.answers
+        return {
+            "text": usual,
+            "ratings": usual,
+            "text x10": replace(usual, answers=10 * n, workers=n // 25),
+            "384 floats": replace(usual, embedding=384),
+            "small": replace(usual, answers=min(n, 20_000)),
+            "small, 384 floats": replace(usual, answers=min(n, 20_000), embedding=384),
+            "tiny": replace(usual, answers=min(n, 5_000)),
+            "overlap 2": replace(usual, overlap=(2, 2)),
+            "overlap 2 to 50": replace(usual, overlap=(2, 50)),
+            "200 words": replace(usual, answers=n // 10, words=200),
+            "one worker has a fifth": replace(usual, overlap=(5, 5), busiest=1),
+            "a worker an answer": replace(usual, workers=100 * n),
+            "768 floats": replace(usual, answers=n // 2, embedding=768),
+            "one task": replace(usual, answers=n // 10, overlap=(n // 10, n // 10), words=60),
+            "one task, 384 floats": replace(
+                usual, answers=n // 10, overlap=(n // 10, n // 10), words=60, embedding=384
+            ),
+            "50,000 words": replace(usual, answers=21, words=50_000),
+        }[name]
+
+    def parquet(self, name: str) -> Path:
+        """A folder of Parquet files, with the truth beside it."""
+        path = self._path(name)
+        if not path.exists():
+            crowd, partial = self.crowd(name), path.with_suffix(".partial")
+            partial.mkdir(parents=True, exist_ok=True)
+            truths = []
+            for number, (log, truth) in enumerate(crowd.ratings() if name == "ratings" else crowd.texts()):
+                pq.write_table(log, partial / f"part-{number:04}.parquet")
+                truths.append(truth)
+            pq.write_table(pa.concat_tables(truths), self.truth(name))
+            partial.rename(path)
+        return path
+
+    def truth(self, name: str) -> Path:
+        return self._path(name).with_suffix(".truth.parquet")
+
+    def known(self, one_in: int) -> Path:
+        """The truth of some of the text log's tasks, to serve as gold or as checkpoints."""
+        self.parquet("text")
+        truth, path = pq.read_table(self.truth("text")), self._path(f"known {one_in}").with_suffix(".parquet")
+        pq.write_table(truth.slice(0, max(1, len(truth) // one_in)), path)
+        return path
+
+    def saved_as(self, suffix: str) -> Path:
+        """The text log as one file."""
+        path = self._path("text").with_suffix(suffix)
+        if path.exists():
+            return path
+        log, _ = whole(self.crowd("text").texts())
+        if suffix == ".jsonl":
+            log.to_pandas().to_json(path, orient="records", lines=True)
+        elif suffix == ".csv":
+            pyarrow.csv.write_csv(log, path)
+        else:
+            with self.saved_as(".csv").open("rb") as plain, gzip.open(path, "wb", 1) as packed:
+                shutil.copyfileobj(plain, packed)
+        return path
+
+    def _path(self, name: str) -> Path:
+        words = "".join(letter if letter.isalnum() else "-" for letter in name)
+        return self.folder / f"{self.answers}-{self.seed}" / words

@@ -1,0 +1,120 @@
+"""The runs that the benchmark's tables compare. Each is measured once, however many rows use it."""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import median
+
+from hrrasa_spark.session import local_conf
+from scripts.bench import scaling
+from scripts.bench.logs import Logs
+from scripts.bench.measure import Cost, measure
+from scripts.servers import connect_server, spark_environment, spark_home
+
+CROWD_KIT = Path(".venvs/crowd-kit/bin/python")
+_CALLS = "scripts/bench/calls.py"
+
+
+class Runs:
+    def __init__(self, logs: Logs, repeat: int) -> None:
+        self.logs, self._repeat = logs, repeat
+        self._costs: dict[str, Cost] = {}
+
+    def job(self, log: str | Path, *flags: object) -> Cost:
+        """The command line."""
+        return self._run(sys.executable, "-m", "hrrasa_spark", "aggregate", *self._arguments(log, *flags))
+
+    def evaluate(self) -> Cost:
+        return self._run(
+            sys.executable,
+            "-m",
+            "hrrasa_spark",
+            "evaluate",
+            self.result("text"),
+            "--truth",
+            self.logs.truth("text"),
+        )
+
+    def result(self, log: str) -> Path:
+        self.job(log)
+        return self._out(log)
+
+    def floor(self, log: str | None = None) -> Cost:
+        return self._run(
+            sys.executable, "-m", "scripts.bench.floor", *([self.logs.parquet(log)] if log else [])
+        )
+
+    def submitted(self, conf: Mapping[str, str]) -> Cost:
+        options = [word for name, value in conf.items() for word in ("--conf", f"{name}={value}")]
+        arguments = self._arguments("text", "--quiet")
+        environment = spark_environment(SPARK_SCALA_VERSION="2.13")
+        return self._run(
+            spark_home() / "bin/spark-submit",
+            *options,
+            "jobs/aggregate.py",
+            *arguments,
+            environment=environment,
+        )
+
+    def connected(self, *flags: object) -> Cost:
+        """With the start of a new server, tuned like the local session, as part of the process."""
+        return self._run(
+            sys.executable, "-m", "scripts.bench.runs", *self._arguments("text", "--quiet", *flags)
+        )
+
+    def call(self, name: str, log: str | Path) -> Cost:
+        return self._run(sys.executable, _CALLS, "hrrasa_spark", name, self._path(log))
+
+    def crowd_kit(self, name: str, log: str | Path) -> Cost:
+        return self._run(CROWD_KIT, _CALLS, "crowdkit.aggregation", name, self._path(log))
+
+    def embedded(self, transcriptions: Path) -> Path:
+        path = self.logs.folder / f"{transcriptions.stem}.parquet"
+        if not path.exists():
+            measure([CROWD_KIT, _CALLS, "", "embed", transcriptions, path])
+        return path
+
+    def traced(self, log: str) -> tuple[Cost, dict[str, str]]:
+        """With a 4 GB JVM that keeps an event log."""
+        events = self._out(log).with_name(f"events {self._path(log).name}".replace(" ", "-"))
+        conf = scaling.event_conf(events) | {"spark.driver.memory": "4g"}
+        flags = [f"--spark-conf={name}={value}" for name, value in conf.items()]
+        cost = self.job(log, *flags)
+        manifest = json.loads((self._out(log, *flags) / "manifest.json").read_text())
+        return cost, scaling.read_metrics(events, manifest)
+
+    def _path(self, log: str | Path) -> Path:
+        return log if isinstance(log, Path) else self.logs.parquet(log)
+
+    def _out(self, log: str | Path, *flags: object) -> Path:
+        return self.logs.folder / "results" / (self._path(log).name + "-with-flags" * bool(flags))
+
+    def _arguments(self, log: str | Path, *flags: object) -> list[object]:
+        return [self._path(log), "--out", self._out(log, *flags), "--overwrite", *flags]
+
+    def _run(self, *command: object, environment: Mapping[str, str] | None = None) -> Cost:
+        key = " ".join(map(str, command))
+        if key not in self._costs:
+            costs = [measure(command, environment) for _ in range(self._repeat)]
+            calls = [cost.call for cost in costs if cost.call]
+            seconds, peak = (
+                median(cost.seconds for cost in costs),
+                max(cost.worker_megabytes for cost in costs),
+            )
+            self._costs[key] = Cost(seconds, median(calls) if calls else None, peak)
+        return self._costs[key]
+
+
+def _through_connect(arguments: list[str]) -> None:
+    out = Path(arguments[arguments.index("--out") + 1]).parent
+    out.mkdir(parents=True, exist_ok=True)
+    with connect_server(local_conf(), out) as address:
+        measure(
+            [sys.executable, "-m", "hrrasa_spark", "aggregate", *arguments],
+            spark_environment(SPARK_REMOTE=address),
+        )
+
+
+if __name__ == "__main__":
+    _through_connect(sys.argv[1:])
