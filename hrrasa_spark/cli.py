@@ -55,9 +55,8 @@ class _Parser(argparse.ArgumentParser):
         return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
-        raise SettingsError(
-            f"{message[0].upper()}{message[1:].rstrip('.')}{'.' * (message[-1] != '?')} See {self.prog} --help."
-        )
+        sentence = message[0].upper() + message[1:] + "." * (message[-1] not in ".?")
+        raise SettingsError(f"{sentence} See {self.prog} --help.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -127,7 +126,7 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None
             parser.add_argument(
                 flag,
                 action=argparse.BooleanOptionalAction,
-                help=about + " (default: on)" * setting.default,
+                help=about + " (default: on)" * (setting.default is True),
             )
         else:
             default = "" if setting.default in (None, ()) else f" (default: {setting.default})"

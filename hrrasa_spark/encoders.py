@@ -88,4 +88,4 @@ def _import_function(spec: str) -> Callable[[str], Any]:
         raise SettingsError(f"Cannot import the encoder {spec!r}: {error}.") from error
     if not callable(found):
         raise SettingsError(f"The encoder {spec!r} must be a function from a text to a vector.")
-    return found  # type: ignore[no-any-return]
+    return found

@@ -46,7 +46,7 @@ class _Estimator:
 
     @property
     def scores_(self) -> Any:
-        """For each answer, by task: its `output`, its cosine distance from ê as `score`, and its `embedding`."""
+        """For each answer, by task: `output`, its cosine distance from ê as `score`, and `embedding`."""
         return self._last.frame("answers", ["task"], ["output", "score", "embedding"])
 
     @property

@@ -54,7 +54,8 @@ def _reason(task: dict[str, Any], answers: pd.DataFrame, dimensions: Sequence[st
         return f"Each rating is the mean of these {len(answers)} answers, by weight, less each worker's bias."
     best = answers["score"].min()
     tied = answers["score"] <= best + TIE
-    reason = f"The answer of {task['worker']} is the nearest to the weighted consensus, at a cosine distance of {best:.3g}"
+    reason = f"The answer of {task['worker']} is the nearest to the weighted consensus"
+    reason += f", at a cosine distance of {best:.3g}"
     if not tied.all():
         reason += f", against {answers['score'][~tied].min():.3g} for the next"
     if tied.sum() == 1:

@@ -35,10 +35,9 @@ class History:
             f"earlier_{name}": np.asarray(table[name]) * settings.history_decay
             for name in ("evidence", "residuals")
         }
-        reasons: Array = np.where(
-            np.isin(keys, keys_of(settings.reinstated)), None, table["reason"].to_numpy()
-        )
-        removed = {Reason[label.upper()]: keys[reasons == label] for label in set(reasons) - {None}}
+        reasons = table["reason"].fill_null("").to_numpy()
+        reasons[np.isin(keys, keys_of(settings.reinstated))] = ""
+        removed = {Reason[label.upper()]: keys[reasons == label] for label in set(reasons) - {""}}
         return cls(Tally(keys, sums, ids=cells.whole(table["worker"])), removed, model)
 
     def check(self, model: dict[str, Any]) -> None:

@@ -71,8 +71,8 @@ class Result:
 
     def explain(self, task: Any) -> Explanation:
         """One task's answers, each with its γ, β and weight, and why the winner won."""
-        rows = (self._runner.task_rows(self.frame(name), str(task)) for name in ("tasks", "answers"))
-        return explain(str(task), *rows, self.manifest["highlights"]["dimensions"])
+        row, given = (self._runner.task_rows(self.frame(name), str(task)) for name in ("tasks", "answers"))
+        return explain(str(task), row, given, self.manifest["highlights"]["dimensions"])
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""

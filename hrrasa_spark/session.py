@@ -39,7 +39,8 @@ def job_session(overrides: Mapping[str, str], meanwhile: Callable[[], None]) -> 
     """A session that is given is used as it is, and left running."""
     if not importlib.util.find_spec("pyspark"):
         raise SetupError(
-            "Spark is not installed. Install the extra [spark]: run `pip install '.[spark]'` in the project's folder."
+            "Spark is not installed. Install the extra [spark]: "
+            "run `pip install '.[spark]'` in the project's folder."
         )
     from pyspark.sql import SparkSession
 

@@ -44,7 +44,7 @@ class Sample:
         (part,) = packed.parts
         decided = rules.kind.decide(part["block"], part["answers"], skills.of(part["block"].keys), 0)
         with (folder / f"crowdspeech-{name}-gt.txt").open(newline="", encoding="utf-8") as file:
-            truths = dict(map(tuple, csv.reader(file, delimiter="\t")))
+            truths = {row[0]: row[1] for row in csv.reader(file, delimiter="\t")}
 
         self.ballot: Ballot = decided["ballot"]
         self.votes = self.ballot.tally()

@@ -45,12 +45,10 @@ def find_header(text: IO[str], request: Request, origin: str) -> Header:
     if not request.recognises(names):
         first = next((number for number, line in enumerate(lines, 1) if line.strip()), 1)
         rivals = [option for option in options if option[2] == first]
-        names, separator, number = max(
-            rivals,
-            key=lambda option: (option[1] == "\t") * 1e6 * (len(option[0]) > 1) + len(option[0]),
-        )
+        tabbed = [option for option in rivals if option[1] == "\t" and len(option[0]) > 1]
+        names, separator, number = max(tabbed or rivals, key=lambda option: len(option[0]))
         if request.may_lack_header and len(names) == len(request.names):
-            return Header(tuple(names[0] for names in request.names.values()), separator, 0)
+            return Header(tuple(usual[0] for usual in request.names.values()), separator, 0)
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
     return Header(tuple(name.strip().strip('"') for name in names), separator, number, padded)
 

@@ -43,7 +43,7 @@ class ResultFolder:
                 raise ResultError(f"{self.path}/{MANIFEST} is not the manifest of a result.") from None
         if version > FORMAT_VERSION:
             raise ResultError(
-                f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade it."
+                f"{self.path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade it."
             )
         return manifest
 

@@ -53,13 +53,13 @@ def list_files(name: str, storage: Storage) -> list[LogFile]:
     is_glob = matches != [pattern]
     root = re.sub(r"/[^/]*[*?\[{].*", "", pattern) if is_glob else pattern
     found = []
-    for match, (path, size) in ((match, file) for match in matches for file in storage.files(match)):
+    for named, (path, size) in ((match, file) for match in matches for file in storage.files(match)):
         below = path[len(root) :]
         if "/_delta_log/" in below:
             raise InputError(f"{name} is a Delta table, whose folder also has old rows. Name it as a table.")
         hidden = any(part.startswith(("_", ".", "~$")) and "=" not in part for part in below.split("/"))
         if size and not hidden and not below.lower().endswith(_NOT_DATA):
-            found.append(LogFile(path, size, match, root))
+            found.append(LogFile(path, size, named, root))
     if not found:
         raise InputError(f"{name} is empty.")
     return found

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,5 +81,5 @@ class Tally:
                 self.totals if piece == 0 else Counter(),
                 None if self.ids is None else self.ids.take(np.arange(start, end)),
             )
-            for piece, (start, end) in enumerate(zip(cuts, cuts[1:], strict=False))
+            for piece, (start, end) in enumerate(pairwise(cuts))
         ]

@@ -29,7 +29,7 @@ def convergence(losses: Sequence[float], tol: float) -> Html:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(lambda power, _: f"1e{power:.0f}")
-    return _image(axes, "Convergence: the loss of each round, and the tolerance")
+    return _image(axes, "Convergence, and the tolerance")
 
 
 def reliability(volume: Sequence[int], skill: Sequence[float]) -> Html:
@@ -45,7 +45,7 @@ def reliability(volume: Sequence[int], skill: Sequence[float]) -> Html:
     )
     for axis, values in ((axes.xaxis, volume), (axes.yaxis, skill)):
         _log_ticks(axis, min(values), max(values))
-    return _image(axes, "Reliability against volume: a dot for each worker")
+    return _image(axes, "Reliability against volume, by worker")
 
 
 def confidence(counts: Sequence[int]) -> Html:
@@ -65,7 +65,7 @@ def correlations(values: Sequence[float], threshold: float | None) -> Html:
     if threshold is not None:
         axes.axhline(threshold, color=_RED, linestyle="--", linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _image(axes, "Each worker's correlation, and the threshold")
+    return _image(axes, "Each worker's r, and the threshold")
 
 
 def _log_ticks(axis: Any, low: float, high: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -16,15 +17,16 @@ _STYLE = Html("""
           margin: auto; padding: 8px 20px; }
 .hrrasa h1 { font-size: 22px; }
 .hrrasa h2 { font-size: 17px; margin: 26px 0 8px; border-bottom: 1px solid #cbd5e0; }
-.hrrasa h3, .hrrasa figcaption { font-size: 14px; font-weight: 600; margin: 12px 0 4px; overflow-wrap: anywhere; }
+.hrrasa h3, .hrrasa figcaption { font-size: 14px; font-weight: 600; margin: 12px 0 4px;
+                                 overflow-wrap: anywhere; }
 .hrrasa table { border-collapse: collapse; margin: 0; }
 .hrrasa th, .hrrasa td { text-align: left; vertical-align: top; padding: 2px 16px 2px 0; background: #fff;
                          border-bottom: 1px solid #edf2f7; }
 .hrrasa td { overflow-wrap: anywhere; min-width: 4em; unicode-bidi: plaintext; }
 .hrrasa th, .hrrasa small { color: #4a5568; font-weight: 500; }
 .hrrasa .row { display: flex; flex-wrap: wrap; gap: 0 28px; }
-.hrrasa figure { margin: 0; }
-.hrrasa img { width: 360px; max-width: 100%; }
+.hrrasa figure { margin: 0; width: 360px; }
+.hrrasa img { width: 100%; }
 .hrrasa mark { background: #fde68a; }
 .hrrasa meter { width: 220px; }
 """)
@@ -160,7 +162,7 @@ def _marked(texts: Sequence[str], clean: bool) -> Iterator[Html]:
     """Each text, with the words marked in which it differs from the first."""
     words, spelling = split_with_spelling(pa.array(texts, pa.string()), clean)
     ids, typed, cuts = words.ids.tolist(), spelling.each(), words.offsets.tolist()
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         edits = SequenceMatcher(None, ids[: cuts[1]], ids[start:end], autojunk=False).get_opcodes()
         runs = ((edit, "".join(typed[start + a : start + b])) for edit, _, _, a, b in edits if b > a)
         yield joined(

@@ -11,7 +11,7 @@ Manifest = Mapping[str, Any]
 def facts(manifest: Manifest) -> list[tuple[str, str]]:
     counts, settings = manifest["counts"], manifest["settings"]
     rejected = _by_reason(counts["rejected_by_reason"])
-    answers = f"{counts['answers_read']:,} read, {counts['answers_used']:,} used, {counts['answers_rejected']:,} rejected"
+    answers = ", ".join(f"{counts[f'answers_{fate}']:,} {fate}" for fate in ("read", "used", "rejected"))
     special = {"with one answer": counts["tasks_with_one_answer"], "gold": counts["gold_tasks"]}
     removed = dict(counts["removed_by_reason"])
     screens = {

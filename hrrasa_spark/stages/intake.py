@@ -116,7 +116,7 @@ def _remove_workers(reason: Array, keys: Array, removed: Removed) -> Array:
 def _refuse_unusable(rows: pa.Table, reason: Array) -> None:
     faults = {
         Reason.MISSING_ID: "has no task or no worker",
-        Reason.INVALID_EMBEDDING: "has an embedding that is missing, not finite, or not the size of the others",
+        Reason.INVALID_EMBEDDING: "has an embedding that is null, not finite, or not sized like the others",
     }
     for why, fault in faults.items():
         if (reason == why).any():

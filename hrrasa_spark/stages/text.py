@@ -175,8 +175,8 @@ def _refuse_past(limit: int, sizes: Any, rows: pa.Table, what: str) -> None:
     if sizes.max() > limit:
         row = rows.slice(int(sizes.argmax()), 1).select(["task", "worker"]).to_pylist()[0]
         raise InputError(
-            f"The answer of worker {row['worker']!r} to task {row['task']!r} has {int(sizes.max()):,} {what}, "
-            f"and the limit is {limit:,}. Remove it from the log."
+            f"The answer of worker {row['worker']!r} to task {row['task']!r} has "
+            f"{int(sizes.max()):,} {what}, and the limit is {limit:,}. Remove it from the log."
         )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hrrasa_spark.session import local_conf
 from scripts.bench.logs import Logs
+from scripts.bench.measure import Cost
 from scripts.bench.runs import Runs
 from scripts.synthetic import EMOTIONS
 
@@ -57,7 +58,7 @@ def floors(runs: Runs) -> Rows:
 def features(runs: Runs) -> Rows:
     logs = runs.logs
     lenient = ("--checkpoint-tolerance", 0.9, "--checkpoint-failures", 0.5)
-    cases = {
+    cases: dict[str, Callable[[], Cost]] = {
         "`--method hrrasa`": lambda: runs.job("text", "--method", "hrrasa"),
         "`--method rasa`": lambda: runs.job("text", "--method", "rasa"),
         "`--ranks`": lambda: runs.job("text", "--ranks"),

@@ -21,7 +21,9 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
     """The jobs that collect are the census, then each round, then the digest."""
     newest = max(folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime)
     jobs: dict[int, Counter[str]] = defaultdict(Counter)
-    job_of_stage, collecting, scanning = {}, [], set()
+    job_of_stage: dict[int, int] = {}
+    collecting: list[int] = []
+    scanning: set[int] = set()
     for event in map(json.loads, newest.read_text().splitlines()):
         if event["Event"] == "SparkListenerJobStart":
             job = event["Job ID"]

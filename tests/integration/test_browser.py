@@ -12,7 +12,8 @@ from tests.logs import CASES, LYRICS, log_of
 
 NASTY = "</table><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>"
 PROBE = """<script>onload = () => document.body.dataset.drawn =
-    [...document.images].filter(image => image.naturalWidth > 0).length + "/" + document.images.length</script>"""
+    [...document.images].filter(image => image.naturalWidth > 0).length
+    + "/" + document.images.length</script>"""
 
 
 def rendered(page, folder):
@@ -22,7 +23,8 @@ def rendered(page, folder):
         or pytest.fail("Chromium is not on the PATH")
     )
     (folder / "page.html").write_text(page)
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --dump-dom"
+    flags += " --disable-background-networking --disable-component-update --disable-sync"
     as_root = ["--no-sandbox"] * (os.geteuid() == 0)
     command = [
         browser,

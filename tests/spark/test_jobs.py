@@ -33,7 +33,8 @@ def command(spark, scratch, capsys):
 
 def test_flags_override_the_config_and_the_session_is_left_running(spark, command, tmp_path):
     (tmp_path / "job.toml").write_text(
-        f'inputs = ["{CASES}/quotes.csv"]\nout = "{tmp_path}/out"\nmethod = "rasa"\nn-iter = 1\nranks = true\n'
+        f'inputs = ["{CASES}/quotes.csv"]\nout = "{tmp_path}/out"\n'
+        'method = "rasa"\nn-iter = 1\nranks = true\n'
     )
     (tmp_path / "truth.csv").write_text("task,output\nt2,first line second line\n")
     printed = command("aggregate", "--config", tmp_path / "job.toml", "--n-iter", "2", "--no-ranks")
