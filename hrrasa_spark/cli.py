@@ -1,6 +1,7 @@
 """The command line's flags, and how it ends. `commands` does the work."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -16,6 +17,8 @@ from hrrasa_spark.runners.failures import cause_of
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Return on success and raise on failure, since Databricks takes any SystemExit for a failure."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # workers write in any script
     progress = logging.StreamHandler()
     logger = logging.getLogger("hrrasa_spark")
     logger.addHandler(progress)
@@ -89,17 +92,12 @@ def _parser() -> argparse.ArgumentParser:
 
     for each in (job, scoring):
         each.add_argument(
-            "--spark-conf",
-            action="append",
-            metavar="KEY=VALUE",
-            help="a conf for the local session",
+            "--spark-conf", action="append", metavar="KEY=VALUE", help="a conf for the local session"
         )
         each.add_argument("--quiet", action="store_true", help="show no progress")
 
     hiding = command(
-        "insert-checkpoints",
-        commands.insert_checkpoints,
-        "hide a checkpoint in each group of items",
+        "insert-checkpoints", commands.insert_checkpoints, "hide a checkpoint in each group of items"
     )
     hiding.add_argument("items", metavar="ITEMS", help="a file with a row for each item")
     hiding.add_argument(

@@ -56,10 +56,7 @@ def aggregate(given: dict[str, Any]) -> None:
 
 
 def evaluate(given: dict[str, Any]) -> None:
-    spark_conf, as_json = (
-        _pairs("--spark-conf", given.pop("spark_conf", ())),
-        given.pop("json", False),
-    )
+    spark_conf, as_json = (_pairs("--spark-conf", given.pop("spark_conf", ())), given.pop("json", False))
     if not is_given():
         _named([] if is_remote(given["truth"]) else [given["truth"]], None)
         if not is_remote(given["result"]):
@@ -96,12 +93,7 @@ def _job(given: dict[str, Any]) -> tuple[Job, Settings]:
     values = config.read_config(given.pop("config")) if "config" in given else {}
     values |= {name: value for name, value in given.items() if value != []}
     config.refuse_unknown(values, [each.name for each in (*fields(Job), *fields(Settings))])
-    parsers = {
-        "inputs": config.paths,
-        "out": config.text,
-        "overwrite": config.switch,
-        "save_as": config.text,
-    }
+    parsers = {"inputs": config.paths, "out": config.text, "overwrite": config.switch, "save_as": config.text}
     job = Job(
         **{
             name: config.parse_value(name, parse, values.pop(name))

@@ -31,7 +31,8 @@ def names(value: Any) -> tuple[str, ...]:
     if not isinstance(value, Iterable):
         raise ValueError("must be a list, or names with commas between them.")
     items = value.split(",") if isinstance(value, str) else value
-    return tuple(name for item in items if (name := str(item).strip()))
+    whole = (int(item) if isinstance(item, float) and item.is_integer() else item for item in items)
+    return tuple(name for item in whole if (name := str(item).strip()))
 
 
 def paths(value: Any) -> tuple[str, ...]:
@@ -110,10 +111,7 @@ class Settings:
     task_col: str | None = _setting(None, text, "C", "the task column (default: task)")
     worker_col: str | None = _setting(None, text, "C", "the worker column (default: worker)")
     output_col: str | None = _setting(
-        None,
-        text,
-        "C",
-        "the answer column (default: output or text); a * stands for an item's number",
+        None, text, "C", "the answer column (default: output or text); a * stands for an item's number"
     )
     embedding_col: str | None = _setting(
         None, text, "C", "the embedding column (default: embedding, if it is there)"
@@ -124,10 +122,7 @@ class Settings:
     encoding: str = _setting("utf-8", _encoding, "NAME", "the encoding of text files")
     where: str | None = _setting(None, text, "SQL", "use only the rows that meet this Spark SQL condition")
     platform_status: bool = _setting(
-        True,
-        switch,
-        None,
-        "leave out work that the platform rejected, expired, cancelled or tainted",
+        True, switch, None, "leave out work that the platform rejected, expired, cancelled or tainted"
     )
     platform_gold: bool = _setting(True, switch, None, "use the platform's golden answers as gold")
 
@@ -149,17 +144,11 @@ class Settings:
         "the significance level of hrrasa and rasa",
     )
     encoder: Any = _setting(
-        None,
-        _encoder,
-        "SPEC",
-        "builtin, a sentence-transformers model or folder, or module:function",
+        None, _encoder, "SPEC", "builtin, a sentence-transformers model or folder, or module:function"
     )
     output_similarity: Callable[[str, str], float] | None = _setting(None, _function, None, None)
     clean: bool = _setting(
-        True,
-        switch,
-        None,
-        "compare answers without case, spacing, Unicode form and sentence punctuation",
+        True, switch, None, "compare answers without case, spacing, Unicode form and sentence punctuation"
     )
     gold: Any = _setting(None, _file_or_frame, "FILE", "known answers to some tasks")
     history: str | None = _setting(
@@ -175,10 +164,7 @@ class Settings:
     )
     checkpoints: Any = _setting(None, _file_or_frame, "FILE", "remove the workers who fail these tasks")
     checkpoint_tolerance: float = _setting(
-        0.0,
-        _NOT_NEGATIVE,
-        "X",
-        "how far off a pass may be: in rating units, or as 1 - GLEU for text",
+        0.0, _NOT_NEGATIVE, "X", "how far off a pass may be: in rating units, or as 1 - GLEU for text"
     )
     checkpoint_failures: float = _setting(
         0.0, _SHARE, "X", "the share of their checkpoints that a worker may fail"
@@ -200,10 +186,7 @@ class Settings:
         False, switch, None, "add the embeddings to the tasks and answers tables"
     )
     scratch: str | None = _setting(
-        None,
-        text,
-        "DIR",
-        "keep working data here in place of Spark's cache, as serverless requires",
+        None, text, "DIR", "keep working data here in place of Spark's cache, as serverless requires"
     )
     partitions: int | None = _setting(
         None,
@@ -248,17 +231,11 @@ class Settings:
             (min(self.lambdas) < 0, "Given alone, lambda_emb or lambda_out must be from 0 to 1."),
             (not any(self.lambdas), "lambda_emb and lambda_out cannot both be 0."),
             (self.encoder and self.embedding_col, "Give encoder or embedding_col, not both."),
-            (
-                self.scale and not self.ratings,
-                "scale is for ratings. Name their columns with ratings.",
-            ),
+            (self.scale and not self.ratings, "scale is for ratings. Name their columns with ratings."),
             (self.history and self.method != "guarded", "history needs the method guarded."),
             (len(set(self.ratings)) < len(self.ratings), "ratings names a column twice."),
             *(
-                (
-                    self.ratings and getattr(self, name),
-                    f"{name} is for text, and cannot go with ratings.",
-                )
+                (self.ratings and getattr(self, name), f"{name} is for text, and cannot go with ratings.")
                 for name in for_text
             ),
         ]

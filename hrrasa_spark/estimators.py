@@ -19,7 +19,7 @@ from hrrasa_spark.runners.choosing import runner_for
 
 Similarity = Callable[[str, str], float]
 
-_NO_TEXT = "-"  # stands in where there are embeddings and no text, since a blank is set aside
+_NO_TEXT = "-"  # stands in where there are embeddings and no text
 
 
 @dataclass(eq=False)
@@ -147,7 +147,7 @@ class _OnEmbeddings(_Estimator):
             data = _with_no_text(data)
         gold = _gold_frame(true_embeddings, "embedding")
         roles = {"output": ("output", "text"), "embedding": ("embedding",)}
-        return self._fit(data, roles, None if gold is None else _with_no_text(gold[["task", "embedding"]]))
+        return self._fit(data, roles, None if gold is None else _with_no_text(gold))
 
     def fit_predict(self, data: Any, true_embeddings: Any = None) -> Any:
         return self.fit(data, true_embeddings).embeddings_and_outputs_
@@ -208,6 +208,7 @@ class TextRASA(_Rasa, _OnTexts):
 
 
 def _gold_frame(truth: Any, column: str) -> Any:
+    truth = pd.Series(truth, dtype=object) if isinstance(truth, dict) else truth
     if isinstance(truth, pd.Series):
         return pd.DataFrame({"task": truth.index, column: truth.array}) if len(truth) else None
     return truth
@@ -216,4 +217,4 @@ def _gold_frame(truth: Any, column: str) -> Any:
 def _with_no_text(data: Any) -> Any:
     if isinstance(data, pd.DataFrame):
         return data.assign(output=_NO_TEXT)
-    return data.selectExpr("*", f"'{_NO_TEXT}' AS output")
+    return data.drop("output").selectExpr("*", f"'{_NO_TEXT}' AS output")

@@ -66,8 +66,8 @@ def evaluate(
             return evaluate(opened, truth, task_col=task_col, output_col=output_col, encoding=encoding)
     earlier, dimensions = result.manifest["settings"], result.manifest["highlights"]["dimensions"]
     settings = Settings(
-        task_col=task_col or earlier["task_col"],
-        output_col=output_col or earlier["output_col"],
+        task_col=earlier["task_col"],
+        output_col=earlier["output_col"],
         ratings=earlier["ratings"],
         encoding=encoding,
     )
@@ -80,7 +80,9 @@ def evaluate(
 
     runner = result.runner
     request = Request.beside_log(settings, ["task", *roles])
-    truths = open_log(truth, replace(request, may_lack_header=not dimensions), runner)
+    named = {role: (name,) for role, name in (("task", task_col), ("output", output_col)) if name}
+    request = replace(request, names={**request.names, **named}, may_lack_header=not (dimensions or named))
+    truths = open_log(truth, request, runner)
     both = runner.union(
         [
             runner.map_rows(result.frame("tasks"), partial(_result_rows, columns, schema), schema),
@@ -114,10 +116,7 @@ def _truth_rows(schema: pa.Schema, rows: pa.Table) -> pa.Table:
 
 def _score(roles: Sequence[str], clean: bool, rows: pa.Table) -> Part:
     task = np.cumsum(task_heads(rows["task"])) - 1
-    is_truth, is_gold = (
-        np.asarray(rows["is_gold"].is_null()),
-        np.asarray(rows["is_gold"].fill_null(False)),
-    )
+    is_truth, is_gold = (np.asarray(rows["is_gold"].is_null()), np.asarray(rows["is_gold"].fill_null(False)))
     ours = np.full(task[-1] + 1, -1)
     ours[task[~is_truth & ~is_gold]] = np.flatnonzero(~is_truth & ~is_gold)
     is_text = "output" in roles

@@ -1,10 +1,12 @@
 """What an earlier result learnt about the workers, as the guard's prior."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hrrasa_spark.config import Settings
 from hrrasa_spark.errors import SettingsError
@@ -54,8 +56,8 @@ class History:
         earlier, today = self.workers.ids, census.ids
         if earlier is None or today is None:
             return census
-        kind = today.type if _fits(earlier, today.type) else pa.string()
-        return Tally.merge([each.with_ids_as(kind) for each in (census, self.workers)])
+        cast = partial(pc.cast, target_type=today.type) if _fits(earlier, today.type) else cells.id_text
+        return Tally.merge([replace(each, ids=cast(each.ids)) for each in (census, self.workers)])
 
 
 def keys_of(ids: Any) -> Array:
@@ -65,6 +67,6 @@ def keys_of(ids: Any) -> Array:
 
 def _fits(ids: pa.Array, kind: pa.DataType) -> bool:
     try:
-        return bool(ids.cast(kind).cast(pa.string()).equals(ids.cast(pa.string())))
+        return bool(cells.id_text(ids.cast(kind)).equals(cells.id_text(ids)))
     except pa.ArrowException:
         return False

@@ -71,7 +71,7 @@ def run(source: Log, settings: Settings, runner: Runner, for_estimator: bool = F
     )
     votes = decided.reduce(itself, "votes") if settings.fuse else Tally()
     makers = finishing.table_makers(shape, packed, decided, fitted.skills, votes)
-    makers |= {"workers": lambda: workers, "skills": partial(skills_table, roster, fitted)}
+    makers |= {"workers": partial(itself, workers), "skills": partial(skills_table, roster, fitted)}
     return Result(manifest, makers, runner)
 
 

@@ -4,12 +4,15 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
+
+import pyarrow as pa
 
 from hrrasa_spark.config import Settings
 from hrrasa_spark.errors import ResultError
 from hrrasa_spark.explanation import Explanation, explain
+from hrrasa_spark.io import cells
 from hrrasa_spark.io.folder import MANIFEST, REPORT, ResultFolder
 from hrrasa_spark.io.tables import read_table, write_table
 from hrrasa_spark.report import page, summary
@@ -29,7 +32,8 @@ class Result:
         self, manifest: dict[str, Any], makers: Mapping[str, Callable[[], Frame]], runner: Runner
     ) -> None:
         self.manifest = manifest
-        self._makers = {name: cache(maker) for name, maker in makers.items()}
+        self._makers = dict(makers)
+        self._frames: dict[str, Frame] = {}
         self._natives: dict[str, Any] = {}
         self._runner = runner
 
@@ -63,7 +67,9 @@ class Result:
             raise ResultError("This result has been released. Write it first, and open the folder.")
         if name not in self._makers:
             raise ResultError(f"This result was written without the table {name!r}. Run it with --ranks.")
-        return self._makers[name]()
+        if name not in self._frames:
+            self._frames[name] = self._makers[name]()
+        return self._frames[name]
 
     @property
     def runner(self) -> Runner:
@@ -71,8 +77,9 @@ class Result:
 
     def explain(self, task: Any) -> Explanation:
         """One task's answers, each with its γ, β and weight, and why the winner won."""
-        row, given = (self._runner.task_rows(self.frame(name), str(task)) for name in ("tasks", "answers"))
-        return explain(str(task), row, given, self.manifest["highlights"]["dimensions"])
+        task = cells.id_text(pa.array([task]))[0].as_py()
+        row, given = (self._runner.task_rows(self.frame(name), task) for name in ("tasks", "answers"))
+        return explain(task, row, given, self.manifest["highlights"]["dimensions"])
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""
@@ -93,7 +100,7 @@ class Result:
         if spark is None:
             raise ResultError("Catalog tables need Spark. Pass a Spark DataFrame, or the session as `spark`.")
         names = {name: prefix + name for name in self.manifest["tables"]}
-        check_table_names(list(names.values()), self.manifest["inputs"], overwrite, spark)
+        _check_table_names(list(names.values()), self.manifest["inputs"], overwrite, spark)
         for name, table in names.items():
             log.info("Saving %s", table)
             writer = self._native(name).write.option("overwriteSchema", True)
@@ -102,7 +109,7 @@ class Result:
 
     def release(self) -> None:
         """Free Spark's cache, the broadcasts and the scratch data. The tables cannot be used after this."""
-        self._makers, self._natives = {}, {}
+        self._makers, self._frames, self._natives = {}, {}, {}
         self._runner.release()
 
     def __enter__(self) -> Self:
@@ -127,15 +134,19 @@ def open_result(path: str | os.PathLike[str], spark: Any = None) -> Result:
     """Open a result folder, with Spark DataFrames if given a session and pandas ones if not."""
     folder = ResultFolder(os.fspath(path), spark)
     manifest = folder.manifest()
-    makers = {
-        name: partial(read_table, folder.storage, f"{folder.path}/{name}", spark)
-        for name in manifest["tables"]
-    }
+    makers = {name: partial(_read_unchanged, folder, manifest, name, spark) for name in manifest["tables"]}
     with runner_for(None, spark, Settings()) as runner:
         return Result(manifest, makers, runner)
 
 
-def check_table_names(tables: list[str], inputs: list[str], overwrite: bool, spark: Any) -> None:
+def _read_unchanged(folder: ResultFolder, manifest: dict[str, Any], name: str, spark: Any) -> Frame:
+    table = read_table(folder.storage, f"{folder.path}/{name}", spark)
+    if folder.manifest() != manifest:
+        raise ResultError(f"{folder.path} has been replaced since it was opened. Open it again.")
+    return table
+
+
+def _check_table_names(tables: list[str], inputs: list[str], overwrite: bool, spark: Any) -> None:
     for table in tables:
         if table.lower() in map(str.lower, inputs):
             raise ResultError(f"The table {table} is the input. Choose another prefix.")

@@ -37,7 +37,7 @@ def make_rules(settings: Settings, log: pa.Schema, history: History, spark: Any,
         why: keys for why, keys in ((Reason.BANNED, banned), (Reason.REMOVED_EARLIER, earlier)) if len(keys)
     }
     return Rules(
-        _kind(settings, has_embeddings),
+        _kind(settings, has_embeddings, strict),
         removed,
         gold,
         checkpoints,
@@ -61,7 +61,7 @@ def model_of(settings: Settings, log: pa.Schema) -> dict[str, Any]:
     }
 
 
-def _kind(settings: Settings, has_embeddings: bool) -> Kind:
+def _kind(settings: Settings, has_embeddings: bool, strict: bool) -> Kind:
     guard = settings.method == "guarded"
     if settings.ratings:
         names = dimensions(settings)
@@ -74,4 +74,4 @@ def _kind(settings: Settings, has_embeddings: bool) -> Kind:
     lambdas = None if settings.method == "rasa" else settings.lambdas
     vector_type = DENSE_TYPE if has_embeddings or encoder else SPARSE_TYPE
     recipe = Recipe(guard, settings.clean, lambdas, encoder, settings.output_similarity)
-    return Text(recipe, settings.fuse, vector_type if settings.keep_embeddings else None)
+    return Text(recipe, settings.fuse, vector_type if settings.keep_embeddings else None, keeps_blanks=strict)

@@ -47,10 +47,7 @@ def screen(batches: Parts, settings: Settings) -> Verdicts:
         correlations = Tally(sums.keys[~np.isnan(r)], {"r": r[~np.isnan(r)]})
         if (least := settings.min_correlation) is not None:
             _refuse_purge(sums.at(sums.keys, "answers"), is_flat | (r < least), least)
-            removed |= {
-                Reason.NEVER_VARIES: sums.keys[is_flat],
-                Reason.LOW_CORRELATION: sums.keys[r < least],
-            }
+            removed |= {Reason.NEVER_VARIES: sums.keys[is_flat], Reason.LOW_CORRELATION: sums.keys[r < least]}
     return Verdicts(removed, checkpoints, correlations)
 
 

@@ -46,12 +46,7 @@ def plan() -> list[str]:
     """The job's arguments. With --overwrite, a retry and a cleared day both start afresh."""
     BaseHook.get_connection(CONNECTION)  # the operator would take a missing one to mean YARN
     today, results = partition(), Variable.get("hrrasa_results")
-    arguments = [
-        f"{Variable.get('hrrasa_log')}/{today}",
-        "--out",
-        f"{results}/{today}",
-        "--overwrite",
-    ]
+    arguments = [f"{Variable.get('hrrasa_log')}/{today}", "--out", f"{results}/{today}", "--overwrite"]
     folder = ObjectStoragePath(results)
     days = sorted((day.name for day in folder.iterdir()), reverse=True) if folder.exists() else []
     earlier = next((day for day in days if "day=" < day < today and not fault_of(folder / day)), None)
@@ -73,11 +68,7 @@ with DAG(
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
     max_active_runs=1,  # each day builds on the one before
-    default_args={
-        "retries": 2,
-        "retry_delay": timedelta(seconds=10),
-        "retry_exponential_backoff": True,
-    },
+    default_args={"retries": 2, "retry_delay": timedelta(seconds=10), "retry_exponential_backoff": True},
     doc_md=__doc__,
 ):
     aggregate = SparkSubmitOperator(

@@ -91,9 +91,7 @@ def _nearest_path(slots: Sequence[Sequence[str]], truth: Sequence[str]) -> list[
         for j, word in enumerate(truth, 1):
             cost, path = best[j - 1]
             row[j] = min(
-                row[j],
-                (cost + 0.9 * (word not in words), [*path, word]),
-                (row[j - 1][0] + 1, row[j - 1][1]),
+                row[j], (cost + 0.9 * (word not in words), [*path, word]), (row[j - 1][0] + 1, row[j - 1][1])
             )
         best = row
     return best[-1][1]

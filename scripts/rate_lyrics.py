@@ -20,11 +20,7 @@ def main() -> None:
     expected = pd.read_csv(folder / "checkpoints.csv", index_col="task").reindex(tasks)[list(EMOTIONS)]
     felt = random.gamma(0.8, 3.5, expected.shape).clip(0, 10)
     raters = {f"careful-{i}": felt + random.normal(0, 0.5 * i, felt.shape) for i in range(1, 7)}
-    raters |= {
-        "skimming": felt,
-        "random": random.uniform(0, 10, felt.shape),
-        "flat": np.full(felt.shape, 5),
-    }
+    raters |= {"skimming": felt, "random": random.uniform(0, 10, felt.shape), "flat": np.full(felt.shape, 5)}
     logs = []
     for worker, values in raters.items():
         rated = pd.DataFrame(values.clip(0, 10).round(), expected.index, expected.columns)

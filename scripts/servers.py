@@ -20,11 +20,7 @@ def spark_home() -> Path:
 
 
 def spark_environment(**more: str) -> dict[str, str]:
-    ours = {
-        "SPARK_HOME": str(spark_home()),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "PYSPARK_PYTHON": sys.executable,
-    }
+    ours = {"SPARK_HOME": str(spark_home()), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK_", "PYTHONPATH"))
     }
@@ -68,16 +64,8 @@ def connect_server(conf: Mapping[str, str], folder: Path) -> Iterator[str]:
         spark_home() / "bin/spark-submit",
         *(word for pair in conf.items() for word in ("--conf", "{}={}".format(*pair))),
     ]
-    command += [
-        "--class",
-        "org.apache.spark.sql.connect.service.SparkConnectServer",
-        "spark-internal",
-    ]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     with server(
-        command,
-        folder / "connect.log",
-        "Spark Connect server started",
-        env=spark_environment(),
-        cwd=folder,
+        command, folder / "connect.log", "Spark Connect server started", env=spark_environment(), cwd=folder
     ):
         yield f"sc://127.0.0.1:{port}"

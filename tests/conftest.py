@@ -24,9 +24,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--connect",
-        action="store_true",
-        help="use a Spark Connect server, with serverless's restrictions",
+        "--connect", action="store_true", help="use a Spark Connect server, with serverless's restrictions"
     )
 
 

@@ -77,20 +77,13 @@ def test_a_hit_with_many_items():
 
 
 def test_tolokas_golden_answer_is_gold():
-    assert column(aggregate(CASES / "toloka_full.tsv").tasks, "is_gold") == {
-        "k1": False,
-        "k2": True,
-    }
+    assert column(aggregate(CASES / "toloka_full.tsv").tasks, "is_gold") == {"k1": False, "k2": True}
 
 
 def test_lyrics():
     result = aggregate(CASES / "lyrics.csv", **LYRICS)
     removed = column(result.workers[result.workers["removed"]], "reason", "worker")
-    assert removed == {
-        "careless": "failed_checkpoint",
-        "contrary": "low_correlation",
-        "flat": "never_varies",
-    }
+    assert removed == {"careless": "failed_checkpoint", "contrary": "low_correlation", "flat": "never_varies"}
     newcomer = result.workers.set_index("worker").loc["newcomer"]
     assert (newcomer["n_answers"], newcomer["judged"]) == (1, False)
     assert set(result.tasks["task"]) == {f"line{i}" for i in range(1, 16)}

@@ -1,4 +1,5 @@
 import inspect
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -33,12 +34,7 @@ def test_constructors_have_crowd_kits_arguments_order_and_defaults():
     assert positional(HRRASA) == [("n_iter", 100), ("tol", 1e-9), *rest]
     assert positional(TextHRRASA) == [("encoder", "builtin"), ("n_iter", 100), ("tol", 1e-5), *rest]
     assert positional(RASA) == [("n_iter", 100), ("tol", 1e-9), ("alpha", 0.05)]
-    assert positional(TextRASA) == [
-        ("encoder", "builtin"),
-        ("n_iter", 100),
-        ("tol", 1e-5),
-        ("alpha", 0.05),
-    ]
+    assert positional(TextRASA) == [("encoder", "builtin"), ("n_iter", 100), ("tol", 1e-5), ("alpha", 0.05)]
 
 
 @pytest.mark.parametrize("estimator", [HRRASA(), RASA(), HRRASA(guard=True)])
@@ -74,11 +70,7 @@ def test_attributes_have_crowd_kits_shapes_and_the_papers_values():
 
 def test_a_name_means_one_method_in_the_class_and_in_the_job():
     log, _ = generated(embedding=8)
-    for estimator, method in (
-        (HRRASA(guard=True), "guarded"),
-        (HRRASA(), "hrrasa"),
-        (RASA(), "rasa"),
-    ):
+    for estimator, method in ((HRRASA(guard=True), "guarded"), (HRRASA(), "hrrasa"), (RASA(), "rasa")):
         assert estimator.fit_predict(log)["output"].to_dict() == chosen(
             aggregate(log, method=method, clean=False)
         )
@@ -156,8 +148,7 @@ def test_with_gold_the_nearest_workers_answer_is_returned():
 
 
 @pytest.mark.parametrize(
-    "estimator",
-    [TextHRRASA(letters), TextRASA(letters), TextHRRASA(), TextHRRASA(f"{__name__}:letters")],
+    "estimator", [TextHRRASA(letters), TextRASA(letters), TextHRRASA(), TextHRRASA(f"{__name__}:letters")]
 )
 def test_text_forms_work_with_and_without_gold(estimator):
     log = log_of(("t", "x", "cat"), ("t", "y", "cat"), ("t", "z", "dog"), columns=("task", "worker", "text"))
@@ -190,3 +181,8 @@ def test_an_encoder_that_misbehaves_is_named():
         aggregate(log_of(("t", "a", "x"), ("t", "b", "yy")), encoder=lambda text: np.ones(len(text)))
     with pytest.raises(SettingsError, match="Cannot import the encoder"):
         aggregate(THREE, encoder="no_such_module:encode")
+
+
+def test_blank_text_beside_an_embedding_is_an_answer_and_a_fit_can_be_pickled():
+    fitted = pickle.loads(pickle.dumps(HRRASA().fit(THREE.assign(output=["", None, "z"]))))
+    assert (fitted.embeddings_and_outputs_["embedding"]["t"], len(fitted.scores_)) == ([1, 0], 3)

@@ -54,3 +54,10 @@ def test_a_truth_file_may_lack_a_header_and_ids_match_as_text(tmp_path):
 def test_a_truth_that_matches_nothing_is_an_error():
     with pytest.raises(InputError, match="no task of the result"):
         evaluate(aggregate(log_of(("t", "a", "x"))), truth_of(("other", "x")))
+
+
+def test_a_column_that_is_named_is_the_one_used():
+    result, truth = aggregate(log_of(("t", "a", "x"))), truth_of(("t", "x")).assign(right="y")
+    assert evaluate(result, truth, output_col="right").scores["output"]["wer"] == 100
+    with pytest.raises(InputError, match="no column 'absent'"):
+        evaluate(result, truth, output_col="absent")

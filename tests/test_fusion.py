@@ -23,11 +23,7 @@ def one_task(*texts):
             "The ferry leaves at nine, Tom.",
         ),
         (
-            [
-                "one three four five six",
-                "one two three um four five six",
-                "one two three four five",
-            ],
+            ["one three four five six", "one two three um four five six", "one two three four five"],
             "one two three four five six",
         ),
         (["今天天汽很好。", "今天天气狠好。", "金天天气很好。"], "今天天气很好。"),

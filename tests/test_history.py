@@ -27,21 +27,13 @@ def test_history_settles_what_today_cannot_and_carries_everyone_on(earlier):
     workers = result.workers.set_index("worker")
     assert chosen(result) == {"n": "zebra crossing"}
     assert workers["evidence"].to_dict() == {"good": 10, "poor": 10, "away": 9, "spam": 0}
-    assert (workers["n_answers"]["away"], workers["residuals"]["away"]) == (
-        0,
-        before["residuals"]["away"],
-    )
+    assert (workers["n_answers"]["away"], workers["residuals"]["away"]) == (0, before["residuals"]["away"])
     assert (workers["reason"]["spam"], reasons(result)) == ("banned", {"removed_earlier": 1})
 
 
 def test_decay_scales_the_history_and_a_worker_can_be_reinstated(earlier):
     result = aggregate(TODAY, history=earlier[0], history_decay=0.5, reinstated="spam")
-    assert column(result.workers, "evidence", "worker") == {
-        "good": 5.5,
-        "poor": 5.5,
-        "away": 4.5,
-        "spam": 1,
-    }
+    assert column(result.workers, "evidence", "worker") == {"good": 5.5, "poor": 5.5, "away": 4.5, "spam": 1}
     assert not result.workers["removed"].any()
 
 

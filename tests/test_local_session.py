@@ -13,21 +13,9 @@ pytestmark = pytest.mark.spark
 
 
 def job(folder, *arguments):
-    command = [
-        sys.executable,
-        "-m",
-        "hrrasa_spark",
-        "aggregate",
-        *map(str, arguments),
-        "--out",
-        "out",
-    ]
+    command = [sys.executable, "-m", "hrrasa_spark", "aggregate", *map(str, arguments), "--out", "out"]
     return subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(PROJECT)},
-        capture_output=True,
-        text=True,
+        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(PROJECT)}, capture_output=True, text=True
     )
 
 

@@ -113,11 +113,7 @@ def test_ties_go_to_the_wording_then_the_spelling_then_the_least_worker():
 
 def test_clean_up_can_be_turned_off():
     log = log_of(
-        ("t", "a", "YES"),
-        ("t", "b", "Yes."),
-        ("t", "c", "yes!"),
-        ("t", "d", "no"),
-        ("t", "e", "no"),
+        ("t", "a", "YES"), ("t", "b", "Yes."), ("t", "c", "yes!"), ("t", "d", "no"), ("t", "e", "no")
     )
     assert chosen(aggregate(log)) == {"t": "YES"}
     assert chosen(aggregate(log, clean=False)) == {"t": "no"}

@@ -39,9 +39,7 @@ def test_r_with_missing_values_equals_scipys():
     log, _ = generated_ratings(300)
     log[DIMENSIONS] = log[DIMENSIONS].mask(np.random.default_rng(0).random((len(log), 6)) < 0.2)
     found = column(
-        aggregate(log, ratings=EMOTIONS).workers.dropna(subset="correlation"),
-        "correlation",
-        "worker",
+        aggregate(log, ratings=EMOTIONS).workers.dropna(subset="correlation"), "correlation", "worker"
     )
     assert len(found) > 10
     assert found == pytest.approx({worker: slow_r(log, worker) for worker in found}, abs=1e-9)
@@ -209,10 +207,7 @@ def test_one_checkpoint_is_hidden_in_each_group_at_a_seeded_place():
         columns=["task", "song", "line", "artist"],
     )
     mixed, checkpoints = hidden(items)
-    assert checkpoints.to_dict("list") == {
-        "task": [f"check-{song}" for song in range(40)],
-        "joy": [7] * 40,
-    }
+    assert checkpoints.to_dict("list") == {"task": [f"check-{song}" for song in range(40)], "joy": [7] * 40}
     for song, rows in mixed.groupby("song"):
         assert [task for task in rows["task"] if task != f"check-{song}"] == [f"{song}.{i}" for i in range(4)]
         assert (set(rows["artist"]), list(rows["line"]).count("Give 7")) == ({f"by {song}"}, 1)

@@ -25,11 +25,7 @@ def test_explain_shows_each_answer_and_why_the_winner_won():
 def test_explain_covers_the_tasks_that_had_no_contest():
     log = log_of((1, "a", "x"), (2, "a", ""), (3, "a", "<i>"))
     result = aggregate(log, gold=pd.DataFrame({"task": [3], "output": ["z"]}))
-    assert [result.explain(task).reason[:9] for task in (1, 2, 3)] == [
-        "Only a an",
-        "No answer",
-        "This is a",
-    ]
+    assert [result.explain(task).reason[:9] for task in (1, 2, 3)] == ["Only a an", "No answer", "This is a"]
     assert "&lt;i&gt;" in result.explain(3)._repr_html_()
     with pytest.raises(InputError, match="no task '4'"):
         result.explain(4)
@@ -41,10 +37,7 @@ def test_a_written_result_opens_whole(tmp_path):
     opened = open_result(tmp_path / "out")
     assert_same_result(opened, result, ["tasks", "workers", "rejected", "answers"])
     assert opened._repr_html_().count("<img") == 4
-    assert (repr(opened), repr(opened.explain("line1"))) == (
-        repr(result),
-        repr(result.explain("line1")),
-    )
+    assert (repr(opened), repr(opened.explain("line1"))) == (repr(result), repr(result.explain("line1")))
 
 
 def test_a_folder_of_format_1_opens_and_serves_as_history():

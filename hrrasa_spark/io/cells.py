@@ -18,9 +18,10 @@ from hrrasa_spark.kernels.arrays import Array, offsets_of, stable_hash
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_MISSING = pa.array(["", "na", "n/a", "nan", "null", "none", "#n/a"])
-# A comma before exactly three digits could mark thousands, unless the file separates with semicolons.
-_DECIMAL_COMMA = r"^([+-]?(?:0?|\d{4,})),(\d+)$|^([+-]?\d+),(\d{1,2}|\d{4,})$"
+_MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "#n/a")
+_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[%s]\d{3})+"
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or just over one
+_OTHER_DIGITS = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
 _US_ZONES = {"P": -8, "M": -7, "C": -6, "E": -5}
 _ZONES = {f"{z}{kind}T": (hours + (kind == "D")) * 3600 for z, hours in _US_ZONES.items() for kind in "SD"}
 
@@ -58,26 +59,63 @@ def from_pandas(values: "pd.Series[Any]") -> pa.Array:
             return column.cast(pa.string() if column.nbytes < 2**31 else pa.large_string())
         if pa.types.is_primitive(column.type):
             return column
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The column {values.name!r} has {error.object!r:.60}, which is not Unicode text."
+        ) from None
     except (pa.ArrowException, OverflowError):
         pass
     texts = np.where(values.isna(), None, values.astype(object).map(text_of))
     return pa.array(texts, pa.string())
 
 
+def id_text(ids: Column) -> Column:
+    """Ids as text. One missing id turns a pandas column of integers into floats, so 7.0 is 7."""
+    if not pa.types.is_floating(ids.type):
+        return ids.cast(pa.string())
+    is_whole = pc.and_(pc.equal(pc.floor(ids), ids), pc.less(pc.abs(ids), 2.0**63))
+    return pc.coalesce(
+        pc.if_else(is_whole, ids, None).cast(pa.int64(), safe=False).cast(pa.string()), ids.cast(pa.string())
+    )
+
+
 def id_keys(ids: Column) -> Array:
     """The hash by which an id is known everywhere: that of its text, so 7 and "7" are one id."""
     coded = whole(ids).dictionary_encode(null_encoding="encode")
-    distinct = pc.fill_null(coded.dictionary.cast(pa.string()), "")
+    distinct = pc.fill_null(id_text(coded.dictionary), "")
     return np.asarray(stable_hash(distinct.to_numpy(zero_copy_only=False))[np.asarray(coded.indices)])
 
 
-def with_decimal_points(column: Column, semicolons: bool) -> Column:
-    if semicolons:
-        return pc.replace_substring(column, ",", ".")
-    coded = whole(column).dictionary_encode()
-    trimmed = pc.utf8_trim_whitespace(coded.dictionary)
-    decimal = pc.match_substring_regex(trimmed, _DECIMAL_COMMA)
-    return pc.if_else(decimal, pc.replace_substring(trimmed, ",", "."), trimmed).take(coded.indices)
+def with_decimal_points(columns: Sequence[Column], semicolons: bool) -> list[pa.Array]:
+    """Numbers as a spreadsheet saves them, rewritten with a decimal point and no marks for thousands.
+
+    `1,250` and `1.250` follow the other numbers. With none to go by, a point is decimal, and so is a comma
+    where semicolons separate the cells. Any other comma stays, and so rejects its row.
+    """
+    coded = [pc.fill_null(whole(column), "").dictionary_encode() for column in columns]
+    distinct = [[cell.strip() for cell in each.dictionary.to_pylist()] for each in coded]
+    telling = (
+        re.search(r"[.,](?=\d+$)", cell)
+        for cells in distinct
+        for cell in cells
+        if not _EITHER.fullmatch(cell)
+    )
+    decimal = {match[0] for match in telling if match and match.string.count(match[0]) == 1}
+
+    def plain(cell: str) -> str:
+        if _EITHER.fullmatch(cell):
+            if decimal == {"." if cell[-4] == "," else ","}:
+                return cell[:-4] + cell[-3:]
+            return cell.replace(",", ".") if semicolons or decimal == {","} else cell
+        for marks, point in ((", '\xa0\u202f", "."), (". '\xa0\u202f", ",")):
+            if re.fullmatch(rf"{_THOUSANDS % marks}(?:[{point}]\d+)?", cell):
+                return re.sub(f"[{marks}]", "", cell).replace(",", ".")
+        return cell.replace(",", ".") if re.fullmatch(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?", cell) else cell
+
+    return [
+        pa.array(list(map(plain, cells)), pa.string()).take(each.indices)
+        for cells, each in zip(distinct, coded, strict=True)
+    ]
 
 
 def numbers(column: Column) -> Array:
@@ -85,9 +123,11 @@ def numbers(column: Column) -> Array:
     if not is_text(column.type):
         return np.asarray(pc.fill_null(column.cast(pa.float64(), safe=False), np.nan))
     coded = pc.fill_null(whole(column), "").dictionary_encode()
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(coded.dictionary), "\N{MINUS SIGN}", "-")
+    cells = pc.utf8_trim_whitespace(coded.dictionary)
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pa.array([cell.translate(_OTHER_DIGITS) for cell in cells.to_pylist()], pa.string())
     values = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf").cast(pa.float64())
-    missing = np.asarray(pc.is_in(pc.utf8_lower(cells), _MISSING))
+    missing = np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(_MISSING)))
     return np.asarray(np.where(missing, np.nan, np.asarray(values))[np.asarray(coded.indices)])
 
 
@@ -102,7 +142,10 @@ def vectors(cells: Iterable[Any]) -> pa.Array:
 
 def _vector(cell: Any) -> Array:
     if isinstance(cell, str):
-        cell = cell.strip("[]() \r\n").replace(",", " ").split()
+        has_decimal_commas = re.search(r"\d[\s;]+[-\d]", cell)  # something else separates the numbers
+        cell = (
+            cell.strip("[]() \r\n").replace(",", "." if has_decimal_commas else " ").replace(";", " ").split()
+        )
     try:
         vector = cell if type(cell) is np.ndarray and cell.dtype.kind == "f" else np.asarray(cell, float)
     except (TypeError, ValueError):
@@ -122,8 +165,10 @@ def instants(column: Column, day_first: bool) -> Array:
 
 
 def _instant(cell: str, day_first: bool) -> float:
-    if not cell or re.match(_NUMBER, cell):
-        return float(cell or "-inf")
+    if cell.lower() in _MISSING:
+        return -np.inf
+    if re.match(_NUMBER, cell):
+        return float(cell)
     try:
         time = datetime.fromisoformat(cell)
     except ValueError:

@@ -1,6 +1,7 @@
 """CSV and TSV, parsed with Python's `csv`, because Spark's reader damages free text in silence."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -11,6 +12,8 @@ from hrrasa_spark.io.layout import Request, folded
 
 _SEPARATORS = ",\t;|"
 _TITLE_LINES = 30
+_MANY_ROWS = 10  # more than an answer that merely has separators in its lines would make
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _CHUNK_CHARACTERS = 4 * 2**20
 _LONGEST_CELL = 16 * limits.ANSWER_CHARACTERS
 
@@ -87,16 +90,21 @@ class _Chunk:
     def parse(self, lines: list[str], is_last: bool) -> int:
         """Take the whole rows, and return how many lines they were."""
         width, key, rows = len(self._header.names), self._ids[0], self.rows
-        unusual = {"", self._header.names[key]}
+        unusual = {"", *self._folded_names}
         at = 0
         while at < len(lines):
             start, reader = at, self._header.reader(map(lines.__getitem__, range(at, len(lines))))
             try:
                 for row in reader:
                     end = start + reader.line_num
-                    if end - at > 1 and self._swallowed_rows(lines[at:end]):
+                    swallowed = self._rows_within(row, lines[at:end]) if end - at > 1 else 0
+                    if swallowed is None:
                         break
-                    if len(row) == width and row[key].strip() not in unusual:
+                    if swallowed >= _MANY_ROWS:
+                        self._fault(
+                            at, f"opens a quote that takes in {swallowed:,} lines that look like rows"
+                        )
+                    elif len(row) == width and row[key].strip().casefold() not in unusual:
                         rows.append(row)
                     else:
                         self._add_irregular(row, at)
@@ -109,13 +117,33 @@ class _Chunk:
             at += self._add_misquoted(lines, at)
         return at
 
-    def _swallowed_rows(self, lines: list[str]) -> bool:
-        """Whether a cell that spans these lines is really rows, between one stray quote and another."""
-        split = [line.rstrip("\r\n").split(self._header.separator) for line in lines if line.strip()]
-        if any(len(cells) != len(self._header.names) for cells in split):
-            return False
-        known = [*self.rows[-1000:], split[0]]
-        return any({row[i] for row in known} & {row[i] for row in split[1:]} for i in self._ids)
+    def _rows_within(self, row: list[str], lines: list[str]) -> int | None:
+        """How many of the lines that a quoted cell spans could be rows, or None if they surely are.
+
+        Two stray quotes, rows apart, make valid CSV. What gives them away is ids like the log's own.
+        """
+        first, *rest = (self._split(line) for line in lines if line.strip())
+        width = len(self._header.names)
+        rest_as_rows = [
+            cells
+            for cells in rest
+            if len(cells) == width and not any(cells[i].startswith(" ") for i in self._ids)
+        ]
+        if len(first) != width or 2 * len(rest_as_rows) < len(rest):
+            return 0
+        earlier = [*self.rows[-1000:], *([row] if len(row) > max(self._ids) else [])]
+        known = [{cells[i] for cells in earlier} for i in self._ids]
+        shapes = [{_shape(each) for each in ids if not each.isdigit()} for ids in known]
+
+        def has_our_ids(cells: list[str]) -> bool:
+            return all(cells[i] in known[k] or _shape(cells[i]) in shapes[k] for k, i in enumerate(self._ids))
+
+        return None if has_our_ids(first) and any(map(has_our_ids, rest_as_rows)) else len(rest_as_rows)
+
+    def _split(self, line: str) -> list[str]:
+        """A line's cells, where only a quote that keeps the rules is more than a character."""
+        cells = line.rstrip("\r\n").split(self._header.separator)
+        return [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
 
     def _add_misquoted(self, lines: list[str], at: int) -> int:
         """Read a row whose quotes break the rules, and return how many lines it took."""
@@ -127,9 +155,10 @@ class _Chunk:
                 return int(reader.line_num)
             except csv.Error:
                 pass
-        cells = lines[at].rstrip("\r\n").split(self._header.separator)
-        cells = [c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
-        if len(cells) == len(self._header.names) and not any('"' in cells[i] for i in self._ids):
+        cells = self._split(lines[at])
+        is_cut_short = lines[at].count('"') % 2 and not lines[at].endswith(("\n", "\r"))
+        is_whole = len(cells) == len(self._header.names) and not is_cut_short
+        if is_whole and not any('"' in cells[i] for i in self._ids):
             self.rows.append(cells)  # the quote is part of what the worker typed
         else:
             self._fault(at, "has a quote that is not closed, or not doubled")
@@ -137,8 +166,14 @@ class _Chunk:
 
     def _add_irregular(self, row: list[str], at: int) -> None:
         width = len(self._header.names)
-        if not "".join(row).strip() or list(map(folded, row)) == self._folded_names:
+        names = list(map(folded, row))
+        if not any(names) or names == self._folded_names:
             return  # an empty row, or the header again where files were joined
+        if sorted(names) == sorted(self._folded_names):
+            raise InputError(
+                f"Line {self._lines_before + at + 1} of a file is its header again, in another order. "
+                "Give the job the separate files, and it will match their columns by name."
+            )
         if len(row) <= max(self._ids) or "".join(row[width:]).strip():
             self._fault(at, f"has {len(row)} cells, and the header has {width}")
         else:
@@ -147,3 +182,8 @@ class _Chunk:
     def _fault(self, at: int, what: str) -> None:
         # Not the line itself: it may hold addresses and other columns that must not reach a result.
         self.faults.append(f"line {self._lines_before + at + 1} {what}")
+
+
+def _shape(identifier: str) -> str:
+    """`A3F` and `K91B` have one shape: a letter, digits, a letter."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]", "a", identifier))

@@ -12,9 +12,9 @@ from hrrasa_spark import limits
 from hrrasa_spark.config import Settings
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io import cells, log
+from hrrasa_spark.io.inspection import common_schema
 from hrrasa_spark.io.layout import Request
 from hrrasa_spark.io.picking import refuse_faults
-from hrrasa_spark.io.sources import common_schema
 from hrrasa_spark.kernels.arrays import Array, run_heads
 from hrrasa_spark.kernels.text import is_blank
 from hrrasa_spark.runners.base import is_spark_frame
@@ -55,7 +55,7 @@ def read_small(data: Any, roles: Sequence[str], settings: Settings, spark: Any, 
 def read_known(data: Any, roles: Sequence[str], settings: Settings, spark: Any, what: str) -> Known:
     """One answer for each task. A row with no answer says nothing, and rows that repeat must agree."""
     table = read_small(data, ["task", *roles], settings, spark, what)
-    columns: dict[str, Any] = {"task": table["task"].cast(pa.string())}
+    columns: dict[str, Any] = {"task": cells.id_text(table["task"])}
     answered = np.zeros(len(table), bool)
     for role in roles:
         if role.startswith("rating"):
@@ -78,9 +78,7 @@ def read_known(data: Any, roles: Sequence[str], settings: Settings, spark: Any, 
     again = np.flatnonzero(~heads)
     pairs = zip(table.take(again).to_pylist(), table.take(again - 1).to_pylist(), strict=True)
     _refuse(
-        np.array([repr(a) != repr(b) for a, b in pairs]),
-        table.take(again),
-        f"has two answers in the {what}",
+        np.array([repr(a) != repr(b) for a, b in pairs]), table.take(again), f"has two answers in the {what}"
     )
     return Known(np.unique(keys), table.filter(heads).combine_chunks())
 

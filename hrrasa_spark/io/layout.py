@@ -1,7 +1,7 @@
 """Which column of a file or frame plays which role.
 
 The roles are `task`, `worker`, the answer (`output`, or `rating0`, `rating1`, ...) and, where a log has
-them, `embedding`, `time`, `status`, and `true_` before an answer's role for a platform's gold.
+them, `embedding`, `time`, `status`, `attempt`, and `true_` before an answer's role for a platform's gold.
 """
 
 import re
@@ -12,12 +12,7 @@ from hrrasa_spark.config import Settings
 from hrrasa_spark.errors import InputError, suggest
 from hrrasa_spark.io.platforms import PLATFORMS, Platform
 
-_USUAL = {
-    "task": ("task",),
-    "worker": ("worker",),
-    "output": ("output", "text"),
-    "embedding": ("embedding",),
-}
+_USUAL = {"task": ("task",), "worker": ("worker",), "output": ("output", "text"), "embedding": ("embedding",)}
 _MOST_LISTED = 60
 
 
@@ -89,13 +84,11 @@ class Request:
 
     @classmethod
     def beside_log(cls, settings: Settings, roles: Sequence[str]) -> "Request":
-        """For gold and the like, whose columns may have the usual names or the log's."""
+        """For gold and the like, whose columns may have the log's names or the usual ones."""
         given = {role: names for role, names in _given(settings).items() if "*" not in names[0]}
         usual = _USUAL | {f"rating{i}": (name,) for i, name in enumerate(dimensions(settings))}
         return cls(
-            {role: usual[role] + given.get(role, ()) for role in roles},
-            ("embedding",),
-            settings=settings,
+            {role: given.get(role, ()) + usual[role] for role in roles}, ("embedding",), settings=settings
         )
 
     def recognises(self, cells: Iterable[str]) -> int:
@@ -133,6 +126,7 @@ class Request:
         roles = {"time": header.first(platform.time)}
         if self.settings.platform_status:
             roles["status"] = header.first([platform.status])
+            roles["attempt"] = roles["status"] and header.first([platform.attempt])
         if self.settings.platform_gold and platform.gold:
             for role in answer_roles(self.settings):
                 bare = found[role].strip()[len(platform.prefix) :]
@@ -183,7 +177,8 @@ class _Header:
                 f"{_listed(candidates)}. Name one with --output-col, or the items of a row with a *, "
                 f"as in '{platform.prefix}line*'."
             )
-        return candidates[0] if candidates else self.first(_USUAL["output"])
+        # With no candidate, as where every annotation was cancelled, every answer is blank.
+        return candidates[0] if candidates else self.first(_USUAL["output"]) or platform.prefix
 
     def missing(self, role: str, names: Sequence[str], has_flag: bool) -> InputError:
         flag = "--ratings" if role.startswith("rating") else f"--{role}-col"

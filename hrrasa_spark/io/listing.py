@@ -7,19 +7,7 @@ from urllib.parse import unquote
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io.storage import Storage
 
-_DATA = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".pq",
-    ".gz",
-    ".xlsx",
-)
+_DATA = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".gz", ".xlsx")
 _NOT_DATA = (".md", ".html", ".pdf", ".crc", "/readme", "/readme.txt")
 _TABLE = re.compile(r"(?:(?:\w+|`[^`]+`)\.){1,2}(?:\w+|`[^`]+`)")
 

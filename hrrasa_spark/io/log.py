@@ -3,18 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from hrrasa_spark.errors import InputError, SettingsError
 from hrrasa_spark.io import cells
+from hrrasa_spark.io.inspection import common_schema, inspect
 from hrrasa_spark.io.layout import Layout, Request
 from hrrasa_spark.io.listing import LogFile, list_files
 from hrrasa_spark.io.picking import pick
-from hrrasa_spark.io.sources import Source, common_schema, inspect
-from hrrasa_spark.io.storage import storage_for
+from hrrasa_spark.io.sources import Source
+from hrrasa_spark.io.storage import is_remote, storage_for
 from hrrasa_spark.runners.base import Frame, Runner, is_spark_frame
 
 
@@ -70,28 +71,28 @@ def named(files: Iterable[LogFile]) -> list[str]:
     return sorted({file.named for file in files})
 
 
-def inspect_all(files: Iterable[LogFile], request: Request, spark: Any) -> list[Source]:
+def inspect_all(files: Sequence[LogFile], request: Request, spark: Any) -> list[Source]:
     sources = []
     for file in files:
-        with storage_for(_located(file), spark).open(file.path) as stream:
-            sources.append(inspect(file, stream, request))
+        with open_file(file, spark) as stream:
+            if source := inspect(file, stream, request):
+                sources.append(source)
+    if not sources:
+        raise InputError(f"{files[0].named} is empty.")
     return sources
 
 
 def read_on_driver(
-    sources: Iterable[Source],
-    schema: pa.Schema,
-    spark: Any,
-    carried: Mapping[str, str] | None = None,
+    sources: Iterable[Source], schema: pa.Schema, spark: Any, carried: Mapping[str, str] | None = None
 ) -> Iterator[pa.Table]:
     for source in sources:
-        with storage_for(_located(source.file), spark).open(source.file.path) as stream:
+        with open_file(source.file, spark) as stream:
             yield from source.read(stream, schema, carried or {})
 
 
-def _located(file: LogFile) -> str:
-    """A resolved path without a scheme is a local one, whatever Spark's default file system."""
-    return f"file:{file.path}" if file.path.startswith("/") else file.path
+def open_file(file: LogFile, spark: Any) -> IO[bytes]:
+    # A resolved path without a scheme is a local one, whatever Spark's default file system.
+    return storage_for(file.path, spark if is_remote(file.path) else None).open(file.path)
 
 
 def _from_pandas(data: pd.DataFrame, layout: Layout) -> pa.Table:

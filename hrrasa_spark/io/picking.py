@@ -46,7 +46,8 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
         column = table[field.name] if field.name in table.column_names else pa.nulls(len(table), field.type)
         if cells.is_vector(field.type) and cells.is_text(column.type):
             column = cells.vectors(column.to_pylist())
-        columns.append(column.cast(field.type))
+        is_id = field.name in ("task", "worker") and cells.is_text(field.type)
+        columns.append((cells.id_text(column) if is_id else column).cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)
 
 
@@ -75,6 +76,9 @@ def _platform_columns(platform: Platform, layout: Layout, columns: Mapping[str, 
         left_out = pc.is_in(pc.utf8_lower(status), pa.array(platform.left_out))
         said = pc.binary_join_element_wise(layout.columns["status"].strip(), status, " is ")
         changed["status"] = pc.if_else(left_out, said, None)
+        if "attempt" in columns:  # an approval is final, even after a rejection
+            approved = pc.fill_null(pc.equal(pc.utf8_lower(status), "approved"), False)
+            changed["attempt"] = pc.if_else(approved, None, columns["attempt"].cast(pa.string()))
     if "time" in columns and platform.time_format and cells.is_text(columns["time"].type):
         parsed = pc.strptime(columns["time"], platform.time_format, "s", error_is_null=True)
         changed["time"] = pc.coalesce(parsed.cast(pa.string()), columns["time"])

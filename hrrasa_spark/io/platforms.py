@@ -13,6 +13,7 @@ class Platform:
     prefix: str  # which the user may leave off an answer column's name
     status: str
     left_out: tuple[str, ...]  # lower case
+    attempt: str  # the id of one piece of work, which a later export may give another status
     time: tuple[str, ...]
     time_format: str | None = None
     gold: str | None = None  # the name of an answer's golden column, from its name without the prefix
@@ -29,6 +30,7 @@ PLATFORMS = (
         prefix="OUTPUT:",
         status="ASSIGNMENT:status",
         left_out=("rejected", "expired", "skipped"),
+        attempt="ASSIGNMENT:assignment_id",
         time=("ASSIGNMENT:submitted", "ASSIGNMENT:started"),
         gold="GOLDEN:{}",
     ),
@@ -41,6 +43,7 @@ PLATFORMS = (
         prefix="Answer.",
         status="AssignmentStatus",
         left_out=("rejected",),
+        attempt="AssignmentId",
         time=("SubmitTime",),
     ),
     Platform(
@@ -52,6 +55,7 @@ PLATFORMS = (
         prefix="result.",
         status="was_cancelled",
         left_out=("true",),
+        attempt="annotation_id",
         time=("updated_at", "created_at"),
         gold="ground_truth.{}",
     ),
@@ -64,6 +68,7 @@ PLATFORMS = (
         prefix="",
         status="_tainted",
         left_out=("true",),
+        attempt="_id",
         time=("_created_at",),
         time_format="%m/%d/%Y %H:%M:%S",
         gold="{}_gold",

@@ -26,7 +26,7 @@ def read_records(text: IO[str], origin: str, place: str = "") -> Iterator[Chunk]
     for values, faults in chunks:
         records = [value for value in values if type(value) is dict]
         faults += ["a value is not a JSON object"] * (len(values) - len(records))
-        if records and "annotations" in records[0] and "worker" not in records[0]:
+        if any("annotations" in record and "worker" not in record for record in records[:100]):
             records = list(chain.from_iterable(map(annotations, records)))
         yield records, faults
 
@@ -74,6 +74,7 @@ def annotations(task: Record) -> Iterator[Record]:
         record = {
             "id": task.get("id"),
             "completed_by": author.get("id") if isinstance(author, dict) else author,
+            "annotation_id": annotation.get("id"),
             "was_cancelled": bool(annotation.get("was_cancelled")),
             "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
         }
@@ -108,9 +109,6 @@ def _flattened(prefix: str, form: Record) -> Iterator[tuple[str, Any]]:
         if not isinstance(value, dict):
             yield f"{prefix}.{name}", value
         elif all(isinstance(each, bool) for each in value.values()):  # radio buttons or check boxes
-            yield (
-                f"{prefix}.{name}",
-                "\n".join(sorted(key for key, ticked in value.items() if ticked)),
-            )
+            yield (f"{prefix}.{name}", "\n".join(sorted(key for key, ticked in value.items() if ticked)))
         else:
             yield from _flattened(f"{prefix}.{name}", value)

@@ -1,4 +1,4 @@
-"""The one reader of files. `inspect` runs on the driver; `Source.read` runs wherever the rows go."""
+"""The one reader of files. It runs wherever the rows are to go, on the driver or an executor."""
 
 import gzip
 import io
@@ -9,42 +9,20 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io import cells, delimited, records
-from hrrasa_spark.io.layout import Layout, Request, folded
+from hrrasa_spark.io.layout import Layout, folded
 from hrrasa_spark.io.listing import LogFile
 from hrrasa_spark.io.picking import conform, pick
-from hrrasa_spark.kernels.arrays import slices
 
 _TASK_ANSWERS = "answer.taskanswers"
-_SAMPLE_RECORDS = 1_000
-_PIECE_BYTES = 32 * 2**20
 _BATCH_ROWS = {False: 32_768, True: 2_048}  # of Parquet, by whether it has embeddings
 
 Chunk = tuple[pa.Table, list[str]]  # rows under their own column names, and the faults among them
-
-
-def kind_of(path: str, stream: IO[bytes] | None = None) -> str:
-    """`parquet`, `json` or `delimited`: by the name or, if that does not say, by the first bytes."""
-    name = path.lower().removesuffix(".gz")
-    if name.endswith((".xlsx", ".xls", ".zip")):
-        raise InputError(f"Cannot read {path}. Save its rows as CSV, TSV, JSON Lines or Parquet.")
-    if name.endswith((".csv", ".tsv", ".tab")):
-        return "delimited"
-    if name.endswith((".json", ".jsonl", ".ndjson")):
-        return "json"
-    head = b""
-    if stream:
-        head = _unzipped(stream, path).read(4)
-        stream.seek(0)
-    if name.endswith((".parquet", ".pq")) or head == b"PAR1":
-        return "parquet"
-    return "json" if head.startswith((b"{", b"[{")) else "delimited"
 
 
 @dataclass(frozen=True)
@@ -64,7 +42,7 @@ class Source:
 
     def read(self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]) -> Iterator[pa.Table]:
         """The file's answers in `schema`, with a `fault` in place of each row that cannot be read."""
-        with _reading(self.file.path, self.encoding):
+        with reading(self.file.path, self.encoding):
             for table, faults in self._chunks(stream, set(carried.values())):
                 for key, value in self.file.partition.items():
                     if key not in table.column_names:
@@ -73,8 +51,7 @@ class Source:
                 for rows in (answers, pa.table({"fault": pa.array(faults, pa.string())})):
                     if len(rows):
                         yield conform(
-                            rows.append_column("source", pa.repeat(self.file.path, len(rows))),
-                            schema,
+                            rows.append_column("source", pa.repeat(self.file.path, len(rows))), schema
                         )
 
     def _chunks(self, stream: IO[bytes], also: set[str]) -> Iterator[Chunk]:
@@ -91,7 +68,7 @@ class Source:
                 use_threads=False,
             ):
                 yield pa.Table.from_batches([batch]), []
-        elif self.header and not _has_task_answers(self.header):
+        elif self.header and not has_task_answers(self.header):
             names = self.header.names
             for rows, faults in delimited.read_rows(self._text(stream), self.header, self._id_positions()):
                 columns = {name: list(map(itemgetter(names.index(name)), rows)) for name in wanted(names)}
@@ -102,7 +79,7 @@ class Source:
         else:
             for found, faults in self.records(stream):
                 names_found = wanted(list({*self.columns.names}.union(*found)))
-                yield _record_table(found, names_found, self.layout.columns.get("embedding"), faults)
+                yield _record_table(found, names_found, self.layout, faults)
 
     def records(self, stream: IO[bytes]) -> Iterator[records.Chunk]:
         if self.header:
@@ -117,7 +94,7 @@ class Source:
             stream.seek(max(start - 1, 0))
             start += len(stream.readline()) - 1 if start else 0
             stream = io.BytesIO(stream.read(end - start - 1) + stream.readline() if start < end else b"")
-        return _decoded(stream, self.file.path, self.encoding)
+        return decoded(stream, self.file.path, self.encoding)
 
     def _id_positions(self) -> list[int]:
         names = self.header.names if self.header else ()
@@ -126,82 +103,18 @@ class Source:
 
     def _tidied(self, answers: pa.Table) -> pa.Table:
         """Undo what saving as text does to ids and numbers."""
-        for position, role in enumerate(answers.column_names):
-            if self.header and role in ("task", "worker"):
-                answers = answers.set_column(position, role, pc.utf8_trim_whitespace(answers[role]))
-            elif self.header and "rating" in role:
-                points = cells.with_decimal_points(answers[role], self.header.separator == ";")
-                answers = answers.set_column(position, role, points)
-        return answers
+        if not self.header:
+            return answers
+        columns = dict(zip(answers.column_names, answers.columns, strict=True))
+        columns |= {
+            role: pc.utf8_trim_whitespace(columns[role]) for role in columns.keys() & {"task", "worker"}
+        }
+        ratings = [role for role in columns if "rating" in role]
+        points = cells.with_decimal_points([columns[role] for role in ratings], self.header.separator == ";")
+        return pa.table(columns | dict(zip(ratings, points, strict=True)))
 
 
-def inspect(file: LogFile, stream: IO[bytes], request: Request) -> Source:
-    """Find a file's format, header and columns from its first lines."""
-    encoding = request.settings.encoding
-    with _reading(file.path, encoding):
-        source = Source(file, kind_of(file.path, stream), encoding, None, pa.schema([]), Layout({}))
-        if source.kind == "parquet":
-            footer = pq.read_metadata(stream)
-            columns = footer.schema.to_arrow_schema()
-            sizes = [footer.row_group(i).total_byte_size for i in range(footer.num_row_groups)]
-            source = replace(
-                source,
-                spans=tuple((some.start, some.stop) for some in slices(np.array(sizes, int), _PIECE_BYTES))
-                if sizes
-                else (),
-            )
-        else:
-            if source.kind == "delimited":
-                text = _decoded(stream, file.path, encoding)
-                source = replace(source, header=delimited.find_header(text, request, file.path))
-                text.detach()
-            else:
-                is_lines = stream.read(64).lstrip(b"\xef\xbb\xbf").startswith(b"{")
-                starts = range(0, file.size * (is_lines and _is_utf8(encoding)), _PIECE_BYTES)
-                source = replace(source, spans=tuple((start, start + _PIECE_BYTES) for start in starts))
-            stream.seek(0)
-            columns = pa.schema([(name, pa.string()) for name in _text_columns(source, stream)])
-    keys = [key for key in file.partition if key not in columns.names]
-    columns = pa.schema([*columns, *((key, pa.string()) for key in keys)])
-    return replace(source, columns=columns, layout=request.resolve(columns.names, file.path))
-
-
-def common_schema(sources: Sequence[Source]) -> pa.Schema:
-    """The roles that any of the files has. A role keeps its type only if every file agrees on it."""
-    kinds: dict[str, set[pa.DataType]] = {}
-    for source in sources:
-        for field in pick(source.layout, source.columns.empty_table()).schema:
-            kinds.setdefault(field.name, set()).add(field.type)
-    schema = {}
-    for role, found in kinds.items():
-        kind = found.pop() if len(found) == 1 else pa.string()
-        if role == "embedding":
-            narrow = cells.is_vector(kind) and kind.value_type == pa.float32()
-            schema[role] = pa.list_(pa.float32() if narrow else pa.float64())
-        else:
-            schema[role] = (
-                kind if pa.types.is_primitive(kind) and not pa.types.is_temporal(kind) else pa.string()
-            )
-    return pa.schema(schema | {"source": pa.string(), "fault": pa.string()})
-
-
-def _text_columns(source: Source, stream: IO[bytes]) -> list[str]:
-    if source.header and not _has_task_answers(source.header):
-        return list(source.header.names)
-    names: dict[str, Any] = {}
-    seen, fault = 0, None
-    for found, faults in source.records(stream):
-        for record in found:
-            names |= record
-        seen, fault = seen + len(found) + len(faults), fault or next(iter(faults), None)
-        if seen >= _SAMPLE_RECORDS:
-            break
-    if not names:
-        raise InputError(f"{source.file.path} holds no answers{f': {fault}' if fault else ''}.")
-    return list(names)
-
-
-def _has_task_answers(header: delimited.Header) -> bool:
+def has_task_answers(header: delimited.Header) -> bool:
     return _TASK_ANSWERS in map(folded, header.names)
 
 
@@ -219,39 +132,50 @@ def _with_task_answers(header: delimited.Header, rows: list[list[str]], faults: 
 
 
 def _record_table(
-    found: list[records.Record], names: Sequence[str], embedding: str | None, faults: list[str]
+    found: list[records.Record], names: Sequence[str], layout: Layout, faults: list[str]
 ) -> Chunk:
     def column(name: str) -> pa.Array:
         values = [record.get(name) for record in found]
-        if name == embedding:
+        if name == layout.columns.get("embedding"):
             return cells.vectors(values)
-        plain = set(map(type, values)) <= {str, type(None)}
-        return pa.array(values if plain else list(map(cells.text_of, values)), pa.string())
+        kinds = set(map(type, values)) - {str, type(None)}
+        if name in (layout.columns.get("task"), layout.columns.get("worker")):
+            if kinds & {dict, list}:
+                raise InputError(
+                    f"In the JSON, {name!r} holds many values in place of an id. Save one object for each "
+                    "answer, as pandas does with orient='records'."
+                )
+            values = (
+                [int(each) if type(each) is float and each.is_integer() else each for each in values]
+                if kinds
+                else values
+            )
+        return pa.array(list(map(cells.text_of, values)) if kinds else values, pa.string())
 
     try:
         return pa.table({name: column(name) for name in names}), faults
     except UnicodeEncodeError as error:  # JSON can hold half of a surrogate pair, and no text format can
         whole = [each for each in found if error.object not in map(cells.text_of, each.values())]
         faults += ["a record has half of a UTF-16 surrogate pair"] * (len(found) - len(whole))
-        return _record_table(whole, names, embedding, faults)
+        return _record_table(whole, names, layout, faults)
 
 
-def _is_utf8(encoding: str) -> bool:
+def is_utf8(encoding: str) -> bool:
     return encoding.lower().replace("-", "").replace("_", "") == "utf8"
 
 
-def _unzipped(stream: IO[bytes], path: str) -> Any:
+def unzipped(stream: IO[bytes], path: str) -> Any:
     return gzip.GzipFile(fileobj=stream) if path.lower().endswith(".gz") else stream
 
 
-def _decoded(stream: IO[bytes], path: str, encoding: str) -> io.TextIOWrapper:
+def decoded(stream: IO[bytes], path: str, encoding: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(
-        _unzipped(stream, path), "utf-8-sig" if _is_utf8(encoding) else encoding, newline=""
+        unzipped(stream, path), "utf-8-sig" if is_utf8(encoding) else encoding, newline=""
     )
 
 
 @contextmanager
-def _reading(path: str, encoding: str) -> Iterator[None]:
+def reading(path: str, encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:

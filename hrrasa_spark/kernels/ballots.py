@@ -84,11 +84,7 @@ def _slots(words: Words, cleaned: Array, task: Array, votes: Array) -> tuple[Arr
     _, first, same = np.unique(cleaned, return_index=True, return_inverse=True)
     leaders = np.sort(first)
     leader = np.searchsorted(leaders, first[same])
-    votes, sizes, aligned = (
-        np.bincount(leader, votes),
-        np.bincount(task[leaders]),
-        words.take(leaders),
-    )
+    votes, sizes, aligned = (np.bincount(leader, votes), np.bincount(task[leaders]), words.take(leaders))
     most = np.maximum.reduceat(votes, offsets_of(sizes)[:-1])
     slot, slots = align(aligned, sizes, votes / most[task[leaders]])
     return slot[ranges(aligned.offsets[leader], words.lengths)], slots
@@ -104,11 +100,7 @@ def _candidates(
     """
     first_text, slot_task, word_text = offsets_of(sizes), owners(slots), owners(words.lengths)
     height = sizes[slot_task]
-    cell_slot, cell_text, top = (
-        owners(height),
-        ranges(first_text[slot_task], height),
-        offsets_of(height),
-    )
+    cell_slot, cell_text, top = (owners(height), ranges(first_text[slot_task], height), offsets_of(height))
     position = np.full(len(cell_slot), -1)
     position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(len(word_slot))
 

@@ -12,13 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hrrasa_spark.kernels.arrays import (
-    Array,
-    first_true,
-    offsets_of,
-    owners,
-    run_heads,
-)
+from hrrasa_spark.kernels.arrays import Array, first_true, offsets_of, owners, run_heads
 from hrrasa_spark.kernels.tally import Tally
 from hrrasa_spark.kernels.text import Spelling
 

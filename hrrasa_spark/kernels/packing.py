@@ -37,11 +37,7 @@ class Packed:
 
 
 def pack(
-    task: Array,
-    worker_keys: Array,
-    texts: pa.Array,
-    embeddings: DenseVectors | None,
-    recipe: Recipe,
+    task: Array, worker_keys: Array, texts: pa.Array, embeddings: DenseVectors | None, recipe: Recipe
 ) -> Packed:
     """Pack n answers, in order of task (numbered from 0) and typed text.
 

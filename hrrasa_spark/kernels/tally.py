@@ -44,9 +44,6 @@ class Tally:
         sums = {name: other.at(self.keys, name) for name in other.sums}
         return replace(self, sums=self.sums | sums, totals=self.totals + other.totals)
 
-    def with_ids_as(self, kind: pa.DataType) -> "Tally":
-        return replace(self, ids=None if self.ids is None else self.ids.cast(kind))
-
     @classmethod
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
         if len(tallies) < 2:

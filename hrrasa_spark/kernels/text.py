@@ -153,10 +153,7 @@ def _pieces_of(tokens: pa.Array, clean: bool) -> tuple[pa.Array, pa.Array, Array
     plain = pc.ascii_is_alnum(words) if clean else pc.ascii_is_printable(words)
     others = np.flatnonzero(~np.asarray(plain) | np.asarray(pc.equal(tokens, "")))
     cut = list(
-        map(
-            clean_pieces if clean else plain_pieces,
-            tokens.take(others).to_numpy(zero_copy_only=False),
-        )
+        map(clean_pieces if clean else plain_pieces, tokens.take(others).to_numpy(zero_copy_only=False))
     )
     first, sizes = np.arange(len(tokens)), np.ones(len(tokens), np.int64)
     sizes[others] = list(map(len, cut))

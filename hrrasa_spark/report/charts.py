@@ -18,12 +18,7 @@ _BLUE, _RED = "#2b6cb0", "#c53030"
 def convergence(losses: Sequence[float], tol: float) -> Html:
     axes = _axes("round", "loss")
     floor = min([each for each in (*losses, tol) if each > 0], default=1e-16) / 10
-    axes.plot(
-        range(2, len(losses) + 2),
-        [math.log10(max(loss, floor)) for loss in losses],
-        ".-",
-        color=_BLUE,
-    )
+    axes.plot(range(2, len(losses) + 2), [math.log10(max(loss, floor)) for loss in losses], ".-", color=_BLUE)
     if tol:
         axes.axhline(math.log10(tol), color=_RED, linestyle="--", linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

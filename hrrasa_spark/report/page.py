@@ -88,14 +88,7 @@ def _agreement(dimensions: Mapping[str, Mapping[str, float]]) -> Iterator[Html]:
         between, within = sums["between"] ** 2, sums["within"] ** 2
         share = between / (between + within) if between + within else 1.0
         rows.append(
-            (
-                name,
-                sums["mean"],
-                sums["between"],
-                sums["within"],
-                share,
-                tag("meter", value=f"{share:.4f}"),
-            )
+            (name, sums["mean"], sums["between"], sums["within"], share, tag("meter", value=f"{share:.4f}"))
         )
     yield tag("h2", "Agreement on each dimension")
     yield table(("dimension", "mean", "spread between tasks", "spread within a task", "agreement", ""), rows)
@@ -134,10 +127,7 @@ def _workers(manifest: Manifest) -> Iterator[Html]:
 
 
 def _doubtful(manifest: Manifest) -> Iterator[Html]:
-    dimensions, tasks = (
-        manifest["highlights"]["dimensions"],
-        manifest["highlights"]["tasks"]["doubtful"],
-    )
+    dimensions, tasks = (manifest["highlights"]["dimensions"], manifest["highlights"]["tasks"]["doubtful"])
     if tasks:
         yield tag("h2", "The least confident tasks with more than one answer")
     for task in tasks:

@@ -27,10 +27,7 @@ def facts(manifest: Manifest) -> list[tuple[str, str]]:
     return [
         *(("Platform", name) for name in manifest["platforms"]),
         ("Answers", answers + rejected),
-        (
-            "Tasks",
-            f"{counts['tasks']:,}" + _by_reason({name: n for name, n in special.items() if n}),
-        ),
+        ("Tasks", f"{counts['tasks']:,}" + _by_reason({name: n for name, n in special.items() if n})),
         ("Workers", workers),
         ("Fit", f"{settings['method']}, {outcome}"),
         *(("Note", note) for note in manifest["notes"]),

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hrrasa_spark.io import cells
 from hrrasa_spark.kernels import wire
 from hrrasa_spark.kernels.arrays import offsets_of, slices
 from hrrasa_spark.runners import base
@@ -63,7 +64,7 @@ class LocalRunner:
         return frame.schema
 
     def task_rows(self, frame: pa.Table, task: str) -> pa.Table:
-        return frame.filter(pc.equal(frame["task"].cast(pa.string()), task))
+        return frame.filter(pc.equal(cells.id_text(frame["task"]), task))
 
     def native(self, frame: pa.Table) -> Any:
         return frame.to_pandas()

@@ -83,7 +83,10 @@ class SparkRunner:
         return pa.schema([(field.name, field.type) for field in to_arrow_schema(frame.schema)])
 
     def task_rows(self, frame: Any, task: str) -> pa.Table:
-        rows = frame.where(sql.col("task").cast("string") == task).collect()
+        is_float = dict(frame.dtypes)["task"] in ("float", "double")
+        rows = frame.where(
+            sql.col("task").cast("string").isin(task, f"{task}.0" if is_float else task)
+        ).collect()
         return pa.Table.from_pylist([row.asDict(recursive=True) for row in rows], self.schema(frame))
 
     def native(self, frame: Any) -> Any:

@@ -43,11 +43,7 @@ class Digest:
     def as_json(self, dimensions: Sequence[str]) -> dict[str, Any]:
         sums = np.broadcast_to(self.agreement, (len(dimensions), 4)).tolist()
         agreement = {
-            name: {
-                "mean": x / n,
-                "between": max(xx / n - (x / n) ** 2, 0) ** 0.5,
-                "within": (ss / n) ** 0.5,
-            }
+            name: {"mean": x / n, "between": max(xx / n - (x / n) ** 2, 0) ** 0.5, "within": (ss / n) ** 0.5}
             for name, (n, x, xx, ss) in zip(dimensions, sums, strict=True)
             if n
         }
@@ -98,11 +94,7 @@ def digest(names: Mapping[str, str], tasks: pa.Table, block: Any, answers: Answe
             given = [answers.table["output"][row].as_py()] if answers.forms else block.values[row].tolist()
             worker = shortened(str(answers.table["worker"][row].as_py()))
             shown.append(
-                {
-                    "worker": worker,
-                    "share": weights[row] / own.sum(),
-                    "answer": list(map(shortened, given)),
-                }
+                {"worker": worker, "share": weights[row] / own.sum(), "answer": list(map(shortened, given))}
             )
         return shown
 

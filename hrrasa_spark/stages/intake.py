@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.io import cells
 from hrrasa_spark.io.known import Known
-from hrrasa_spark.kernels.arrays import Array, find, run_heads, stable_hash
+from hrrasa_spark.kernels.arrays import MIXER, Array, find, run_heads, stable_hash
 from hrrasa_spark.kernels.text import is_blank
 from hrrasa_spark.runners.base import Part, task_heads
 from hrrasa_spark.stages.kind import Kind
@@ -59,6 +59,8 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     if "slot" in rows.column_names:
         unfilled = np.bincount(task, reading.fault != Reason.BLANK)[task] == 0
         unfilled &= np.asarray(pc.fill_null(rows["slot"], False))
+        if rules.checkpoints:  # to leave one of these blank is to fail it
+            unfilled &= find(rules.checkpoints.keys, cells.id_keys(rows["task"])) < 0
         if unfilled.any():
             return None if unfilled.all() else take_in(rules, rows.filter(~unfilled))
     has_embeddings = "embedding" in rows.column_names
@@ -68,7 +70,7 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     keys = cells.id_keys(rows["worker"])
 
     reason = np.select(
-        [_has(rows, "fault"), ~(has_task[task] & has_worker), _has(rows, "status")],
+        [_has(rows, "fault"), ~(has_task[task] & has_worker), _left_out(rows, task, keys)],
         [Reason.UNREADABLE, Reason.MISSING_ID, Reason.PLATFORM_STATUS],
         Reason.USED,
     ).astype(np.int8)
@@ -105,6 +107,15 @@ def _is_id(ids: Any) -> Array:
 
 def _has(rows: pa.Table, role: str) -> Array:
     return np.asarray(rows[role].is_valid()) if role in rows.column_names else np.zeros(len(rows), bool)
+
+
+def _left_out(rows: pa.Table, task: Array, keys: Array) -> Array:
+    """What the platform left out, and the copies of it in exports from before it did."""
+    left_out = _has(rows, "status")
+    if "attempt" not in rows.column_names or not left_out.any():
+        return left_out
+    attempt = cells.id_keys(rows["attempt"]) * MIXER + keys + task.astype(np.uint64)
+    return left_out | (np.isin(attempt, attempt[left_out]) & ~is_blank(rows["attempt"]))
 
 
 def _remove_workers(reason: Array, keys: Array, removed: Removed) -> Array:
@@ -177,7 +188,7 @@ def _gold(
             for role in rules.kind.names
         }
         given = np.any([np.asarray(column.is_valid()) for column in columns.values()], axis=0)
-        table = pa.table({"task": rows["task"].cast(pa.string()), **columns, "number": task}).filter(given)
+        table = pa.table({"task": cells.id_text(rows["task"]), **columns, "number": task}).filter(given)
         found.append(table.sort_by([(role, "ascending") for role in columns]))
     if not sum(map(len, found)):
         return None

@@ -32,6 +32,7 @@ class Text:
     recipe: Recipe
     fuse: bool = False
     vector_type: pa.DataType | None = None  # set if the embeddings are to be in the result
+    keeps_blanks: bool = False  # the estimators take text as given, and embeddings without any
     embedding_size: int | None = None  # if None, each batch takes its most common size
 
     @property
@@ -41,11 +42,7 @@ class Text:
     @property
     def task_fields(self) -> dict[str, pa.DataType]:
         vectors = ("embedding", "aggregated_embedding") if self.vector_type else ()
-        return {
-            "output": pa.string(),
-            "confidence": pa.float64(),
-            **dict.fromkeys(vectors, self.vector_type),
-        }
+        return {"output": pa.string(), "confidence": pa.float64(), **dict.fromkeys(vectors, self.vector_type)}
 
     @property
     def answer_fields(self) -> dict[str, pa.DataType]:
@@ -60,8 +57,10 @@ class Text:
         texts = rows["output"].cast(pa.string())
         if np.asarray(pc.fill_null(pc.binary_length(texts), 0)).max() > limits.ANSWER_CHARACTERS:
             _refuse_past(limits.ANSWER_CHARACTERS, pc.utf8_length(texts), rows, "characters")
-        fault = np.where(is_blank(texts), Reason.BLANK, Reason.USED)
-        if "embedding" not in rows.column_names:
+        has_embeddings = "embedding" in rows.column_names
+        blank = np.asarray(texts.is_null()) & (not has_embeddings) if self.keeps_blanks else is_blank(texts)
+        fault = np.where(blank, Reason.BLANK, Reason.USED)
+        if not has_embeddings:
             return Reading(None, fault)
         values, valid, sizes = self._embeddings(rows)
         return Reading(
@@ -77,10 +76,7 @@ class Text:
         lengths = np.asarray(pc.fill_null(pc.list_value_length(column), 0))
         _refuse_past(limits.EMBEDDING_SIZE, lengths, rows, "numbers in its embedding")
         found = dict(
-            zip(
-                *(each.tolist() for each in np.unique(lengths[lengths > 0], return_counts=True)),
-                strict=True,
-            )
+            zip(*(each.tolist() for each in np.unique(lengths[lengths > 0], return_counts=True)), strict=True)
         )
         size = self.embedding_size or usual_size(found)
         right = lengths == size
@@ -115,14 +111,11 @@ class Text:
 
     def pack(self, used: Used) -> tuple[TextBlock, Answers, Array]:
         # In this order equal texts are neighbours, and the first of a tie is the least.
-        by = {
-            "task": used.task,
-            "output": used.table["output"],
-            "worker": used.table["worker"].cast(pa.string()),
-        }
+        outputs = pc.fill_null(used.table["output"].cast(pa.string()), "")
+        by = {"task": used.task, "output": outputs, "worker": used.table["worker"].cast(pa.string())}
         order = np.asarray(pc.sort_indices(pa.table(by), [(name, "ascending") for name in by]), np.int64)
-        table = used.table.take(order)
-        task, texts = used.task, cells.whole(table["output"].cast(pa.string()))
+        table = used.table.drop(["output"]).append_column("output", outputs).take(order)
+        task, texts = used.task, cells.whole(table["output"])
         embeddings = None if used.values is None else DenseVectors(used.values, used.at[order])
         if used.gold is not None:
             task = np.append(task, used.gold["number"])
@@ -147,7 +140,7 @@ class Text:
         if self.fuse:
             merit = scores.round(9)
             merit[winners] = -1
-            texts = cells.whole(answers.table["output"].cast(pa.string()))
+            texts = cells.whole(answers.table["output"])
             columns["ballot"] = prepare_ballot(
                 block, answers.forms, texts, merit, skills.entering, self.recipe.clean
             )

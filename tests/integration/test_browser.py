@@ -41,10 +41,7 @@ def test_the_page_opens_offline_with_workers_text_as_text(tmp_path):
     dom = rendered((tmp_path / "out" / "report.html").read_text(), tmp_path)
     assert "<title>hrrasa-spark report</title>" in dom
     assert "&lt;script&gt;document.title" in dom
-    assert ("<script" in dom, set(re.findall(r'<\w+ (?:src|href)="(\w+)', dom))) == (
-        False,
-        {"data"},
-    )
+    assert ("<script" in dom, set(re.findall(r'<\w+ (?:src|href)="(\w+)', dom))) == (False, {"data"})
 
 
 @pytest.mark.parametrize(

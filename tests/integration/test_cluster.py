@@ -90,9 +90,7 @@ def submit(cluster, folder, options, arguments):
 
 def test_with_a_packed_environment_the_result_equals_the_local_one(cluster, dist, tmp_path):
     subprocess.run(
-        ["tar", "xf", dist / "environment.tar.gz", "--one-top-level=driver"],
-        cwd=tmp_path,
-        check=True,
+        ["tar", "xf", dist / "environment.tar.gz", "--one-top-level=driver"], cwd=tmp_path, check=True
     )
     options = [
         "--archives",
@@ -101,10 +99,7 @@ def test_with_a_packed_environment_the_result_equals_the_local_one(cluster, dist
         "spark.pyspark.python=./environment/bin/python",
     ]
     job = submit(
-        cluster,
-        tmp_path,
-        [*options, "--conf", "spark.pyspark.driver.python=driver/bin/python"],
-        ["--fuse"],
+        cluster, tmp_path, [*options, "--conf", "spark.pyspark.driver.python=driver/bin/python"], ["--fuse"]
     )
     printed = job.communicate(timeout=600)[0]
     assert job.returncode == 0, printed[-3000:]

@@ -15,17 +15,7 @@ def test_an_installed_copy_runs_the_job(dist, python_without_the_package, tmp_pa
     python = python_without_the_package()
     package = next(dist.glob("*.whl")) if origin == "wheel" else f"git+{PROJECT.as_uri()}"
     subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            python,
-            "install",
-            "--quiet",
-            "--no-deps",
-            package,
-        ],
+        [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", package],
         check=True,
     )
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

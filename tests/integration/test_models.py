@@ -73,10 +73,7 @@ def test_hrrasa_equals_crowd_kits(data, model, name, with_gold):
     expected, ours = theirs.fit_predict(log, gold), HRRASA()
     found = ours.fit_predict(log, gold)
 
-    assert (found.index.equals(expected.index), list(found.columns)) == (
-        True,
-        list(expected.columns),
-    )
+    assert (found.index.equals(expected.index), list(found.columns)) == (True, list(expected.columns))
     assert ours.loss_history_ == pytest.approx(theirs.loss_history_, rel=1e-5)
     for attribute in ("skills_", "prior_skills_"):
         assert getattr(ours, attribute).to_dict() == pytest.approx(

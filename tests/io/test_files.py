@@ -9,7 +9,7 @@ import pytest
 
 from hrrasa_spark import aggregate, limits
 from hrrasa_spark.errors import InputError
-from hrrasa_spark.io import delimited, records, sources
+from hrrasa_spark.io import delimited, inspection, records
 from hrrasa_spark.runners import base
 from tests.logs import CASES, assert_same_result, chosen, column, generated, log_of, reasons
 
@@ -56,7 +56,7 @@ def test_every_format_gives_one_result_in_chunks_and_pieces_of_any_size(tmp_path
     for module, name in (
         (delimited, "_CHUNK_CHARACTERS"),
         (records, "_CHUNK_CHARACTERS"),
-        (sources, "_PIECE_BYTES"),
+        (inspection, "_PIECE_BYTES"),
     ):
         monkeypatch.setattr(module, name, 300)
     log, _ = generated(120, embedding=3)
@@ -67,7 +67,7 @@ def test_every_format_gives_one_result_in_chunks_and_pieces_of_any_size(tmp_path
     log.to_parquet(tmp_path / "no-extension", row_group_size=20)
     (tmp_path / "a.json").write_text(json.dumps(log.to_dict("records"), indent=1))
     (tmp_path / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in log.to_dict("records")))
-    monkeypatch.setattr(sources, "_SAMPLE_RECORDS", 5)
+    monkeypatch.setattr(inspection, "_SAMPLE_RECORDS", 5)
     for path in tmp_path.iterdir():
         assert_same_result(aggregate(path), aggregate(log))
 
@@ -76,6 +76,8 @@ def test_folders_globs_and_columns_in_any_order(saved, tmp_path):
     saved("task,worker,output\nt,a,yes\nt,a,\n", "log/day=1/a.csv")
     saved(gzip.compress(b"Output;Task;Worker\nyes;t;b\n;t;c\n"), "log/day=2/b.csv.gz")
     saved('{"worker": 7, "task": "t", "text": "no"}\n', "log/c.jsonl")
+    saved("[]", "log/empty.json")
+    saved(gzip.compress(b""), "log/empty.csv.gz")
     for name in ("_SUCCESS", ".hidden.csv", "README.md"):
         saved("not a log", f"log/{name}")
     result = aggregate([tmp_path / "log", tmp_path / "log/c.jsonl"])
@@ -106,6 +108,9 @@ def test_a_bad_byte_deep_in_a_file_is_not_garbled(saved):
         ('t,a,"open\nt,b,two\nu,a,three\n', ['"open', "three", "two"]),
         ('t,a,"open\nt,b,two\nu,a,"quoted, too"\n', ['"open', "quoted, too", "two"]),
         ('t,a,"open\nt,b,two\nu,a,5"\n', ['"open', '5"', "two"]),
+        ('t1,a,"open\nt2,b\nt3,c,x\nt4,d,shut"\n', ['"open', 'shut"', "x"]),
+        ('1,1,"primes\n2,3,5"\n2,1,x\n', ["primes\n2,3,5", "x"]),
+        ('t,a,"Hi" she said "bye"\nu,a,"cut sho', ['"Hi" she said "bye"']),
         ('t,a,"Stop" he said\n', ['"Stop" he said']),
         ('t,a,"he said \\"no\\", twice"\n', ['he said "no", twice']),
         ('t,a,"a list\none,two,three"\n', ["a list\none,two,three"]),
@@ -113,6 +118,22 @@ def test_a_bad_byte_deep_in_a_file_is_not_garbled(saved):
 )
 def test_a_stray_quote_swallows_nothing(saved, rows, expected):
     assert outputs(aggregate(saved("task,worker,output\n" + rows))) == expected
+
+
+def test_quotes_that_may_have_swallowed_rows_are_reported(saved):
+    result = aggregate(
+        saved(
+            'task,worker,output\n0,0,x\n1,1,"open\n'
+            + "".join(f"{i},{i},x\n" for i in range(2, 30))
+            + '30,30,shut"\n'
+        )
+    )
+    assert list(result.rejected["detail"]) == [
+        "line 3 opens a quote that takes in 29 lines that look like rows"
+    ]
+    assert outputs(aggregate(saved('output,task,worker\n"Hello,my,friend\nbye",t1,a\n'))) == [
+        "Hello,my,friend\nbye"
+    ]
 
 
 def test_an_unreadable_row_is_rejected_with_its_place(saved):
@@ -133,24 +154,15 @@ def test_an_unreadable_row_is_rejected_with_its_place(saved):
     [
         ("log.csv", "", "is empty"),
         ("log.csv", "task,worker,output\n", "The log is empty"),
-        (
-            "log.csv",
-            "task,worker,output\nt,a,\n",
-            r"Only 0 of the log's 1 answers can be used \(1 blank\)",
-        ),
-        (
-            "log.csv",
-            "task,worker,output\nt,a,x\nt,b,x,y\nt,c,x,y\n",
-            "2 unreadable.*line 3 has 4 cells",
-        ),
-        (
-            "log.csv",
-            "task,wroker,output\nt,a,x\n",
-            "no column 'worker'. Did you mean 'wroker'.*--worker-col",
-        ),
+        ("log.csv", "task,worker,output\nt,a,\n", r"Only 0 of the log's 1 answers can be used \(1 blank\)"),
+        ("log.csv", "task,worker,output\nt,a,x\nt,b,x,y\nt,c,x,y\n", "2 unreadable.*line 3 has 4 cells"),
+        ("log.csv", "task,wroker,output\nt,a,x\n", "no column 'worker'. Did you mean 'wroker'.*--worker-col"),
         ("log.csv", "task,worker,output,output\nt,a,x,y\n", "2 columns named 'output'"),
         ("log.csv.gz", gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
         ("log.json", '[{"task": "t", "worker": "a", "output": "x"}, {"ta', "cut short"),
+        ("log.csv", CLEAN + "worker,task,output\nb,t3,x\n", "header again, in another order"),
+        ("log.json", '{"task": {"0": "t"}, "worker": {"0": "a"}, "output": {"0": "x"}}', "orient='records'"),
+        ("log.json", "[]", "is empty"),
         ("log.parquet", "not parquet", "Cannot read"),
         ("log.xlsx", "PK", "Save its rows as CSV"),
     ],
@@ -166,13 +178,46 @@ def test_a_delta_folder_is_not_read_as_parquet(saved, tmp_path):
         aggregate(tmp_path / "table")
 
 
-def test_decimal_commas(saved):
-    assert aggregate(saved("task;worker;joy\nt;a;7,125\n"), ratings="joy").tasks["joy"].item() == 7.125
-    result = aggregate(saved('task,worker,joy\nt,a,"7,5"\nu,a,"0,125"\nv,a,"1,250"\n'), ratings="joy")
-    assert (column(result.tasks, "joy"), reasons(result)) == (
-        {"t": 7.5, "u": 0.125, "v": None},
-        {"not_a_number": 1},
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        (";", ["7,125"], [7.125]),
+        (";", ["7.125"], [7.125]),
+        (";", ["0,5", "1.200", "1.200,5", "1 200"], [0.5, 1200, 1200.5, 1200]),
+        (",", ["0.5", "1,200", "1,200,000.5", "７"], [0.5, 1200, 1200000.5, 7]),
+        (",", ["7,5", "0,125", "1,250"], [7.5, 0.125, 1.25]),
+        (",", ["7", "1,250"], [7, None]),
+    ],
+)
+def test_numbers_as_spreadsheets_save_them(saved, separator, cells, values):
+    rows = [("task", "worker", "joy"), *((str(i), "a", f'"{cell}"') for i, cell in enumerate(cells))]
+    result = aggregate(saved("\n".join(map(separator.join, rows))), ratings="joy")
+    assert list(column(result.tasks, "joy").values()) == values
+
+
+def test_an_embedding_with_decimal_commas(saved):
+    result = aggregate(saved("task;worker;output;embedding\nt;a;x;0,5 -0,25\n"), keep_embeddings=True)
+    assert result.tasks["embedding"][0].tolist() == [0.5, -0.25]
+
+
+def test_whole_floats_are_the_integers_that_they_were(saved):
+    log = log_of((12345678901, 1, 5), (12345678901, 3, 6), (None, None, 7), (2, 1, 8))
+    result = aggregate(log, banned=log["worker"][1:2], gold=saved("task,output\n12345678901,known\n"))
+    assert (chosen(result), reasons(result)) == (
+        {12345678901: "known", 2: "8"},
+        {"missing_id": 1, "banned": 1},
     )
+    assert "Only 1.0 answered" in result.explain(2.0).reason
+
+
+def test_numeric_answers_are_text():
+    assert "<mark>2</mark>" in aggregate(log_of(("t", "a", 1), ("t", "b", 1), ("t", "c", 2)))._repr_html_()
+
+
+def test_gold_takes_the_logs_column_names_before_the_usual_ones(saved):
+    log = log_of(("t", "a", "x"), columns=("task", "worker", "answer"))
+    gold = saved("task,text,answer\nt,the question,known\n")
+    assert chosen(aggregate(log, output_col="answer", gold=gold)) == {"t": "known"}
 
 
 def test_gold_shares_the_reader_and_must_be_sound(saved):
@@ -180,8 +225,7 @@ def test_gold_shares_the_reader_and_must_be_sound(saved):
     assert (
         chosen(
             aggregate(
-                log,
-                gold=saved("\ufeffGold\r\nTASK;Output\r\nt2;chai\r\nt2;chai\r\nt1;\r\n", "gold.csv"),
+                log, gold=saved("\ufeffGold\r\nTASK;Output\r\nt2;chai\r\nt2;chai\r\nt1;\r\n", "gold.csv")
             )
         )["t2"]
         == "chai"

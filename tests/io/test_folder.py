@@ -161,3 +161,11 @@ def test_a_later_format_is_refused(results, tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(ResultError, match="has format 2"):
         open_result(tmp_path)
+
+
+def test_an_opened_result_never_shows_a_later_runs_rows(results, tmp_path):
+    results[0].write(tmp_path)
+    opened = open_result(tmp_path)
+    results[1].write(tmp_path, overwrite=True)
+    with pytest.raises(ResultError, match="replaced since"):
+        _ = opened.tasks

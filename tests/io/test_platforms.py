@@ -35,12 +35,7 @@ def test_statuses_and_gold_can_be_ignored():
 
 def test_toloka_without_task_ids_joins_its_inputs():
     log = pd.DataFrame(
-        {
-            "INPUT:b": ["1", "2"],
-            "INPUT:a": "x",
-            "OUTPUT:text": ["p", "q"],
-            "ASSIGNMENT:worker_id": "w",
-        }
+        {"INPUT:b": ["1", "2"], "INPUT:a": "x", "OUTPUT:text": ["p", "q"], "ASSIGNMENT:worker_id": "w"}
     )
     assert chosen(aggregate(log)) == {"x | 1": "p", "x | 2": "q"}
 
@@ -62,10 +57,7 @@ def test_mturk_task_answers(tmp_path):
         tmp_path / "batch.csv", index=False
     )
     result = aggregate(tmp_path / "batch.csv", output_col="line*")
-    assert (chosen(result), reasons(result)) == (
-        {"H/1": "one", "H/2": "two"},
-        {"unreadable": 1, "blank": 1},
-    )
+    assert (chosen(result), reasons(result)) == ({"H/1": "one", "H/2": "two"}, {"unreadable": 1, "blank": 1})
     assert chosen(aggregate(tmp_path / "batch.csv", output_col="Answer.mood")) == {"H": "glad"}
 
 
@@ -129,3 +121,20 @@ def test_appen_leaves_out_tainted_work_and_leaks_no_address(tmp_path):
     assert reasons(result) == {"unreadable": 1, "platform_status": 1, "repeat": 1}
     tables = (result.tasks, result.workers, result.answers, result.rejected)
     assert "192.0.2" not in "".join(table.to_csv() for table in tables) + json.dumps(result.manifest)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "answer"), [(["Submitted", "Rejected"], None), (["Rejected", "Approved"], "x")]
+)
+def test_a_later_exports_status_holds_for_the_earlier_copy(statuses, answer):
+    copies = pd.DataFrame(
+        {"HITId": "H", "WorkerId": "w", "AssignmentId": "A", "AssignmentStatus": statuses, "Answer.text": "x"}
+    )
+    other = copies.head(1).assign(HITId="other", AssignmentId="B", AssignmentStatus="Submitted")
+    assert chosen(aggregate(pd.concat([copies, other]))) == {"H": answer, "other": "x"}
+
+
+def test_a_checkpoint_that_a_whole_hit_left_blank_is_failed():
+    log = pd.DataFrame({"HITId": ["H", "G"], "WorkerId": ["a", "b"], "Answer.x1": "p", "Answer.x2": ""})
+    result = aggregate(log, output_col="x*", checkpoints=pd.DataFrame({"task": ["H/2"], "output": "q"}))
+    assert column(result.workers, "removed", "worker") == {"a": True, "b": False}

@@ -8,7 +8,7 @@ import pytest
 
 from hrrasa_spark import aggregate, open_result
 from hrrasa_spark.errors import InputError, ResultError, SettingsError
-from hrrasa_spark.io import sources
+from hrrasa_spark.io import inspection
 from hrrasa_spark.io.storage import storage_for
 from tests.logs import CASES, assert_same_result, chosen, column, generated, log_of, reasons
 
@@ -32,7 +32,7 @@ def test_a_platforms_export_as_a_spark_frame(spark, on_spark):
 
 @pytest.mark.parametrize("name", ["log.parquet", "log.jsonl"])
 def test_a_file_with_embeddings_is_read_in_pieces(on_spark, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(sources, "_PIECE_BYTES", 1000)
+    monkeypatch.setattr(inspection, "_PIECE_BYTES", 1000)
     log, _ = generated(100, embedding=4)
     log["embedding"] = [None, *(each.tolist() for each in log["embedding"][1:])]
     log.to_parquet(tmp_path / "log.parquet", row_group_size=15)
@@ -96,3 +96,18 @@ def test_a_hadoop_file_system_for_the_log_the_gold_and_the_result(spark, on_spar
     assert len(on_spark(f"{root}/out/tasks", n_iter=0, history=f"{root}/out").tasks.collect()) == 4
     with pytest.raises(ResultError, match="not a result folder"):
         result.write(f"{root}/gold.parquet")
+
+
+def test_where_compares_a_text_files_numbers_as_numbers(on_spark, tmp_path):
+    (tmp_path / "log.csv").write_text("task,worker,output,took,least\nt,a,x,10,9\nu,a,x,3.5,9\nv,a,x,,9\n")
+    assert chosen(on_spark(tmp_path, where="took > least OR took IS NULL")) == {"t": "x", "v": "x"}
+
+
+def test_parquet_files_that_sparks_reader_would_refuse(on_spark, tmp_path):
+    log_of((1, "a", "x")).assign(at=pd.to_datetime(["2026-01-01"]).astype("datetime64[ns]")).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert chosen(on_spark(tmp_path)) == {1: "x"}
+    log_of((1, "a", "x")).to_parquet(tmp_path / "a.parquet")
+    log_of((2.0, "a", "y"), columns=("task", "worker", "text")).to_parquet(tmp_path / "b.parquet")
+    assert chosen(on_spark(tmp_path)) == {"1": "x", "2": "y"}

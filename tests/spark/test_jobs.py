@@ -19,11 +19,7 @@ from tests.logs import CASES, PROJECT, chosen, column
 def command(spark, scratch, capsys):
     def run(name, *arguments):
         main(
-            [
-                name,
-                *map(str, arguments),
-                *(["--scratch", scratch] if scratch and name == "aggregate" else []),
-            ]
+            [name, *map(str, arguments), *(["--scratch", scratch] if scratch and name == "aggregate" else [])]
         )
         return capsys.readouterr()
 
@@ -68,11 +64,7 @@ def test_the_worked_example_of_ratings_runs(command, tmp_path, monkeypatch):
             rate_lyrics.main()
     result = open_result("out/lyrics/result")
     removed = column(result.workers.query("removed"), "reason", "worker")
-    assert removed == {
-        "skimming": "failed_checkpoint",
-        "random": "low_correlation",
-        "flat": "never_varies",
-    }
+    assert removed == {"skimming": "failed_checkpoint", "random": "low_correlation", "flat": "never_varies"}
     assert len(result.tasks) == 18
 
 

@@ -64,8 +64,7 @@ def test_row_order_partitions_and_tiny_arrow_batches_change_no_choice(spark, on_
 def test_sums_that_are_merged_on_the_executors_equal_pandas(on_spark):
     log, _ = generated_ratings(600)
     assert_same_result(
-        on_spark(log, ratings=EMOTIONS, partitions=6, n_iter=2),
-        aggregate(log, ratings=EMOTIONS, n_iter=2),
+        on_spark(log, ratings=EMOTIONS, partitions=6, n_iter=2), aggregate(log, ratings=EMOTIONS, n_iter=2)
     )
 
 
@@ -86,11 +85,7 @@ def test_estimators_give_spark_frames_back(spark, scratch):
         ("t", "a", [1.0, 0.0])
     ]
     assert dict(estimator.skills_.collect()) == pytest.approx(expected.skills_.to_dict())
-    assert dict(estimator.weights_.dtypes) == {
-        "task": "string",
-        "worker": "int",
-        "weight": "double",
-    }
+    assert dict(estimator.weights_.dtypes) == {"task": "string", "worker": "int", "weight": "double"}
     assert_same_table(estimator.ranks_, expected.ranks_)
     assert estimator.aggregated_embeddings_.first()["embedding"] == pytest.approx(
         expected.aggregated_embeddings_["t"]
