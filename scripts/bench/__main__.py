@@ -2,16 +2,18 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from hrrasa_spark.session import local_conf
+from scripts.bench import quality
 from scripts.bench.logs import Logs
 from scripts.bench.measure import Cost
+from scripts.bench.quality import Rows
 from scripts.bench.runs import Runs
 from scripts.synthetic import EMOTIONS
 
-Rows = Iterator[tuple[str, ...]]
+DATA = Path(os.environ.get("HRRASA_DATA", "data")).resolve()  # the public data sets, if they are here
 
 
 def crowd_kit(runs: Runs) -> Rows:
@@ -35,7 +37,7 @@ def crowd_kit(runs: Runs) -> Rows:
 def in_process(runs: Runs) -> Rows:
     yield "`HRRASA().fit_predict`, 384 floats", "Ours", "crowd-kit's", "Ratio"
     logs: dict[str, str | Path] = {"20,000 generated answers": "small, 384 floats"}
-    real = Path(os.environ.get("HRRASA_DATA", "absent"), "crowdspeech/crowdspeech-dev-clean-crowd.tsv")
+    real = DATA / "crowdspeech/crowdspeech-dev-clean-crowd.tsv"
     if real.exists():
         logs["CrowdSpeech dev-clean"] = runs.embedded(real)
     for name, log in logs.items():
@@ -126,6 +128,10 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
     table.__name__.replace("_", "-"): table
     for table in (floors, crowd_kit, in_process, features, shapes, scale, executors)
 }
+if DATA.is_dir():
+    TABLES["transcriptions"] = lambda _: quality.transcriptions(DATA)
+    TABLES["translations"] = lambda _: quality.translations(DATA)
+    TABLES["ratings"] = lambda _: quality.ratings(DATA)
 
 
 def main() -> None:
