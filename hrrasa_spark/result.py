@@ -104,7 +104,7 @@ class Result:
         for name, table in names.items():
             log.info("Saving %s", table)
             writer = self._native(name).write.option("overwriteSchema", True)
-            writer.saveAsTable(table, mode="overwrite" if overwrite else "errorifexists")
+            writer.saveAsTable(table, mode="overwrite" if overwrite else "error")
         return list(names.values())
 
     def release(self) -> None:

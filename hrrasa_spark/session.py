@@ -48,7 +48,7 @@ def job_session(overrides: Mapping[str, str], meanwhile: Callable[[], None]) -> 
     if is_given():
         if overrides:
             raise SetupError("--spark-conf is for the local session only. Pass it to spark-submit as --conf.")
-        yield SparkSession.builder.getOrCreate()
+        yield SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
         return
     with local_session(local_conf() | dict(overrides)) as spark:
         yield spark

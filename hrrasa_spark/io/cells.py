@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,6 +80,11 @@ def id_text(ids: Column) -> Column:
     )
 
 
+def codes(column: Column) -> Array:
+    """A number for each value, counted from 0 in order of first appearance."""
+    return np.asarray(whole(column).dictionary_encode(null_encoding="encode").indices)
+
+
 def id_keys(ids: Column) -> Array:
     """The hash by which an id is known everywhere: that of its text, so 7 and "7" are one id."""
     coded = whole(ids).dictionary_encode(null_encoding="encode")
@@ -133,9 +139,11 @@ def numbers(column: Column) -> Array:
 
 def vectors(cells: Iterable[Any]) -> pa.Array:
     """Lists, arrays, or text such as `[0.1, 0.2]`, as lists of numbers. Anything else is an empty list."""
-    rows = [_vector(cell) for cell in cells]
-    narrow = all(row.dtype == np.float32 or not row.size for row in rows)
-    values = np.concatenate([np.zeros(0, np.float32), *rows], dtype=np.float32 if narrow else np.float64)
+    rows = list(cells)
+    forms = set(map(type, rows)) == {np.ndarray} and set(map(attrgetter("dtype", "ndim"), rows))
+    if forms not in ({(np.dtype("f4"), 1)}, {(np.dtype("f8"), 1)}):
+        rows = list(map(_vector, rows))
+    values = np.concatenate([np.zeros(0, np.float32), *rows])
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     return pa.LargeListArray.from_arrays(offsets, values)
 
@@ -147,10 +155,10 @@ def _vector(cell: Any) -> Array:
             cell.strip("[]() \r\n").replace(",", "." if has_decimal_commas else " ").replace(";", " ").split()
         )
     try:
-        vector = cell if type(cell) is np.ndarray and cell.dtype.kind == "f" else np.asarray(cell, float)
+        vector = np.asarray(cell, np.float32 if getattr(cell, "dtype", None) == np.float32 else np.float64)
     except (TypeError, ValueError):
-        return np.zeros(0)
-    return vector if vector.ndim == 1 else np.zeros(0)
+        return np.zeros(0, np.float32)
+    return vector if vector.ndim == 1 else np.zeros(0, np.float32)
 
 
 def instants(column: Column, day_first: bool) -> Array:

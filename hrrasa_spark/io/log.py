@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -97,9 +98,18 @@ def open_file(file: LogFile, spark: Any) -> IO[bytes]:
 
 def _from_pandas(data: pd.DataFrame, layout: Layout) -> pa.Table:
     names = [str(name) for name in data.columns]
-    columns = {}
-    for name in layout.used(names):
-        values = data.iloc[:, names.index(name)]
-        is_embedding = name == layout.columns.get("embedding")
-        columns[name] = cells.vectors(values.to_numpy()) if is_embedding else cells.from_pandas(values)
-    return pa.table(columns)
+    series = {name: data.iloc[:, names.index(name)] for name in layout.used(names)}
+    embedding = layout.columns.get("embedding")
+    table = pa.table(
+        {name: cells.from_pandas(values) for name, values in series.items() if name != embedding}
+    )
+    if embedding is None:
+        return table
+    # Grouping by task now moves pointers. Later it would copy every embedding a second time.
+    task = (
+        table[layout.columns["task"]]
+        if layout.columns["task"] in series
+        else pa.nulls(len(table), pa.string())
+    )
+    order = np.argsort(cells.codes(task), kind="stable")
+    return table.take(order).append_column(embedding, cells.vectors(series[embedding].to_numpy()[order]))

@@ -159,7 +159,7 @@ def _for_shuffle(table: pa.Table) -> pa.Table:
 def filtered(frame: Any, condition: str, keep: Any = None) -> Any:
     try:
         frame = frame.where(sql.expr(condition) if keep is None else sql.expr(condition) | keep)
-        _ = frame.schema
+        _ = frame.select("*").schema  # Spark Connect would answer for a bare filter without looking
     except AnalysisException as error:
         raise SettingsError(f"where is {condition!r}, which Spark refuses. {analysis_cause(error)}") from None
     return frame

@@ -47,7 +47,7 @@ def pack(
     new_text = run_heads(task)
     new_text[1:] |= np.asarray(pc.not_equal(texts[1:], texts[:-1]))
     typed = np.cumsum(new_text) - 1
-    distinct = texts.filter(new_text)
+    distinct = texts.filter(pa.array(new_text))
     words = split_words(distinct, recipe.clean)
     prints = words.fingerprints() + task[new_text].astype(np.uint64) * MIXER
     _, first, cleaned = np.unique(prints, return_index=True, return_inverse=True)

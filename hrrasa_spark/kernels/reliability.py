@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from hrrasa_spark.kernels.arrays import Array
 
@@ -49,8 +50,6 @@ def without_self_influence(residual: Array, share: Array) -> Array:
 
 def chi_squared(evidence: Array, alpha: float) -> Array:
     """The upper α/2 quantile of χ² with n degrees of freedom, and 0 for n = 0."""
-    from scipy.special import chdtri  # slow to import, and only the driver needs it
-
     degrees, which = np.unique(evidence, return_inverse=True)
     return np.where(degrees > 0, chdtri(np.maximum(degrees, 1), alpha / 2), 0.0)[which]
 

@@ -62,7 +62,7 @@ class Tally:
         ids = None
         if named := [tally.ids for tally in tallies if tally.ids is not None]:
             every = pa.concat_arrays(named).take(order)
-            ids = every.filter(heads)
+            ids = every.filter(pa.array(heads))
             if not ids.take(group).equals(every):
                 raise InputError("Two worker ids share a 64-bit hash. Add a prefix to every worker id.")
         return Tally(keys[order[heads]], sums, totals, ids)

@@ -140,7 +140,7 @@ class _Stream:
         unspaced = np.asarray(pc.match_substring_regex(ends, f"[{UNSPACED}。！？] $"))
         stream = self._stream.copy()
         stream[last[unspaced]] = len(self._typed) + np.arange(unspaced.sum())
-        typed = pa.concat_arrays([self._typed, pc.utf8_rtrim_whitespace(ends.filter(unspaced))])
+        typed = pa.concat_arrays([self._typed, pc.utf8_rtrim_whitespace(ends.filter(pa.array(unspaced)))])
         return Spelling(typed, *(each.astype(np.int32) for each in (stream, starts, lengths)))
 
 

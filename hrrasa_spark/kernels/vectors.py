@@ -66,8 +66,12 @@ class DenseVectors:
 
     def blend(self, weights: sparse.csr_matrix) -> pa.Array:
         """A weighted sum of the vectors for each row of `weights`, as a list of doubles."""
-        parts = (weights.data, self.index[weights.indices], weights.indptr)
-        return as_lists(sparse.csr_matrix(parts, (weights.shape[0], len(self.rows))) @ self.rows)
+        blended = np.empty((weights.shape[0], self.rows.shape[1]))
+        for some in slices(np.diff(weights.indptr) * self.rows.shape[1], _CELLS):
+            own = weights[some]
+            compact = sparse.csr_matrix((own.data, np.arange(own.nnz), own.indptr))
+            blended[some] = compact @ self.rows[self.index[own.indices]]
+        return as_lists(blended)
 
     def export(self) -> pa.Array:
         return as_lists(self.rows[self.index].astype(np.float64))

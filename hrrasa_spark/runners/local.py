@@ -84,12 +84,14 @@ def _batches(frame: pa.Table) -> Iterator[pa.Table]:
             for ours, theirs in zip(joined.schema, frame.schema, strict=True)
         ]
     )
-    task = np.asarray(joined["task"].chunk(0).dictionary_encode(null_encoding="encode").indices)
+    task = cells.codes(joined["task"])
     order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
     starts = offsets_of(sizes)
     budget = min(base.BATCH_ROWS, 1 + _BATCH_BYTES * frame.num_rows // frame.nbytes)
+    is_grouped = (np.diff(task) >= 0).all()
     for some in slices(sizes, budget):
-        yield joined.take(order[starts[some.start] : starts[some.stop]]).cast(schema)
+        rows = slice(starts[some.start], starts[some.stop])
+        yield (joined[rows] if is_grouped else joined.take(order[rows])).cast(schema)
 
 
 def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:

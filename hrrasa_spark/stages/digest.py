@@ -58,6 +58,7 @@ class Digest:
 def digest(names: Mapping[str, str], tasks: pa.Table, block: Any, answers: Answers, skills: Skills) -> Digest:
     if block is None:
         return Digest()
+    tasks = tasks.drop([role for role in tasks.column_names if role.endswith("embedding")])
     tasks = tasks.filter(pc.greater(tasks["n_answers"], 0))  # now in the block's order
     confidence = np.asarray(tasks["confidence"]).round(9)
     ids = tasks["task"].cast(pa.string())

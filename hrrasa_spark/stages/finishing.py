@@ -143,7 +143,7 @@ def _answer_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, rol
         return shape.named(shape.answers).empty_table()
     skills = skills.of(block.keys)
     columns = _columns(answers.table) | shape.kind.describe(block, answers, skills)
-    columns["task"] = roll.ids.filter(roll.answered).take(block.task)
+    columns["task"] = roll.ids.filter(pa.array(roll.answered)).take(block.task)
     columns |= {"skill": skills.beta[block.worker], "weight": block.weights(skills.beta)}
     return shape.table(columns, shape.answers)
 

@@ -87,7 +87,7 @@ class Text:
             starts = offsets_of(np.array([len(chunk) for chunk in column.chunks]))
             for chunk, start in zip(column.chunks, starts, strict=False):
                 own = right[start : start + len(chunk)]
-                flat = (chunk if own.all() else chunk.filter(own)).flatten()
+                flat = (chunk if own.all() else chunk.filter(pa.array(own))).flatten()
                 values[start + np.flatnonzero(own)] = np.asarray(flat).reshape(-1, size)
         with np.errstate(all="ignore"):
             valid = right & (np.einsum("ij,ij->i", values, values).astype(float) < _LARGEST_SQUARED_NORM)
