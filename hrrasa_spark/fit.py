@@ -53,7 +53,7 @@ def fit(blocks: Parts, roster: Tally, settings: Settings) -> Fit:
         if settings.history:
             skills = Skills(keys, guarded_update(evidence - today, earlier))
         if settings.ratings:
-            skills = replace(skills, bias=biases(blocks.reduce(_leanings, "block"), keys))
+            skills = replace(skills, bias=biases(roster))
     else:
         prior = chi_squared(evidence, settings.alpha)
         update = partial(published_update, prior)
@@ -82,7 +82,3 @@ def _round(skills: Skills, block: TextBlock | RatingsBlock | None) -> Tally:
     sums = block.round(skills.of(block.keys))
     totals = Counter({"moved": sums.moved, "size": sums.size})
     return Tally(block.keys, {"residuals": sums.residuals}, totals)
-
-
-def _leanings(block: RatingsBlock | None) -> Tally:
-    return block.leanings() if block else Tally()

@@ -26,6 +26,7 @@ from hrrasa_spark.io.storage import is_remote, storage_for
 from hrrasa_spark.kernels import wire
 from hrrasa_spark.kernels.text import is_blank
 from hrrasa_spark.runners import sizing
+from hrrasa_spark.runners.udfs import Loader
 
 _GZIP_RATIO = 4
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?$"
@@ -142,7 +143,7 @@ class _Reader:
             yield from (sources.get(path) or sources[unquote(path)]).read(stream, self.schema, self.carried)
 
 
-def _read(load: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _read(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     read = load()
     for batch in batches:
         for table in read(batch):

@@ -65,9 +65,9 @@ class TextBlock:
         """By task. A lone answer says nothing about its worker, unless the guard has gold for it."""
         return (self.overlap > 1) | (self.guard & (self.truth >= 0))
 
-    def evidence(self) -> Array:
-        """How many answers each worker has in the fit."""
-        return np.bincount(self.worker, self.fitted[self.task], len(self.keys))
+    def census(self) -> dict[str, Array]:
+        """For each worker: their answers in the fit."""
+        return {"evidence": np.bincount(self.worker, self.fitted[self.task])}
 
     def weights(self, beta: Array) -> Array:
         """Each answer's γ β. `beta` is in the order of `keys`."""

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hrrasa_spark.kernels.arrays import Array, group_sums, offsets_of, owners, ratio
+from hrrasa_spark.kernels.arrays import Array, offsets_of, owners, ratio
 from hrrasa_spark.kernels.choice import DOUBT
 from hrrasa_spark.kernels.reliability import RoundSums, Skills, without_self_influence
 from hrrasa_spark.kernels.tally import Tally
@@ -21,7 +21,7 @@ class RatingsBlock:
 
     keys: Array  # the block's workers, as sorted hashes
     worker: Array  # by answer: a position in `keys`
-    values: Array  # answers × dimensions
+    values: Array  # answers × dimensions, in any type of float that holds them exactly
     overlap: Array  # by task: its number of answers
     gold_tasks: Array
     gold: Array  # gold tasks × dimensions
@@ -32,9 +32,12 @@ class RatingsBlock:
         """By answer."""
         return owners(self.overlap)
 
-    def evidence(self) -> Array:
-        """How many answers each worker has in the fit."""
-        return np.bincount(self.worker, self._compared.any(axis=1), len(self.keys))
+    def census(self) -> dict[str, Array]:
+        """For each worker: their answers in the fit, and the sums from which `biases` works."""
+        means = self._means(self._filled, np.ones(len(self.worker)))[0]
+        above = np.einsum("ij,ij->i", self._filled - self._by_answer(means), self._dimension_shares)
+        terms = {"evidence": self._compared.any(axis=1), "above": above, "above squared": above**2}
+        return {name: np.bincount(self.worker, each) for name, each in terms.items()}
 
     def weights(self, beta: Array) -> Array:
         """Each answer's β. `beta` is in the order of `keys`."""
@@ -71,14 +74,6 @@ class RatingsBlock:
         squares = (self._filled - self._by_answer(centre)) ** 2 * self._present
         return means, np.sqrt(ratio(self._sums(squares, weight), totals, np.nan))
 
-    def leanings(self) -> Tally:
-        """The sums from which `biases` tells how far above the plain mean each worker rates."""
-        means = self._means(self._filled, np.ones(len(self.worker)))[0]
-        above = np.einsum("ij,ij->i", self._filled - self._by_answer(means), self._dimension_shares)
-        columns = np.stack([self._compared.any(axis=1), above, above**2], axis=1)
-        sums = group_sums(self.worker, columns, len(self.keys))
-        return Tally(self.keys, dict(zip(("n", "above", "squares"), sums.T, strict=True)))
-
     def _corrected(self, bias: Array | None) -> Array:
         if bias is None:
             return self._filled
@@ -103,7 +98,7 @@ class RatingsBlock:
 
     @cached_property
     def _filled(self) -> Array:
-        return np.where(np.isnan(self.values), 0.0, self.values)
+        return np.where(self._present, self.values.astype(float), 0.0)
 
     @cached_property
     def _compared(self) -> Array:
@@ -118,16 +113,16 @@ class RatingsBlock:
         return self._compared / np.maximum(count, 1)[:, None]
 
 
-def biases(leanings: Tally, keys: Array) -> Array:
+def biases(census: Tally) -> Array:
     """Each worker's bias, shrunk toward 0 by how much of it is noise (empirical Bayes).
 
     In a log whose raters lean no more than chance would have them, every bias is 0.
     """
-    n, above, squares = (leanings.at(keys, name) for name in ("n", "above", "squares"))
+    n, above, squares = (census.at(census.keys, name) for name in ("evidence", "above", "above squared"))
     lean = ratio(above, n)
     freedom = np.maximum(n - 1, 0).sum()
     if not freedom:
-        return np.zeros(len(keys))
+        return np.zeros(len(n))
     noise = max(float((squares - above * lean).sum() / freedom), 0.0)
     spread = max(float((above * lean).sum() - noise * (n > 0).sum()) / n.sum(), 0.0)
     bias = lean * ratio(n * spread, n * spread + noise)

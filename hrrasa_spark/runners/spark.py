@@ -6,15 +6,13 @@ caches nothing.
 
 import pickle
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import functions as sql
@@ -23,9 +21,9 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError, SetupError
 from hrrasa_spark.io.storage import is_connect, storage_for
-from hrrasa_spark.runners import sizing
+from hrrasa_spark.runners import sizing, udfs
 from hrrasa_spark.runners.base import M, Part, itself, merged
-from hrrasa_spark.runners.batching import ORDER, whole_tasks
+from hrrasa_spark.runners.batching import ORDER
 from hrrasa_spark.runners.failures import plain_errors
 
 # The driver takes a value from each of this many partitions. More are merged on the executors first,
@@ -33,8 +31,6 @@ from hrrasa_spark.runners.failures import plain_errors
 FAN_IN = 4
 _PIECES = "piece int, value binary"
 _ROWS_A_PIECE = 50_000
-
-Loader = Callable[[], Any]
 
 
 class SparkRunner:
@@ -65,14 +61,14 @@ class SparkRunner:
             .sortWithinPartitions(ORDER)
         )
         # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
-        udf = partial(_make_from_tasks, self.ship(function), makes)
+        udf = partial(udfs.make_from_tasks, self.ship(function), makes)
         made = grouped.mapInArrow(udf, _pickle_columns(makes))
         return self.keep(made, count) if keep else SparkParts(self, made, count)
 
     def map_rows(self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Any:
         # `mapInArrow` takes a dot in a column's name for a field of a struct.
         numbered = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
-        udf = partial(_map_rows, self.ship(function), frame.columns)
+        udf = partial(udfs.map_rows, self.ship(function), frame.columns)
         return numbered.mapInArrow(udf, from_arrow_schema(schema))
 
     def union(self, frames: Sequence[Any]) -> Any:
@@ -98,12 +94,12 @@ class SparkRunner:
         batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
         pieces = [(pickle.dumps(pa.Table.from_batches([each]).cast(schema)),) for each in batches]
         carried = self.spark.createDataFrame(pieces, "piece binary")
-        return carried.mapInArrow(partial(_rows_from_parts, self.ship(itself)), from_arrow_schema(schema))
+        return carried.mapInArrow(partial(udfs.rows_from_parts, self.ship(itself)), from_arrow_schema(schema))
 
     def release(self) -> None:
         self._held.close()
 
-    def ship(self, function: Callable[..., Any], held: ExitStack | None = None) -> Loader:
+    def ship(self, function: Callable[..., Any], held: ExitStack | None = None) -> udfs.Loader:
         """Send a function, with the β or other values bound to it, to every executor."""
         payload = cloudpickle.dumps(function)
         if is_connect(self.spark):
@@ -113,10 +109,10 @@ class SparkRunner:
                     "and Spark Connect carries 128 MiB, or about 4 million workers. Use classic Spark."
                 )
             # Two equal plans share one cache, which would serve a changed file's old rows.
-            return partial(pickle.loads, payload + uuid.uuid4().bytes)
+            return partial(udfs.load_payload, payload + uuid.uuid4().bytes)
         broadcast = self.spark.sparkContext.broadcast(payload)
         (held or self._held).callback(broadcast.destroy)
-        return partial(_load_broadcast, broadcast)
+        return partial(udfs.load_broadcast, broadcast)
 
     def keep(self, frame: Any, partitions: int) -> "SparkParts":
         if self._scratch is None:
@@ -145,22 +141,22 @@ class SparkParts:
     partitions: int
 
     def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "SparkParts":
-        udf = partial(_make_from_parts, self.runner.ship(function), makes)
+        udf = partial(udfs.make_from_parts, self.runner.ship(function), makes)
         made = self.frame.select(*reads).mapInArrow(udf, _pickle_columns(makes))
         return self.runner.keep(made, self.partitions)
 
     def reduce(self, function: Callable[..., M], *reads: str) -> M:
         pieces = 1 if self.partitions <= FAN_IN else min(self.partitions, self.runner.cores)
         with ExitStack() as held, plain_errors():
-            udf = partial(_merge_partition, self.runner.ship(function, held), pieces)
+            udf = partial(udfs.merge_partition, self.runner.ship(function, held), pieces)
             partials = self.frame.select(*reads).mapInPandas(udf, _PIECES)
             if self.partitions > FAN_IN:
-                partials = partials.repartition(pieces, "piece").mapInPandas(_merge_pieces, _PIECES)
+                partials = partials.repartition(pieces, "piece").mapInPandas(udfs.merge_pieces, _PIECES)
             values: list[M] = [pickle.loads(row.value) for row in partials.collect()]
         return merged(values)
 
     def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> Any:
-        udf = partial(_rows_from_parts, self.runner.ship(function))
+        udf = partial(udfs.rows_from_parts, self.runner.ship(function))
         return self.frame.select(*reads).mapInArrow(udf, from_arrow_schema(schema))
 
     def sized_for(self, answers: int) -> "SparkParts":
@@ -181,73 +177,3 @@ def _for_spark(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_unsigned_integer(kind):
         return pa.int64()
     return pa.string() if pa.types.is_large_string(kind) or pa.types.is_timestamp(kind) else kind
-
-
-# The rest runs on the executors.
-
-
-def _load_broadcast(broadcast: Any) -> Any:
-    return pickle.loads(broadcast.value)
-
-
-def _as_row(part: Part, makes: Sequence[str]) -> pa.RecordBatch:
-    columns = []
-    for name in makes:
-        data = pickle.dumps(part.pop(name), protocol=5)
-        ends = pa.py_buffer(np.array([0, len(data)], np.int32))
-        columns.append(pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)]))
-    return pa.RecordBatch.from_arrays(columns, list(makes))
-
-
-def _applied(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
-    function = load()
-    for batch in batches:
-        for row in zip(*batch.columns, strict=True):
-            yield function(*(pickle.loads(cell.as_buffer()) for cell in row))
-
-
-def _make_from_tasks(
-    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    return (_as_row(part, makes) for part in map(load(), whole_tasks(batches)))
-
-
-def _make_from_parts(
-    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    return (_as_row(part, makes) for part in _applied(load, batches))
-
-
-def _rows_from_parts(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for table in _applied(load, batches):
-        yield from table.to_batches()
-
-
-def _map_rows(load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    function = load()
-    for batch in batches:
-        yield from function(pa.Table.from_arrays(batch.columns, names)).to_batches()
-
-
-def _merge_partition(load: Loader, pieces: int, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    function = load()
-    values = [function(*map(pickle.loads, row)) for frame in frames for row in frame.to_numpy()]
-    if values:
-        yield _piece_rows(dict(enumerate(merged(values).split(pieces))))
-
-
-def _merge_pieces(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    held: dict[int, list[Any]] = defaultdict(list)
-    for frame in frames:
-        for piece, value in frame.to_numpy():
-            values = held[piece]
-            values.append(pickle.loads(value))
-            if len(values) > 16:
-                values[:] = [merged(values)]
-    if held:
-        yield _piece_rows({piece: merged(values) for piece, values in held.items()})
-
-
-def _piece_rows(values: dict[int, Any]) -> pd.DataFrame:
-    pickles = [pickle.dumps(value, protocol=5) for value in values.values()]
-    return pd.DataFrame({"piece": np.array(list(values), np.int32), "value": pickles})

@@ -46,7 +46,7 @@ def pack(kind: Kind, removed: Removed, batch: Batch | None) -> Part:
     if len(at):
         block, answers, gold_scores = kind.pack(_used(kind, batch, at, answered))
         judged = ~np.isnan(gold_scores)
-        sums = {"n_answers": np.bincount(block.worker), "evidence": block.evidence()}
+        sums = {"n_answers": np.bincount(block.worker), **block.census()}
         if judged.any():
             sums["gold_seen"] = np.bincount(block.worker, judged)
             sums["gold_score"] = np.bincount(block.worker, np.nan_to_num(gold_scores))

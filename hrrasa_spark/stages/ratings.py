@@ -56,8 +56,11 @@ class Ratings:
         if used.gold is not None:
             gold_tasks, gold = np.asarray(used.gold["number"]), self._matrix(used.gold)
         keys, worker = np.unique(used.keys, return_inverse=True)
+        with np.errstate(over="ignore"):
+            narrow = values.astype(np.float32)  # a block crosses to Python in every round
+        kept = narrow if np.array_equal(narrow, values, equal_nan=True) else values
         block = RatingsBlock(
-            keys, worker.astype(np.int32), values, np.bincount(used.task), gold_tasks, gold, self.guard
+            keys, worker.astype(np.int32), kept, np.bincount(used.task), gold_tasks, gold, self.guard
         )
 
         errors = np.full(len(values), np.nan)
@@ -77,7 +80,10 @@ class Ratings:
     def describe(self, block: RatingsBlock, answers: Answers, skills: Skills) -> Columns:
         means = block.summary(skills.entering, skills.bias)[0]
         distance = np.sqrt(_mean_square(block.values - means[block.task]))
-        return self._columns(block.values) | {"local_skill": np.ones(len(distance)), "distance": distance}
+        return self._columns(block.values.astype(float)) | {
+            "local_skill": np.ones(len(distance)),
+            "distance": distance,
+        }
 
     def _matrix(self, rows: pa.Table) -> Array:
         return np.stack([cells.numbers(rows[role]) for role in self.names], axis=1)

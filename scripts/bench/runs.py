@@ -64,7 +64,10 @@ class Runs:
         )
 
     def call(self, name: str, log: str | Path) -> Cost:
-        return self._run(sys.executable, _CALLS, "hrrasa_spark", name, self._path(log))
+        """A call of under a second is at the mercy of the machine, so `HRRASA` is repeated more."""
+        return self._run(
+            sys.executable, _CALLS, "hrrasa_spark", name, self._path(log), least=7 * (name == "HRRASA")
+        )
 
     def crowd_kit(self, name: str, log: str | Path) -> Cost:
         return self._run(CROWD_KIT, _CALLS, "crowdkit.aggregation", name, self._path(log))
@@ -93,10 +96,10 @@ class Runs:
     def _arguments(self, log: str | Path, *flags: object) -> list[object]:
         return [self._path(log), "--out", self._out(log, *flags), "--overwrite", *flags]
 
-    def _run(self, *command: object, environment: Mapping[str, str] | None = None) -> Cost:
+    def _run(self, *command: object, environment: Mapping[str, str] | None = None, least: int = 0) -> Cost:
         key = " ".join(map(str, command))
         if key not in self._costs:
-            costs = [measure(command, environment) for _ in range(self._repeat)]
+            costs = [measure(command, environment) for _ in range(max(self._repeat, least))]
             calls = [cost.call for cost in costs if cost.call]
             seconds, peak = (
                 median(cost.seconds for cost in costs),
