@@ -21,6 +21,7 @@ _MEMORY_SHARE = 0.4  # for the JVM: the Python workers need the rest
 _JVM_OPTIONS = (
     "-XX:+IgnoreUnrecognizedVMOptions",
     "-XX:+UseParallelGC",
+    "-XX:MaxNewSize=512m",  # memory that is reused is far quicker than memory that is touched anew
     "-XX:+UseTransparentHugePages",
     "-XX:TieredStopAtLevel=1",  # it only moves bytes, so its optimising compiler costs more than it saves
     "-XX:MetaspaceSize=256m",  # or loading Spark's classes sets off full collections

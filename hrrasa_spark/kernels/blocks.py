@@ -5,8 +5,9 @@ With a task's squared distances D and weights w that sum to 1, ê = Σ w e is ne
     ‖e_k − ê‖² = (Dw)_k − ½ wᵀDw      ‖ê‖² = Σ w ‖e‖² − ½ wᵀDw      ‖ê − ê′‖² = −½ (w − w′)ᵀD(w − w′)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,11 +33,19 @@ class Consensus:
 
 
 @dataclass(frozen=True)
-class TextBlock:
-    """Answers are in order of task, and so are variants, which are a task's distinct answers."""
-
+class Block:
     keys: Array  # the block's workers, as sorted hashes
     worker: Array  # by answer: a position in `keys`
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached properties: a block crosses from the JVM to Python in every round."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class TextBlock(Block):
+    """Answers are in order of task, and so are variants, which are a task's distinct answers."""
+
     variant: Array  # by answer
     gamma: Array  # by variant
     norms: Array  # by variant: ‖e‖²

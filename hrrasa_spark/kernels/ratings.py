@@ -10,17 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from hrrasa_spark.kernels.arrays import Array, offsets_of, owners, ratio
+from hrrasa_spark.kernels.blocks import Block
 from hrrasa_spark.kernels.choice import DOUBT
 from hrrasa_spark.kernels.reliability import RoundSums, Skills, without_self_influence
 from hrrasa_spark.kernels.tally import Tally
 
 
 @dataclass(frozen=True)
-class RatingsBlock:
+class RatingsBlock(Block):
     """Answers are in order of task."""
 
-    keys: Array  # the block's workers, as sorted hashes
-    worker: Array  # by answer: a position in `keys`
     values: Array  # answers × dimensions, in any type of float that holds them exactly
     overlap: Array  # by task: its number of answers
     gold_tasks: Array

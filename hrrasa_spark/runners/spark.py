@@ -152,7 +152,7 @@ class SparkParts:
             partials = self.frame.select(*reads).mapInPandas(udf, _PIECES)
             if self.partitions > FAN_IN:
                 partials = partials.repartition(pieces, "piece").mapInPandas(udfs.merge_pieces, _PIECES)
-            values: list[M] = [pickle.loads(row.value) for row in partials.collect()]
+            values: list[M] = list(map(pickle.loads, _collected(partials, "value")))
         return merged(values)
 
     def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> Any:
@@ -164,6 +164,13 @@ class SparkParts:
         if count >= self.partitions:
             return self
         return replace(self, frame=self.frame.coalesce(count), partitions=count)
+
+
+def _collected(frame: Any, name: str) -> list[bytes]:
+    """Through Arrow where there is `toArrow`, from Spark 4 on: `collect` copies bytes one by one."""
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()[name].to_pylist()
+    return [row[name] for row in frame.collect()]
 
 
 def _pickle_columns(names: Sequence[str]) -> str:
