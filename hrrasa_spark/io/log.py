@@ -25,7 +25,7 @@ class Log:
     frame: Frame
     layouts: Sequence[Layout]
     inputs: Sequence[str] = ()  # the files, folders and tables that it came from, in full
-    source: str | None = None  # where every row is from, if the frame has no `source` column
+    source: str | None = None  # where every row is from, or what comes before its `source` column
     size: int | None = None  # in bytes of plain text, where Spark cannot tell
 
     @property

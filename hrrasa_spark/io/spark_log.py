@@ -109,5 +109,8 @@ def _from_parquet(files: Sequence[LogFile], request: Request, runner: Any) -> Lo
     frame = reader.schema(types.StructType(fields)).parquet(*paths)
     if len(files) == 1:
         return replace(from_frame(frame, request, runner, first.path), inputs=named(files), source=first.path)
-    log = from_frame(frame, request, runner, first.root, sql.col("_metadata.file_path"))
-    return replace(log, inputs=named(files))
+    # Every row carries its file through the shuffle, so leave off a folder that they all share.
+    folders = {file.path.rpartition("/")[0] + "/" for file in files}
+    folder, part = (folders.pop(), "file_name") if len(folders) == 1 else (None, "file_path")
+    log = from_frame(frame, request, runner, first.root, sql.col(f"_metadata.{part}"))
+    return replace(log, inputs=named(files), source=folder)

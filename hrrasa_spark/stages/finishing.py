@@ -151,8 +151,11 @@ def _answer_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, rol
 def _rejected_rows(shape: Shape, rejected: pa.Table | None) -> pa.Table:
     if rejected is None:
         return shape.named(shape.rejected).empty_table()
-    source = pa.repeat(pa.scalar(shape.source, pa.string()), len(rejected))
-    return shape.table({"source": source} | _columns(rejected), shape.rejected)
+    columns = _columns(rejected)
+    if shape.source:
+        own = columns.get("source", pa.repeat("", len(rejected)))
+        columns["source"] = pc.binary_join_element_wise(shape.source, own, "")
+    return shape.table(columns, shape.rejected)
 
 
 def _columns(table: pa.Table) -> dict[str, Any]:

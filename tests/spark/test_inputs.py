@@ -98,6 +98,12 @@ def test_a_hadoop_file_system_for_the_log_the_gold_and_the_result(spark, on_spar
         result.write(f"{root}/gold.parquet")
 
 
+def test_a_rejected_row_names_its_parquet_file(on_spark, tmp_path):
+    log_of(("t", "a", "x")).to_parquet(tmp_path / "a.parquet")
+    log_of(("t", "b", "")).to_parquet(tmp_path / "b.parquet")
+    assert column(on_spark(tmp_path).rejected, "source") == {"t": f"{tmp_path}/b.parquet"}
+
+
 def test_where_compares_a_text_files_numbers_as_numbers(on_spark, tmp_path):
     (tmp_path / "log.csv").write_text("task,worker,output,took,least\nt,a,x,10,9\nu,a,x,3.5,9\nv,a,x,,9\n")
     assert chosen(on_spark(tmp_path, where="took > least OR took IS NULL")) == {"t": "x", "v": "x"}
