@@ -81,4 +81,5 @@ def _round(skills: Skills, block: TextBlock | RatingsBlock | None) -> Tally:
         return Tally()
     sums = block.round(skills.of(block.keys))
     totals = Counter({"moved": sums.moved, "size": sums.size})
-    return Tally(block.keys, {"residuals": sums.residuals}, totals)
+    # A copy, since a view of the keys would keep the whole block in memory.
+    return Tally(block.keys.copy(), {"residuals": sums.residuals}, totals)

@@ -15,7 +15,7 @@ from hrrasa_spark.kernels.text import Words
 from hrrasa_spark.kernels.vectors import Vectors
 
 MOST_VARIANTS = 256  # past this a task is *large*: its γ is sampled and it keeps its vectors
-SAMPLE = 128
+SAMPLE = 64
 GAMMA_FLOOR = 1e-6
 _STACK_COST = 40_000  # words in a stack: few enough for its keys to stay in the processor's cache
 

@@ -21,7 +21,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from hrrasa_spark import limits
 from hrrasa_spark.errors import InputError, SetupError
 from hrrasa_spark.io.storage import is_connect, storage_for
-from hrrasa_spark.runners import sizing, udfs
+from hrrasa_spark.runners import blobs, sizing, udfs
 from hrrasa_spark.runners.base import M, Part, itself, merged
 from hrrasa_spark.runners.batching import ORDER
 from hrrasa_spark.runners.failures import plain_errors
@@ -92,7 +92,7 @@ class SparkRunner:
         schema = pa.schema([(field.name, _for_spark(field.type)) for field in frame.schema])
         # `take` copies, where the pickle of a slice would hold all that it was cut from.
         batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
-        pieces = [(pickle.dumps(pa.Table.from_batches([each]).cast(schema)),) for each in batches]
+        pieces = [(blobs.dumps(pa.Table.from_batches([each]).cast(schema)).tobytes(),) for each in batches]
         carried = self.spark.createDataFrame(pieces, "piece binary")
         return carried.mapInArrow(partial(udfs.rows_from_parts, self.ship(itself)), from_arrow_schema(schema))
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hrrasa_spark.runners import blobs
 from hrrasa_spark.runners.base import Part, merged
 from hrrasa_spark.runners.batching import whole_tasks
 
@@ -36,7 +37,7 @@ def _freeze_imports() -> None:
 def _as_row(part: Part, makes: Sequence[str]) -> pa.RecordBatch:
     columns = []
     for name in makes:
-        data = pickle.dumps(part.pop(name), protocol=5)
+        data = blobs.dumps(part.pop(name))
         ends = pa.py_buffer(np.array([0, len(data)], np.int32))
         columns.append(pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)]))
     return pa.RecordBatch.from_arrays(columns, list(makes))
@@ -46,7 +47,7 @@ def _applied(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
     function = load()
     for batch in batches:
         for row in zip(*batch.columns, strict=True):
-            yield function(*(pickle.loads(cell.as_buffer()) for cell in row))
+            yield function(*(blobs.loads(cell.as_buffer()) for cell in row))
 
 
 def make_from_tasks(
@@ -74,7 +75,7 @@ def map_rows(load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]) 
 
 def merge_partition(load: Loader, pieces: int, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     function = load()
-    values = [function(*map(pickle.loads, row)) for frame in frames for row in frame.to_numpy()]
+    values = [function(*map(blobs.loads, row)) for frame in frames for row in frame.to_numpy()]
     if values:
         yield _piece_rows(dict(enumerate(merged(values).split(pieces))))
 

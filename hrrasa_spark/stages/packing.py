@@ -29,9 +29,7 @@ class Roll:
 
 
 def take_in_and_pack(rules: Rules, rows: pa.Table) -> Part:
-    batch = take_in(rules, rows)
-    del rows  # a huge task's embeddings are in `batch` now
-    return pack(rules.kind, {}, batch)
+    return pack(rules.kind, {}, take_in(rules, rows))
 
 
 def pack(kind: Kind, removed: Removed, batch: Batch | None) -> Part:

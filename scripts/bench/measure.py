@@ -40,9 +40,10 @@ def measure(command: Sequence[object], environment: Mapping[str, str] | None = N
 def _largest_worker(process: psutil.Process) -> int:
     """Linux keeps each process's high-water mark, so a peak between two looks is not missed."""
     peaks = [0]
-    with suppress(psutil.Error, OSError, IndexError):
+    with suppress(psutil.Error):
         for child in process.children(recursive=True):
-            if "pyspark.daemon" in child.cmdline():
-                status = Path(f"/proc/{child.pid}/status").read_text()
-                peaks.append(int(status.split("VmHWM:")[1].split()[0]) // 1024)
+            with suppress(psutil.Error, OSError, IndexError):  # it may have ended since
+                if "pyspark.daemon" in child.cmdline():
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    peaks.append(int(status.split("VmHWM:")[1].split()[0]) // 1024)
     return max(peaks)

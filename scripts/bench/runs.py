@@ -13,6 +13,7 @@ from scripts.bench.measure import Cost, measure
 from scripts.servers import connect_server, spark_environment, spark_home
 
 CROWD_KIT = Path(".venvs/crowd-kit/bin/python")
+_BASELINE_RUNS = 3  # many ratios rest on the default jobs and the floors
 _CALLS = "scripts/bench/calls.py"
 
 
@@ -23,7 +24,10 @@ class Runs:
 
     def job(self, log: str | Path, *flags: object) -> Cost:
         """The command line."""
-        return self._run(sys.executable, "-m", "hrrasa_spark", "aggregate", *self._arguments(log, *flags))
+        least = _BASELINE_RUNS * (log in ("text", "384 floats", "small") and not flags)
+        return self._run(
+            sys.executable, "-m", "hrrasa_spark", "aggregate", *self._arguments(log, *flags), least=least
+        )
 
     def evaluate(self) -> Cost:
         return self._run(
@@ -42,7 +46,11 @@ class Runs:
 
     def floor(self, log: str | None = None) -> Cost:
         return self._run(
-            sys.executable, "-m", "scripts.bench.floor", *([self.logs.parquet(log)] if log else [])
+            sys.executable,
+            "-m",
+            "scripts.bench.floor",
+            *([self.logs.parquet(log)] if log else []),
+            least=_BASELINE_RUNS,
         )
 
     def submitted(self, conf: Mapping[str, str]) -> Cost:

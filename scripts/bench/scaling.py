@@ -30,7 +30,7 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
             job_of_stage |= dict.fromkeys(event["Stage IDs"], job)
             jobs[job]["milliseconds"] -= event["Submission Time"]
             stages = event["Stage Infos"]
-            collecting += [job] * any(
+            collecting += [job] * all(
                 stage["Stage Name"].startswith(("collect", "toArrow")) for stage in stages
             )
             scanning |= {

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from hrrasa_spark.errors import InputError
 from hrrasa_spark.kernels.tally import Tally
+from hrrasa_spark.runners import blobs
 
 keys = st.lists(st.sampled_from([0, 1, 2**62, 2**63, 2**64 - 1]), min_size=1)
 
@@ -27,3 +28,16 @@ def test_splitting_and_merging_lose_nothing(batches, pieces):
 def test_two_ids_with_one_hash_are_refused_not_pooled():
     with pytest.raises(InputError, match="share a 64-bit hash"):
         Tally.merge([Tally(np.array([7], np.uint64), ids=pa.array([name])) for name in "ab"])
+
+
+def test_a_blob_gives_back_its_arrays_without_a_copy():
+    value = {
+        "odd": np.arange(3, dtype=np.int8),
+        "matrix": np.eye(3),
+        "empty": np.zeros(0),
+        "table": pa.table({"a": ["x"]}),
+    }
+    blob = blobs.dumps(value)
+    found = blobs.loads(blob)
+    assert repr(found) == repr(value)
+    assert np.shares_memory(found["matrix"], blob) and found["matrix"].flags.aligned
