@@ -6,6 +6,7 @@ An ordinary pickle would copy every array again in every round, which a huge tas
 """
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ import numpy as np
 from hrrasa_spark.kernels.arrays import Array, offsets_of
 
 
-def dumps(value: Any) -> Array:
+def dumps(value: Any, pickler: Callable[..., bytes] = pickle.dumps) -> Array:
     buffers: list[pickle.PickleBuffer] = []
-    pieces = [memoryview(pickle.dumps(value, protocol=5, buffer_callback=buffers.append))]
+    pieces = [memoryview(pickler(value, protocol=5, buffer_callback=buffers.append))]
     pieces += [buffer.raw() for buffer in buffers]
     header = np.array([len(pieces), *map(len, pieces)], np.int64)
     starts = _starts(header[1:])

@@ -1,4 +1,4 @@
-"""The Spark runner. A part is a row of pickles, one column for each value, so a pass reads only its own.
+"""The Spark runner. A part is a row of blobs, one column for each value, so a pass reads only its own.
 
 It uses nothing that Spark Connect lacks but broadcasts, sets no conf, and with a scratch folder it
 caches nothing.
@@ -62,7 +62,7 @@ class SparkRunner:
         )
         # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
         udf = partial(udfs.make_from_tasks, self.ship(function), makes)
-        made = grouped.mapInArrow(udf, _pickle_columns(makes))
+        made = grouped.mapInArrow(udf, _blob_columns(makes))
         return self.keep(made, count) if keep else SparkParts(self, made, count)
 
     def map_rows(self, frame: Any, function: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Any:
@@ -88,7 +88,7 @@ class SparkRunner:
     def native(self, frame: Any) -> Any:
         if not isinstance(frame, pa.Table):
             return frame
-        # As pickles, since `createDataFrame` treats nulls and integers by version and by conf.
+        # As blobs, since `createDataFrame` treats nulls and integers by version and by conf.
         schema = pa.schema([(field.name, _for_spark(field.type)) for field in frame.schema])
         # `take` copies, where the pickle of a slice would hold all that it was cut from.
         batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
@@ -101,12 +101,12 @@ class SparkRunner:
 
     def ship(self, function: Callable[..., Any], held: ExitStack | None = None) -> udfs.Loader:
         """Send a function, with the β or other values bound to it, to every executor."""
-        payload = cloudpickle.dumps(function)
+        payload = blobs.dumps(function, cloudpickle.dumps).tobytes()
         if is_connect(self.spark):
             if len(payload) > limits.CONNECT_MESSAGE_BYTES:
                 raise InputError(
                     f"The executors need {len(payload) / 2**20:.0f} MiB about the workers and the gold, "
-                    "and Spark Connect carries 128 MiB, or about 4 million workers. Use classic Spark."
+                    "and Spark Connect carries 128 MiB, which is 4 or 5 million workers. Use classic Spark."
                 )
             # Two equal plans share one cache, which would serve a changed file's old rows.
             return partial(udfs.load_payload, payload + uuid.uuid4().bytes)
@@ -142,7 +142,7 @@ class SparkParts:
 
     def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "SparkParts":
         udf = partial(udfs.make_from_parts, self.runner.ship(function), makes)
-        made = self.frame.select(*reads).mapInArrow(udf, _pickle_columns(makes))
+        made = self.frame.select(*reads).mapInArrow(udf, _blob_columns(makes))
         return self.runner.keep(made, self.partitions)
 
     def reduce(self, function: Callable[..., M], *reads: str) -> M:
@@ -173,7 +173,7 @@ def _collected(frame: Any, name: str) -> list[bytes]:
     return [row[name] for row in frame.collect()]
 
 
-def _pickle_columns(names: Sequence[str]) -> str:
+def _blob_columns(names: Sequence[str]) -> str:
     return ", ".join(f"`{name}` binary" for name in names)
 
 

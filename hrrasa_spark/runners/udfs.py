@@ -23,7 +23,7 @@ def load_broadcast(broadcast: Any) -> Any:
 
 
 def load_payload(payload: bytes) -> Any:
-    function = pickle.loads(payload)
+    function = blobs.loads(payload)
     _freeze_imports()
     return function
 
