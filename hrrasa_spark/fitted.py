@@ -23,7 +23,7 @@ class SparkFitted:
     result: Result
 
     def frame(self, table: str, index: Sequence[str], columns: Sequence[str]) -> Any:
-        return self.result.runner.native(self.result.frame(table)).select(*index, *columns)
+        return self.result.runner.native(_table(self.result, table, columns)).select(*index, *columns)
 
     def series(self, table: str, index: str, column: str, name: str) -> Any:
         return self.frame(table, [index], [column]).toDF(index, name)
@@ -37,7 +37,7 @@ class PandasFitted:
     data: pd.DataFrame
 
     def frame(self, table: str, index: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
-        rows = self.result.frame(table)
+        rows = _table(self.result, table, [name for name in columns if name not in self.data.columns])
         if table == "answers":
             rows = rows.take(np.argsort(np.asarray(rows["row"])))
         frame = pd.DataFrame({name: self._column(rows, name) for name in (*index, *columns)})
@@ -60,6 +60,11 @@ class PandasFitted:
 
 
 Fitted = PandasFitted | SparkFitted
+
+
+def _table(result: Result, name: str, wanted: Sequence[str]) -> Any:
+    """The form with embeddings is made only for a caller who wants them."""
+    return result.frame(f"embedded {name}" if any("embedding" in column for column in wanted) else name)
 
 
 def _sparse_rows(column: pa.ChunkedArray) -> Any:

@@ -1,6 +1,7 @@
 """A run from end to end: read → screen → pack → fit → choose."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from hrrasa_spark.kernels.tally import Tally
 from hrrasa_spark.manifest import check_census, make_manifest
 from hrrasa_spark.result import Result
 from hrrasa_spark.rules import make_rules, model_of
-from hrrasa_spark.runners.base import Parts, Runner, itself
+from hrrasa_spark.runners.base import Frame, Parts, Runner, itself
 from hrrasa_spark.runners.choosing import runner_for
 from hrrasa_spark.stages import finishing, packing
 from hrrasa_spark.stages.intake import Rules, keep_batch
@@ -64,14 +65,18 @@ def run(source: Log, settings: Settings, runner: Runner, for_estimator: bool = F
 
     log.info("Choosing")
     shape = finishing.Shape(rules.kind, schema, source.source, settings.fuse, gold_wins=not for_estimator)
+    makers: dict[str, Callable[[], Frame]] = {"workers": partial(itself, workers)}
+    if for_estimator and isinstance(rules.kind, Text):
+        makers |= finishing.embedded_makers(shape, packed, fitted.skills)
+        makers["skills"] = partial(skills_table, roster, fitted)
+        shape = replace(shape, kind=replace(rules.kind, vector_type=None))
     decide = partial(finishing.decide, shape, fitted.skills, fitted.typical_residual)
-    decided = packed.map(decide, ("block", "answers", "roll"), finishing.DECIDED)
+    decided = packed.map(decide, finishing.BLOCK, finishing.DECIDED)
     manifest = make_manifest(
         settings, source, model, census, fitted, workers, decided.reduce(itself, "digest")
     )
     votes = decided.reduce(itself, "votes") if settings.fuse else Tally()
-    makers = finishing.table_makers(shape, packed, decided, fitted.skills, votes)
-    makers |= {"workers": partial(itself, workers), "skills": partial(skills_table, roster, fitted)}
+    makers |= finishing.table_makers(shape, packed, decided, fitted.skills, votes)
     return Result(manifest, makers, runner)
 
 

@@ -186,3 +186,14 @@ def test_an_encoder_that_misbehaves_is_named():
 def test_blank_text_beside_an_embedding_is_an_answer_and_a_fit_can_be_pickled():
     fitted = pickle.loads(pickle.dumps(HRRASA().fit(THREE.assign(output=["", None, "z"]))))
     assert (fitted.embeddings_and_outputs_["embedding"]["t"], len(fitted.scores_)) == ([1, 0], 3)
+
+
+def test_the_text_forms_offer_their_encoders_embeddings():
+    log = log_of(("t", "x", "cab"), ("t", "y", "cab"))
+    assert (
+        TextRASA(letters).fit(log).embeddings_and_outputs_["embedding"]["t"].tolist()
+        == letters("cab").tolist()
+    )
+    built_in = TextRASA().fit(log)
+    for vector in (built_in.aggregated_embeddings_["t"], built_in.scores_["embedding"].iloc[0]):
+        assert (vector.nnz, vector.power(2).sum()) == (9, pytest.approx(1))

@@ -19,6 +19,7 @@ from hrrasa_spark.stages.digest import Digest, digest
 from hrrasa_spark.stages.kind import Answers, Kind
 from hrrasa_spark.stages.packing import Roll
 
+BLOCK = ("block", "answers", "roll")
 DECIDED = ("tasks", "digest", "ballot", "votes")
 
 
@@ -109,19 +110,30 @@ def table_makers(
     shape: Shape, packed: Parts, decided: Parts, skills: Skills, votes: Tally
 ) -> dict[str, Callable[[], Frame]]:
     """For each table, a function that makes it, so that none costs anything until it is wanted."""
-
-    def maker(
-        parts: Parts, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str
-    ) -> Callable[[], Frame]:
-        return partial(parts.rows, function, shape.named(schema), *reads)
-
+    tasks, rejected = partial(_task_rows, shape, votes), partial(_rejected_rows, shape)
     return {
-        "tasks": maker(decided, partial(_task_rows, shape, votes), shape.tasks, "tasks", "ballot"),
-        "answers": maker(
-            packed, partial(_answer_rows, shape, skills), shape.answers, "block", "answers", "roll"
-        ),
-        "rejected": maker(packed, partial(_rejected_rows, shape), shape.rejected, "rejected"),
+        "tasks": partial(decided.rows, tasks, shape.named(shape.tasks), "tasks", "ballot"),
+        "answers": _block_table(packed, _answer_rows, shape, shape.answers, skills),
+        "rejected": partial(packed.rows, rejected, shape.named(shape.rejected), "rejected"),
     }
+
+
+def embedded_makers(shape: Shape, packed: Parts, skills: Skills) -> dict[str, Callable[[], Frame]]:
+    """For the estimators, which must offer embeddings that few callers will look at."""
+    return {
+        "embedded tasks": _block_table(packed, _decided_rows, shape, shape.tasks, skills),
+        "embedded answers": _block_table(packed, _answer_rows, shape, shape.answers, skills),
+    }
+
+
+def _block_table(
+    packed: Parts, function: Callable[..., pa.Table], shape: Shape, schema: pa.Schema, skills: Skills
+) -> Callable[[], Frame]:
+    return partial(packed.rows, partial(function, shape, skills), shape.named(schema), *BLOCK)
+
+
+def _decided_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, roll: Roll) -> pa.Table:
+    return _task_rows(shape, Tally(), decide(shape, skills, 0.0, block, answers, roll)["tasks"], None)
 
 
 def _task_rows(shape: Shape, votes: Tally, tasks: pa.Table | None, ballot: Ballot | None) -> pa.Table:

@@ -133,7 +133,7 @@ class Text:
         chosen = answers.table.take(winners)
         columns: Columns = dict(zip(chosen.column_names, chosen.columns, strict=True))
         columns["confidence"] = choice.confidence(block, answers.forms, consensus.weight, winners, claims)
-        if answers.vectors:
+        if self.vector_type and answers.vectors:
             mix = (consensus.mix, np.arange(len(consensus.mix)), offsets_of(block.sizes))
             columns["embedding"] = answers.vectors.take(block.variant[winners]).export()
             columns["aggregated_embedding"] = answers.vectors.blend(sparse.csr_matrix(mix))
@@ -153,9 +153,9 @@ class Text:
             "score": choice.cosine_distances(block, consensus),
             "rank": choice.ranks(block, consensus, skills.beta),
         }
-        return columns | (
-            {"embedding": answers.vectors.take(block.variant).export()} if answers.vectors else {}
-        )
+        if self.vector_type and answers.vectors:
+            columns["embedding"] = answers.vectors.take(block.variant).export()
+        return columns
 
 
 def usual_size(counts: dict[int, int]) -> int:

@@ -13,25 +13,39 @@ from scripts.bench.quality import Rows
 from scripts.bench.runs import Runs
 from scripts.synthetic import EMOTIONS
 
-DATA = Path(os.environ.get("HRRASA_DATA", "data")).resolve()  # the public data sets, if they are here
+DATA = Path(
+    os.environ.get("HRRASA_DATA", "../shared/data")
+).resolve()  # the public data sets, if they are here
+
+
+_RATES = ("Work", "Time", "Answers a second", "crowd-kit's", "Ratio")
+
+
+def _rate(runs: Runs, work: str, seconds: float | None, log: str, name: str, small: str) -> tuple[str, ...]:
+    """crowd-kit is timed on a small log, and without its imports and reading."""
+    ours = runs.logs.crowd(log).answers / (seconds or 0)
+    theirs = runs.logs.crowd(small).answers / (runs.crowd_kit(name, small).call or 0)
+    return work, f"{seconds:.1f} s", f"{ours:,.0f}", f"{name}: {theirs:,.0f}", f"{ours / theirs:.0f}×"
 
 
 def crowd_kit(runs: Runs) -> Rows:
-    """crowd-kit is timed on a small log, and without its imports and reading."""
-
-    def row(work: str, seconds: float | None, log: str, name: str, small: str) -> tuple[str, ...]:
-        ours = runs.logs.crowd(log).answers / (seconds or 0)
-        theirs = runs.logs.crowd(small).answers / (runs.crowd_kit(name, small).call or 0)
-        return work, f"{seconds:.1f} s", f"{ours:,.0f}", f"{name}: {theirs:,.0f}", f"{ours / theirs:.0f}×"
-
-    yield "Work", "Time", "Answers a second", "crowd-kit's", "Ratio"
+    yield _RATES
     for work, flags in (("Job, 384 floats", ()), ("The same, `--method hrrasa`", ("--method", "hrrasa"))):
-        yield row(work, runs.job("384 floats", *flags).seconds, "384 floats", "HRRASA", "small, 384 floats")
-    yield row("Job, text", runs.job("text").seconds, "text", "TextHRRASA", "tiny")
-    yield row("Job, text, `--fuse`", runs.job("text", "--fuse").seconds, "text", "ROVER", "small")
-    yield row("pandas, `TextHRRASA()`", runs.call("TextHRRASA", "text").call, "text", "TextHRRASA", "tiny")
-    yield row("pandas, `aggregate()`", runs.call("aggregate", "text").call, "text", "TextHRRASA", "tiny")
-    yield row("pandas, `aggregate(fuse=True)`", runs.call("fuse", "text").call, "text", "ROVER", "small")
+        yield _rate(
+            runs, work, runs.job("384 floats", *flags).seconds, "384 floats", "HRRASA", "small, 384 floats"
+        )
+    yield _rate(runs, "Job, text", runs.job("text").seconds, "text", "TextHRRASA", "tiny")
+    yield _rate(runs, "Job, text, `--fuse`", runs.job("text", "--fuse").seconds, "text", "ROVER", "small")
+
+
+def pandas(runs: Runs) -> Rows:
+    yield _RATES
+    for work, call, theirs, small in (
+        ("`TextHRRASA().fit_predict`", "TextHRRASA", "TextHRRASA", "tiny"),
+        ("`aggregate()`", "aggregate", "TextHRRASA", "tiny"),
+        ("`aggregate(fuse=True)`", "fuse", "ROVER", "small"),
+    ):
+        yield _rate(runs, work, runs.call(call, "text").call, "text", theirs, small)
 
 
 def in_process(runs: Runs) -> Rows:
@@ -126,7 +140,7 @@ def executors(runs: Runs) -> Rows:
 
 TABLES: dict[str, Callable[[Runs], Rows]] = {
     table.__name__.replace("_", "-"): table
-    for table in (floors, crowd_kit, in_process, features, shapes, scale, executors)
+    for table in (floors, crowd_kit, pandas, in_process, features, shapes, scale, executors)
 }
 if DATA.is_dir():
     TABLES["transcriptions"] = lambda _: quality.transcriptions(DATA)
