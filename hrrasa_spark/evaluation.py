@@ -105,7 +105,7 @@ def _result_rows(columns: Mapping[str, str], schema: pa.Schema, tasks: pa.Table)
 def _truth_rows(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     """A row of the truth is known by its null `is_gold`."""
     refuse_faults(rows)
-    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    columns = cells.columns_of(rows)
     for role in filter(lambda role: role.startswith("rating"), rows.column_names):
         columns[role] = values = cells.numbers(rows[role])
         if np.isinf(values).any():

@@ -105,7 +105,7 @@ class Source:
         """Undo what saving as text does to ids and numbers."""
         if not self.header:
             return answers
-        columns = dict(zip(answers.column_names, answers.columns, strict=True))
+        columns = cells.columns_of(answers)
         columns |= {
             role: pc.utf8_trim_whitespace(columns[role]) for role in columns.keys() & {"task", "worker"}
         }

@@ -32,7 +32,7 @@ def whole_tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _hand_over(held: list[pa.RecordBatch]) -> pa.Table:
-    """Keep no reference, so that a huge task's memory is freed as soon as its stage is done with it."""
+    """Empty `held` into one table, in which each task's rows are together."""
     table = pa.Table.from_batches(held)
     held.clear()
     new_task = task_heads(table["task"]) & np.asarray(table["task"].is_valid())

@@ -83,7 +83,7 @@ def decide(
     table = pa.table(decided)
     if not roll.answered.all():
         table = table.take(pa.array(np.cumsum(roll.answered) - 1, mask=~roll.answered))
-    tasks = _columns(conform(table, shape.tasks))
+    tasks = cells.columns_of(conform(table, shape.tasks))
     tasks |= {"task": roll.ids, "is_gold": np.zeros(len(roll.ids), bool)}
     tasks |= {role: pc.fill_null(tasks[role], 0) for role in ("n_answers", "confidence")}
     if roll.gold is not None and shape.gold_wins:
@@ -139,7 +139,7 @@ def _decided_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, ro
 def _task_rows(shape: Shape, votes: Tally, tasks: pa.Table | None, ballot: Ballot | None) -> pa.Table:
     if tasks is None:
         return shape.named(shape.tasks).empty_table()
-    columns = _columns(tasks)
+    columns = cells.columns_of(tasks)
     if shape.fuse:
         columns["fused"] = chosen = cells.whole(tasks["output"])
         if ballot:
@@ -154,7 +154,7 @@ def _answer_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, rol
     if block is None:
         return shape.named(shape.answers).empty_table()
     skills = skills.of(block.keys)
-    columns = _columns(answers.table) | shape.kind.describe(block, answers, skills)
+    columns = cells.columns_of(answers.table) | shape.kind.describe(block, answers, skills)
     columns["task"] = roll.ids.filter(pa.array(roll.answered)).take(block.task)
     columns |= {"skill": skills.beta[block.worker], "weight": block.weights(skills.beta)}
     return shape.table(columns, shape.answers)
@@ -163,12 +163,8 @@ def _answer_rows(shape: Shape, skills: Skills, block: Any, answers: Answers, rol
 def _rejected_rows(shape: Shape, rejected: pa.Table | None) -> pa.Table:
     if rejected is None:
         return shape.named(shape.rejected).empty_table()
-    columns = _columns(rejected)
+    columns = cells.columns_of(rejected)
     if shape.source:
         own = columns.get("source", pa.repeat("", len(rejected)))
         columns["source"] = pc.binary_join_element_wise(shape.source, own, "")
     return shape.table(columns, shape.rejected)
-
-
-def _columns(table: pa.Table) -> dict[str, Any]:
-    return dict(zip(table.column_names, table.columns, strict=True))

@@ -131,7 +131,7 @@ class Text:
         scores = choice.cosine_distances(block, consensus)
         winners, claims = choice.choose(block, answers.forms, scores, consensus.weight)
         chosen = answers.table.take(winners)
-        columns: Columns = dict(zip(chosen.column_names, chosen.columns, strict=True))
+        columns: Columns = cells.columns_of(chosen)
         columns["confidence"] = choice.confidence(block, answers.forms, consensus.weight, winners, claims)
         if self.vector_type and answers.vectors:
             mix = (consensus.mix, np.arange(len(consensus.mix)), offsets_of(block.sizes))
