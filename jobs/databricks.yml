@@ -9,7 +9,10 @@ variables:
   save_as:
     description: The prefix of the result's tables, such as main.crowd.result_
   volume:
-    description: A folder in a volume, for the result folder and the scratch data
+    description: A folder in a volume, for the result folders and the scratch data
+  where:
+    description: The rows of one run
+    default: day = date_sub(DATE '{{job.start_time.iso_date}}', 1)
 
 sync:
   paths: [..]
@@ -40,7 +43,10 @@ resources:
             parameters:
               - aggregate
               - ${var.table}
-              - --out=${var.volume}/result
+              - --where=${var.where}
+              - --out=${var.volume}/results/run={{job.start_time.iso_date}}
+              - --series
+              - --max-damaged=0.01
               - --save-as=${var.save_as}
               - --scratch=${var.volume}/scratch
               - --overwrite

@@ -15,18 +15,20 @@ if TYPE_CHECKING:
 
 dbutils.widgets.text("table", "", "Answers: catalog.schema.table")
 dbutils.widgets.text("save_as", "", "Save as: catalog.schema.prefix_")
-dbutils.widgets.dropdown("overwrite", "no", ["no", "yes"], "Replace saved tables")
+dbutils.widgets.dropdown("overwrite", "no", ["no", "yes"], "Replace what is saved")
 dbutils.widgets.text("task_col", "", "Task column")
 dbutils.widgets.text("worker_col", "", "Worker column")
 dbutils.widgets.text("output_col", "", "Answer column")
 dbutils.widgets.text("ratings", "", "Or rating columns, with commas")
+dbutils.widgets.text("history", "", "History: /Volumes/...")
+dbutils.widgets.text("out", "", "Result folder: /Volumes/...")
 dbutils.widgets.text("scratch", "", "Scratch: /Volumes/...")
 
 # COMMAND ----------
 
 if not dbutils.widgets.get("table"):
     raise ValueError("Name the table of answers in the widget above, and run again.")
-names = ("task_col", "worker_col", "output_col", "ratings", "scratch")
+names = ("task_col", "worker_col", "output_col", "ratings", "history", "scratch")
 settings = {name: value for name in names if (value := dbutils.widgets.get(name))}
 result = hrrasa_spark.aggregate(dbutils.widgets.get("table"), spark, **settings)
 display(result)
@@ -37,8 +39,11 @@ display(result.tasks.orderBy("confidence").limit(1000))
 
 # COMMAND ----------
 
+overwrite = dbutils.widgets.get("overwrite") == "yes"
+if folder := dbutils.widgets.get("out"):
+    result.write(folder, overwrite)
 if prefix := dbutils.widgets.get("save_as"):
-    print(result.save_as_tables(prefix, overwrite=dbutils.widgets.get("overwrite") == "yes"))
+    print(result.save_as_tables(prefix, overwrite))
 
 # COMMAND ----------
 

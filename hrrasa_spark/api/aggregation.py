@@ -12,6 +12,7 @@ from hrrasa_spark.api.typing import ArrowStream, Path, Paths, SmallTable, SparkF
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import EngineName, Method, Settings
+from hrrasa_spark.decisions.verdict import verdict
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline.rules import fields_for
@@ -76,6 +77,7 @@ def aggregate(
     gold: "SmallTable | None" = None,
     history: Path | None = None,
     history_decay: float = 1.0,
+    rejoin: Literal["auto", "always", "never"] = "auto",
     fields: str | Mapping[str, str] | Sequence[str] = (),
     date_order: Literal["auto", "dmy", "mdy"] = "auto",
     ratings: str | Sequence[str] = (),
@@ -87,6 +89,7 @@ def aggregate(
     banned: str | Iterable[str | int] = (),
     banned_file: "SmallTable | None" = None,
     reinstated: str | Iterable[str | int] = (),
+    max_damaged: float | None = None,
     ranks: bool = False,
     fuse: bool = False,
     probabilities: bool = False,
@@ -129,6 +132,7 @@ def aggregate(
         gold: Known answers to some tasks: a file, a table, or a Series by task.
         history: An earlier result folder, from which the workers' records start.
         history_decay: How much of the history to keep, from 0 to 1.
+        rejoin: Whether a task with the id of one in the history is that task. `auto` goes by their answers.
         fields: A form's columns, each with its kind: `text`, `rating`, `label`, `set`, `number` or `date`.
         date_order: Whether 03/05/2026 has its day or its month first. By default its column decides.
         ratings: Numeric columns to aggregate in place of text.
@@ -141,7 +145,8 @@ def aggregate(
         banned: Workers to remove.
         banned_file: The same, as a file or table with a worker column.
         reinstated: Workers whose removal in the history is forgotten.
-        ranks: Write the `answers` table too.
+        max_damaged: The share of the rows that may be unreadable or invalid, for the batch to pass.
+        ranks: Write each text's `score` and `rank` in the `answers` table.
         fuse: Add the column `fused`, a word-by-word vote of the answers.
         probabilities: Add each class's probability to `tasks`, and each worker's confusions to `workers`.
         keep_embeddings: Add e and ê to the tables.
@@ -161,4 +166,4 @@ def aggregate(
         settings = with_evident_fields(data, settings, chosen.spark)
         wanted = fields_for(settings)
         done = run(open_log(data, ColumnRequest.for_log(settings, wanted), chosen), wanted, settings, chosen)
-        return Result(done.manifest, done.tables, chosen)
+        return Result(done.manifest | {"verdict": verdict(done.manifest)}, done.tables, chosen)

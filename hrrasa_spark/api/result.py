@@ -15,6 +15,7 @@ from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline import publish
 from hrrasa_spark.pipeline.manifest import fields_in
+from hrrasa_spark.pipeline.schemas import Names
 from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
 from hrrasa_spark.storage.folder import ResultFolder
@@ -71,7 +72,7 @@ class Result(Generic[Table]):
         if not self._makers:
             raise ResultError("This result has been released. Write it first, and open the folder.")
         if name not in self._makers:
-            raise ResultError(f"This result was written without the table {name!r}. Run it with --ranks.")
+            raise ResultError(f"This result has format 1, and no table {name!r}. Run its job again.")
         if name not in self._frames:
             self._frames[name] = self._makers[name]()
         return self._frames[name]
@@ -91,14 +92,14 @@ class Result(Generic[Table]):
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""
         path, report = parse_value("path", text, path), page.document(self.manifest)
-        publish.write_folder(path, overwrite, self.manifest, self.frame, report, self._engine)
+        publish.write_folder(path, overwrite, self.manifest, self._written, report, self._engine)
 
     def save_as_tables(self, prefix: str, overwrite: bool = False) -> list[str]:
         """Save each table in the catalog as `prefix` and its name, such as `main.crowd.run_tasks`."""
         names = list(self.manifest["tables"])
         publish.check_tables(prefix, names, self.manifest["inputs"], overwrite, self._engine.spark)
         for name in names:
-            publish.save_table(self._native(name), prefix + name, overwrite)
+            publish.save_table(self._engine.native(self._written(name)), prefix + name, overwrite)
         return [prefix + name for name in names]
 
     def release(self) -> None:
@@ -117,6 +118,13 @@ class Result(Generic[Table]):
 
     def _repr_html_(self) -> str:
         return page.fragment(self.manifest)
+
+    def _written(self, name: str) -> Frame:
+        frame, fields = self.frame(name), fields_in(self.manifest)
+        if name != "answers" or self.manifest["settings"]["ranks"]:
+            return frame
+        ranking = {Names(fields).of(field, role) for field in fields for role in field.ranking}
+        return self._engine.without(frame, ranking)
 
     def _native(self, name: str) -> Any:
         if name not in self._natives:

@@ -6,17 +6,19 @@ All that can be refused without Spark is refused before Spark starts.
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import hrrasa_spark
 from hrrasa_spark.cli.engine import session_for, spark_needs
 from hrrasa_spark.core import parsers
-from hrrasa_spark.core.errors import InputError, ResultError, SettingsError
+from hrrasa_spark.core.errors import BatchFailedError, InputError, ResultError, SettingsError
 from hrrasa_spark.core.settings import Settings, read_config, refuse_unknown
+from hrrasa_spark.decisions.verdict import unsoundness
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.readers.files import looks_like_table
+from hrrasa_spark.storage.chain import earlier_in_series
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 from hrrasa_spark.storage.folder import REPORT, TABLES, ResultFolder
 
@@ -28,6 +30,7 @@ class Job:
     inputs: Sequence[str] = ()
     out: str | None = None
     overwrite: bool = False
+    series: bool = False
     save_as: str | None = None
 
 
@@ -41,13 +44,14 @@ def aggregate(given: dict[str, Any]) -> str:
     needs = spark_needs(job.inputs, others, settings.where, save_as=job.save_as, spark_conf=spark_conf)
     slow = ("hrrasa_spark.api.aggregation", "hrrasa_spark.report.charts")
     with session_for(settings.engine, needs, job.inputs, spark_conf, *slow) as spark:
+        if job.out and job.series:
+            settings = _in_series(job.out, settings, spark)
         if job.out:
             ResultFolder(job.out, spark).check(job.overwrite, _named(job.inputs, spark), settings.as_json())
         if job.save_as:
             from hrrasa_spark.pipeline.publish import check_tables  # the pipeline is slow to import
 
-            names = [name for name in TABLES if settings.ranks or name != "answers"]
-            check_tables(job.save_as, names, job.inputs, job.overwrite, spark)
+            check_tables(job.save_as, TABLES, job.inputs, job.overwrite, spark)
         with hrrasa_spark.aggregate(list(job.inputs), spark, settings) as result:
             lines = [repr(result), f"Engine    {'local' if spark is None else 'spark'}"]
             if job.out:
@@ -55,7 +59,11 @@ def aggregate(given: dict[str, Any]) -> str:
                 lines.append(f"Written   {job.out}: {', '.join(result.manifest['tables'])} and {REPORT}")
             if job.save_as:
                 lines.append(f"Saved     {', '.join(result.save_as_tables(job.save_as, job.overwrite))}")
-    return "\n".join([*lines, f"Took      {time.monotonic() - started:.1f} s"])
+    outcome = "\n".join([*lines, f"Took      {time.monotonic() - started:.1f} s"])
+    if (verdict := result.manifest["verdict"]) and not verdict["passed"]:
+        print(outcome, flush=True)
+        raise BatchFailedError(f"The result is written, and does not pass: {'; '.join(verdict['faults'])}.")
+    return outcome
 
 
 def evaluate(given: dict[str, Any]) -> str:
@@ -110,6 +118,7 @@ def _job(given: dict[str, Any]) -> tuple[Job, Settings]:
         "inputs": parsers.paths,
         "out": parsers.text,
         "overwrite": parsers.switch,
+        "series": parsers.switch,
         "save_as": parsers.text,
     }
     job = Job(
@@ -124,7 +133,15 @@ def _job(given: dict[str, Any]) -> tuple[Job, Settings]:
         raise SettingsError("Name the log: one or more files, folders or globs, or a catalog table.")
     if not (job.out or job.save_as):
         raise SettingsError("Name the result folder with --out.")
+    if job.series and (settings.history or not job.out):
+        raise SettingsError("series finds the history beside --out, so it needs that and no --history.")
     return job, settings
+
+
+def _in_series(out: str, settings: Settings, spark: Any) -> Settings:
+    earlier = earlier_in_series(ResultFolder(out, spark), spark)
+    sound = (path for path, manifest in earlier if not unsoundness(manifest, settings.max_damaged))
+    return replace(settings, history=next(sound, None))
 
 
 def _check_locally(job: Job, settings: Settings) -> None:

@@ -8,8 +8,10 @@ from typing import NoReturn
 
 from hrrasa_spark.cli.parser import make_parser
 from hrrasa_spark.cli.progress import showing_progress
-from hrrasa_spark.core.errors import HrrasaError, SettingsError
+from hrrasa_spark.core.errors import BatchFailedError, HrrasaError, SettingsError
 from hrrasa_spark.core.spark_errors import cause_of
+
+_STATUSES: dict[type, int] = {SettingsError: 2, BatchFailedError: 3}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -27,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         cause = str(error) if isinstance(error, HrrasaError | OSError) else cause_of(error)
         if cause is None or {"DATABRICKS_RUNTIME_VERSION", "HRRASA_SPARK_DEBUG"} & set(os.environ):
             raise
-        _fail(cause, 2 if isinstance(error, SettingsError) else 1)
+        _fail(cause, _STATUSES.get(type(error), 1))
 
 
 def _fail(message: str, status: int) -> NoReturn:

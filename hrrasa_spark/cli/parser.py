@@ -45,6 +45,11 @@ def make_parser() -> argparse.ArgumentParser:
     job.add_argument("inputs", nargs="*", metavar="INPUT", help="files, folders, globs or a catalog table")
     job.add_argument("--out", metavar="DIR", help="the result folder")
     job.add_argument("--overwrite", action="store_true", help="replace a complete result")
+    job.add_argument(
+        "--series",
+        action="store_true",
+        help="take the latest sound result that sorts before DIR, beside it, as the history",
+    )
     job.add_argument("--config", metavar="FILE", help="a TOML file of settings, which flags override")
     job.add_argument(
         "--save-as", metavar="PREFIX", help="also save catalog tables, named PREFIXtasks and so on"

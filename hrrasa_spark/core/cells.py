@@ -170,3 +170,23 @@ def as_lists(rows: Array) -> pa.Array:
 def ranks(column: Column) -> Array:
     """A number for each cell, in the order of their values. Equal cells share one."""
     return np.asarray(pc.rank(whole(column), sort_keys="ascending", tiebreaker="dense"))
+
+
+def exactly_as(ids: Column, kind: pa.DataType) -> Column:
+    """Ids in another type, with null for one that it cannot hold: `007` is not the number 7."""
+    if ids.type == kind:
+        return ids
+    texts = as_text(ids)
+    try:
+        cast = texts.cast(kind)
+    except pa.ArrowInvalid:
+        coded = whole(texts).dictionary_encode()
+        cast = pa.array([_as_type(text, kind) for text in coded.dictionary], kind).take(coded.indices)
+    return pc.if_else(pc.equal(as_text(cast), texts), cast, None)
+
+
+def _as_type(text: pa.Scalar, kind: pa.DataType) -> Any:
+    try:
+        return text.cast(kind).as_py()
+    except pa.ArrowInvalid:
+        return None

@@ -24,6 +24,10 @@ class SetupError(HrrasaError):
     """Something that the job needs is not installed or not allowed here."""
 
 
+class BatchFailedError(HrrasaError):
+    """The command wrote its result, which is not within the limits that were set."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
     by_lower = {option.lower(): option for option in known}

@@ -92,3 +92,11 @@ def _vector(cell: Any) -> Array:
     except (TypeError, ValueError):
         return np.zeros(0, np.float32)
     return vector if vector.ndim == 1 else np.zeros(0, np.float32)
+
+
+def written(column: Column, decimal: str) -> Column:
+    """Cells as text that `numbers` reads as the same values."""
+    texts = as_text(column)
+    return (
+        pc.replace_substring(texts, ".", ",") if decimal == "comma" and texts.type != column.type else texts
+    )

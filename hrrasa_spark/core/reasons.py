@@ -30,6 +30,9 @@ class Reason(IntEnum):
 
 LABELS = ["", *(reason.label for reason in Reason)]  # by value
 
+# These removals rest on statistics, so a later run judges them afresh.
+STATISTICAL = (Reason.NEVER_VARIES, Reason.LOW_CORRELATION)
+
 # These say that a log is damaged or misread, where the others are part of collecting answers.
 DAMAGE = (
     Reason.UNREADABLE,

@@ -108,6 +108,12 @@ class Settings:
         None, parsers.text, "EARLIER_OUT", "start from what an earlier result learnt about the workers"
     )
     history_decay: float = _setting(1.0, parsers.SHARE, "X", "how much of the history to keep")
+    rejoin: Literal["auto", "always", "never"] = _setting(
+        "auto",
+        parsers.one_of("auto", "always", "never"),
+        "auto|always|never",
+        "whether a task with the id of one in the history is that task; auto goes by their answers",
+    )
 
     fields: Any = _setting(
         (),
@@ -150,7 +156,14 @@ class Settings:
         (), parsers.names, "W1,W2,...", "forget the history's removal of these workers"
     )
 
-    ranks: bool = _setting(False, parsers.switch, None, "also write the answers table")
+    max_damaged: float | None = _setting(
+        None,
+        parsers.SHARE,
+        "X",
+        "fail, after writing, if a greater share of the rows is unreadable or invalid",
+    )
+
+    ranks: bool = _setting(False, parsers.switch, None, "add each text's score and rank to the answers table")
     fuse: bool = _setting(
         False, parsers.switch, None, "add the column fused, a word-by-word vote of the answers"
     )

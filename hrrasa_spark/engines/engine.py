@@ -1,6 +1,6 @@
 """The few operations on which every stage is written, once, for pandas and for Spark."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -69,7 +69,16 @@ class Engine(Protocol):
         self, frame: Frame, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
     ) -> Frame: ...
 
-    def union(self, frames: Sequence[Frame]) -> Frame: ...
+    def union(self, frames: Sequence[Frame]) -> Frame:
+        """By name, with nulls for the columns that a frame lacks."""
+
+    def without(self, frame: Frame, columns: Collection[str]) -> Frame: ...
+
+    def task_ids(self, frame: Frame) -> Frame:
+        """Its distinct tasks."""
+
+    def matching(self, frame: Frame, tasks: Frame) -> Frame:
+        """The rows whose task is among these `task_ids`, which are of the same type."""
 
     def schema(self, frame: Frame) -> pa.Schema: ...
 

@@ -1,6 +1,6 @@
 """The in-process engine: a list of parts and a plain loop. It needs no JVM and no pyspark."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,16 @@ class LocalEngine:
         return function(frame)
 
     def union(self, frames: Sequence[pa.Table]) -> pa.Table:
-        return pa.concat_tables(frames)
+        return pa.concat_tables(frames, promote_options="default")
+
+    def without(self, frame: pa.Table, columns: Collection[str]) -> pa.Table:
+        return frame.select([name for name in frame.column_names if name not in columns])
+
+    def task_ids(self, frame: pa.Table) -> pa.Table:
+        return pa.table({"task": pc.unique(frame["task"]).drop_null()})
+
+    def matching(self, frame: pa.Table, tasks: pa.Table) -> pa.Table:
+        return frame.filter(pc.is_in(frame["task"], cells.whole(tasks["task"])))
 
     def schema(self, frame: pa.Table) -> pa.Schema:
         return frame.schema

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, owners
+from hrrasa_spark.core.arrays import Array, group_sums, owners
 from hrrasa_spark.core.tally import Bundle, Tally
 
 
@@ -43,6 +43,8 @@ class Block(ABC):
     worker: Array  # by answer: a position in `keys`
     overlap: Array  # by task: its number of answers
     task_keys: Array  # by task: a hash of its id
+    # By answer: the share of it that its worker's record does not have yet. None is for all of each.
+    novelty: Array | None = field(default=None, kw_only=True)
 
     @cached_property
     def task(self) -> Array:
@@ -67,6 +69,16 @@ class Block(ABC):
     @abstractmethod
     def round(self, parameters: Parameters) -> Tally | Bundle:
         """The sums from which the model learns. `parameters` follow the block's keys."""
+
+    def recorded(self, values: Array) -> Array:
+        """By worker: a sum that goes on their record, and so leaves out what a history has counted."""
+        if self.novelty is not None:
+            values = (values.T * self.novelty).T
+        return group_sums(self.worker, values, len(self.keys))
+
+    def evidence(self, is_compared: Array) -> dict[str, Array]:
+        """By worker: their answers in the fit, and how many of those are new to their record."""
+        return {"compared": np.bincount(self.worker, is_compared), "evidence": self.recorded(is_compared)}
 
     def tally(self, totals: dict[Any, Any] | None = None, **sums: Array) -> Tally:
         """A copy of the keys goes in, since a view of them would keep the whole block in memory."""

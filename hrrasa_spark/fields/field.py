@@ -10,20 +10,21 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array, ratio
-from hrrasa_spark.core.cells import Column
+from hrrasa_spark.core.cells import Column, as_text
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Block, Parameters
 
 Columns = dict[str, Any]  # NumPy or Arrow arrays of one length, by role
+GOLD = ("gold seen", "gold score", "gold best")  # a worker's answers to gold, their scores, and the best ones
 Piece = tuple[Any, bool]  # some of an answer, and whether to mark it as differing from the result
 
 
@@ -50,6 +51,18 @@ class Parsed:
     totals: Counter[Any] = field(default_factory=Counter)
 
 
+class Novelty(NamedTuple):
+    """By answer. A share is the part of it that its worker's record does not have yet."""
+
+    is_earlier: Array  # whether it comes from the history, and not from the log
+    is_seen: Array  # whether the history has it
+    fit: Array  # a lone answer was never counted
+    gold: Array  # a task may have become gold since
+
+    def take(self, at: Array) -> "Novelty":
+        return Novelty(*(each[at] for each in self))
+
+
 @dataclass(frozen=True)
 class Answers:
     """The answers of a batch that go into one field's fit, in order of task."""
@@ -61,6 +74,18 @@ class Answers:
     values: Array | None  # `Parsed.values` of the whole batch, since embeddings are too large to copy
     at: Array  # by answer: its row in `values`
     gold: pa.Table | None  # with the tasks' `number`, in order
+    novelty: Novelty | None = None  # None unless the history has some of these tasks
+
+    def fit_shares(self, order: Array | slice = slice(None)) -> Array | None:
+        return self.novelty and self.novelty.fit[order]
+
+    def gold_sums(
+        self, block: Block, score: Array, best: Array, order: Array | slice = slice(None)
+    ) -> Columns:
+        """By worker: their `GOLD` sums, from scores that are by the block's answer and NaN off gold."""
+        seen = ~np.isnan(score) * (self.novelty.gold[order] if self.novelty else 1.0)
+        terms = (seen, seen * np.nan_to_num(score), seen * best)
+        return {name: np.bincount(block.worker, each) for name, each in zip(GOLD, terms, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -86,8 +111,8 @@ class Screening:
     sums: Tally = field(default_factory=Tally)  # for `screening_columns`
 
 
-# Sums a function of (task, worker's key, values) over the usable answers of every batch.
-Reduce = Callable[[Callable[[Array, Array, Array], Tally]], Tally]
+# Sums a function of (task, worker's key, values, `Novelty.fit`) over the usable answers of every batch.
+Reduce = Callable[[Callable[[Array, Array, Array, Array], Tally]], Tally]
 
 
 class WorkerModel(Protocol):
@@ -122,6 +147,7 @@ class Field(ABC):
     name: str
     prefix: str = ""  # of its own columns in a result, such as `confidence`
     is_defended: bool = False  # whether rings, pasted answers and blanks are allowed for
+    ranking: tuple[str, ...] = ()  # those of its `answer_types` that are written only with `ranks`
     is_screened: bool = False  # whether `screen` does anything, for which the batches have to be kept
 
     @property
@@ -171,6 +197,14 @@ class Field(ABC):
         """The field, with what only the whole log shows, such as its classes."""
         return self
 
+    def in_force(self, stats: Tally) -> Tally:
+        """The stats that hold, where batches were packed in more than one way."""
+        return stats
+
+    def units(self, stats: Tally) -> dict[str, list[float]]:
+        """For each column, some measures that all grow with the unit that its values are in."""
+        return {}
+
     @abstractmethod
     def signature(self, stats: Tally) -> dict[str, Any]:
         """What gives a worker's record its meaning, and so must match in a history."""
@@ -186,6 +220,10 @@ class Field(ABC):
     def known(self, role: str, column: Column) -> tuple[Column, Array]:
         """The cells of gold or a truth as values, with null for none, and which of them are invalid."""
 
+    def as_cells(self, values: Column) -> Column:
+        """As text that `parse` reads as the same values."""
+        return as_text(values)
+
     def as_result(self, known: Column) -> Column:
         """Known values, for a column of `tasks`."""
         return known
@@ -194,8 +232,8 @@ class Field(ABC):
     def passes(self, rows: pa.Table, expected: pa.Table, tolerance: float) -> Array:
         """Whether each row matches its checkpoint."""
 
-    def screen(self, reduce: Reduce) -> Screening:
-        """The workers whose answers alone condemn them."""
+    def screen(self, reduce: Reduce, earlier: Tally) -> Screening:
+        """The workers whose answers alone condemn them, with the `screen_record` of a history."""
         return Screening()
 
     def screening_columns(self, screening: Screening, keys: Array) -> Columns:
@@ -207,7 +245,7 @@ class Field(ABC):
 
     @abstractmethod
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> WorkerModel:
-        """`today` has the `Packed.stats`, and `earlier` a history's `record_names`, for the same keys."""
+        """`today` has the `Packed.stats`, with all the gold so far, and `earlier` a history's records."""
 
     def coincidence(self, parameters: Parameters) -> float:
         """About how often two workers who both err make the same error by chance."""
@@ -216,10 +254,7 @@ class Field(ABC):
     def gold_columns(self, today: Tally) -> Columns:
         """What the `workers` table says of each worker's answers to gold tasks."""
         mean = ratio(today["gold score"], today["gold seen"], np.nan)
-        return {
-            "gold_seen": today["gold seen"].astype(np.int64),
-            "gold_agreement": pa.array(mean, from_pandas=True),
-        }
+        return {"gold_agreement": pa.array(mean, from_pandas=True)}
 
     @abstractmethod
     def decide(self, block: Any, details: Any, parameters: Parameters) -> Decision: ...
@@ -248,6 +283,10 @@ class Field(ABC):
     @abstractmethod
     def describe(self, block: Any, details: Any, parameters: Parameters) -> Columns:
         """The rest of the `answer_types`, for every answer of the block."""
+
+    @abstractmethod
+    def errors(self, given: pa.Array, true: pa.Array) -> Array:
+        """How wrong each of these known values is: a text's WER as a share, a squared error, or 0 or 1."""
 
     @abstractmethod
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> dict[str, float]:

@@ -34,7 +34,7 @@ class Reliability:
         self._earlier, self._trust, self._crowd = earlier, trust, crowd
         self._guard, self._keys = settings.method == "guarded", today.keys
         self._evidence = today["evidence"] + earlier["evidence"]
-        self.has_evidence = bool(today["evidence"].any())
+        self.has_evidence = bool(today["compared"].any())
         self.prior = (  # the numerator of β
             self._evidence + IMAGINED_ANSWERS if self._guard else chi_squared(self._evidence, settings.alpha)
         )

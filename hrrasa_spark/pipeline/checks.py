@@ -25,7 +25,7 @@ def check_usable(counted: Tally) -> None:
     read = sum(totals[reason] for reason in Reason)
     if not read:
         raise InputError("The log is empty: none of its rows has an answer.")
-    if not totals[Reason.USED] or 2 * sum(totals[reason] for reason in DAMAGE) > read:
+    if not totals[Reason.USED] + totals["rejoined"] or 2 * sum(totals[reason] for reason in DAMAGE) > read:
         reasons = ", ".join(f"{count:,} {label}" for label, count in rejected_by_reason(totals).items())
         example = min(counted.labelled("fault"), default=None)
         raise InputError(

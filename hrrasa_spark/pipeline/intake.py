@@ -14,7 +14,8 @@ from hrrasa_spark.core.cells import is_blank
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.engines.engine import Part, task_heads
-from hrrasa_spark.fields.field import Field, Parsed
+from hrrasa_spark.fields.field import Field, Novelty, Parsed
+from hrrasa_spark.pipeline import rejoin
 from hrrasa_spark.pipeline.repeats import Repeats, find_repeats
 from hrrasa_spark.pipeline.rules import Removed, Rules
 from hrrasa_spark.readers.side_files import has_answer
@@ -34,6 +35,12 @@ class Batch:
     gold: pa.Table | None  # with the tasks' `number`, in order
     checkpoints: int  # how many of its tasks are
     differing: Array  # the repeats whose answer is not the one that was kept
+    novelty: Novelty | None  # by row, if some are from the history
+
+    @property
+    def is_today(self) -> Array:
+        """By row."""
+        return ~self.novelty.is_earlier if self.novelty else np.ones(len(self.task), bool)
 
     def usable(self, field: int) -> Array:
         """The rows whose answer to this field goes into the fit."""
@@ -45,7 +52,7 @@ class Batch:
 
 def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     """`rows` are whole tasks. Returns None if none of them is an answer."""
-    rows = _with_plain_cells(rows)
+    rows = rejoin.merged(_with_plain_cells(rows, rules.worker_type), rules.fields)
     parsed = [field.parse(rows) for field in rules.fields]
     fault = np.max([each.fault for each in parsed], axis=0)  # a row is used if any of its fields is
     task = np.cumsum(task_heads(rows["task"])) - 1
@@ -74,6 +81,13 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     if rules.strict:
         _refuse_unusable(rows, np.minimum(reason, fault))
     reason = _remove_workers(reason, keys, rules.removed)
+    task_keys, novelty = cells.id_keys(ids), None
+    gold = _gold(rules, rows, task, task_keys, use_platform=not has_embeddings)
+    if "age" in rows.column_names:
+        novelty, is_spent = rejoin.recognise(rows, keys, rules.fields, rules.decay, rules.anonymous)
+        if gold is not None:  # which needs no earlier answers, and would gather more every day
+            is_spent |= novelty.is_earlier & np.isin(task, gold["number"])
+        reason[is_spent] = np.minimum(reason[is_spent], Reason.REPEAT)
     repeats = (
         Repeats.none()
         if rules.anonymous
@@ -83,7 +97,6 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     )
     reason[repeats.lost] = Reason.REPEAT
 
-    task_keys = cells.id_keys(ids)
     # A line such as `Total`, which no worker stands behind, is no task.
     listed = has_task & (np.bincount(task, has_worker) > 0)
     failed, checkpoints = np.zeros(len(rows), bool), 0
@@ -97,7 +110,6 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
         for field in rules.fields:
             failed[checks] |= ~field.passes(rows.take(checks), expected, rules.tolerance)
 
-    gold = _gold(rules, rows, task, task_keys, use_platform=not has_embeddings)
     reason = np.minimum(reason, fault).astype(np.int8)
     return Batch(
         rows,
@@ -112,6 +124,7 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
         gold,
         checkpoints,
         repeats.differing,
+        novelty,
     )
 
 
@@ -120,9 +133,11 @@ def keep_batch(rules: Rules, rows: pa.Table) -> Part:
     return {"batch": take_in(rules, rows)}
 
 
-def _with_plain_cells(rows: pa.Table) -> pa.Table:
+def _with_plain_cells(rows: pa.Table, worker_type: pa.DataType) -> pa.Table:
     """Spark's columns arrive in their own types."""
     columns = cells.columns_of(rows)
+    if cells.is_text(worker_type):
+        columns["worker"] = cells.as_text(columns["worker"])
     return pa.table(
         {role: each if role == "embedding" else cells.plain(each) for role, each in columns.items()}
     )

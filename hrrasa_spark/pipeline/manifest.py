@@ -13,10 +13,11 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import find
 from hrrasa_spark.core.reasons import DAMAGE, Reason
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.core.tally import Bundle
+from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.checks import rejected_by_reason
 from hrrasa_spark.pipeline.fit import Fit
+from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.pack import LOG
 from hrrasa_spark.pipeline.rules import fields_for
 from hrrasa_spark.pipeline.sample import SAMPLE
@@ -42,6 +43,7 @@ def make_manifest(
     removed = Counter(workers["reason"].drop_null().to_pylist())
     rings = workers["ring"].drop_null().to_pylist() if "ring" in workers.column_names else []
     tables = {"tasks": totals["tasks"], "workers": len(workers), "rejected": sum(rejected.values())}
+    tables["answers"] = used + totals["rejoined"]
     figures = {
         name: each
         for number, field in enumerate(fields)
@@ -50,11 +52,12 @@ def make_manifest(
     return {
         "format_version": FORMAT_VERSION,
         "release": __version__,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": datetime.now(UTC).isoformat(timespec="microseconds"),
         "inputs": list(log.inputs),
         "platforms": log.platforms,
         "settings": settings.as_json(),
         "model": model,
+        "units": units_of(fields, stats),
         "counts": {
             "answers_read": used + tables["rejected"],
             "answers_used": used,
@@ -76,17 +79,40 @@ def make_manifest(
             "values_wild": sum(sums[number].totals["wild"] for number in range(len(fields))),
             "removed_by_reason": dict(sorted(removed.items())),
         },
-        "tables": tables | ({"answers": used} if settings.ranks else {}),
+        "tables": tables,
         "rounds": fit.rounds,
         "converged": fit.converged,
         "tolerance": fit.tolerance,
         "loss_history": fit.losses,
-        "notes": _notes(settings, log, stats),
+        "notes": _notes(settings, log, stats, len(fields)),
         "highlights": {
             "tasks": sums[SAMPLE].as_json() | {"agreement": figures},
             "workers": highlights(workers),
         },
     }
+
+
+def units_of(fields: Sequence[Field], stats: Bundle) -> dict[str, list[float]]:
+    return {name: each for i, field in enumerate(fields) for name, each in field.units(stats[i]).items()}
+
+
+def carried_on(history: History, bans: pa.Array, everyone: Tally) -> dict[str, Any]:
+    """What the manifest says of the history, and what else it keeps for a later run."""
+    absent = bans.filter(pa.array(find(everyone.keys, cells.id_keys(bans)) < 0))
+    found: dict[str, Any] = {"absent_bans": sorted(set(absent.to_pylist()))}
+    if history.manifest:
+        found["history"] = {
+            "format_version": history.manifest["format_version"],
+            "chain": [link.as_json() for link in history.chain],
+            "gone": sum(link.manifest is None for link in history.chain),
+            "without_answers": sum(
+                "answers" not in link.manifest["tables"] for link in history.chain if link.manifest
+            ),
+            "tasks_met_before": everyone.totals["earlier tasks"],
+            "answers_met_before": everyone.totals["seen before"],
+            "answers_rejoined": everyone.totals["rejoined"],
+        }
+    return found
 
 
 def settings_in(manifest: Mapping[str, Any]) -> Settings:
@@ -110,7 +136,7 @@ def fields_in(manifest: Mapping[str, Any]) -> list[Field]:
     return fields_for(settings_in(manifest))
 
 
-def _notes(settings: Settings, log: Log, stats: Bundle) -> list[str]:
+def _notes(settings: Settings, log: Log, stats: Bundle, fields: int) -> list[str]:
     totals, named = stats[LOG].totals, pa.array(settings.banned, pa.string())
     absent = named.take(np.flatnonzero(find(stats[LOG].keys, cells.id_keys(named)) < 0)).to_pylist()
     notes = {
@@ -120,5 +146,5 @@ def _notes(settings: Settings, log: Log, stats: Bundle) -> list[str]:
         "None of the gold tasks is in the log.": settings.gold is not None and not totals["gold tasks"],
         f"These banned workers are not in the log: {listed(absent)}.": absent,
     }
-    found = sorted({note for each in stats.values() for note in each.labelled("note")})
+    found = sorted({note for each in (LOG, *range(fields)) for note in stats[each].labelled("note")})
     return [note for note, applies in notes.items() if applies] + found

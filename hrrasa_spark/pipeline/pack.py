@@ -17,6 +17,7 @@ from hrrasa_spark.engines.engine import Part
 from hrrasa_spark.fields.blocks import Block
 from hrrasa_spark.fields.field import Answers, Field
 from hrrasa_spark.pipeline.intake import Batch, take_in
+from hrrasa_spark.pipeline.reuse import SHARED, SharedTasks
 from hrrasa_spark.pipeline.rules import Removed, Rules
 
 PACKED = ("blocks", "rows", "rejected", "stats")
@@ -61,7 +62,7 @@ def pack(fields: Sequence[Field], removed: Removed, batch: Batch | None) -> Part
     for number, field in enumerate(fields):
         at, stats[number] = batch.usable(number), Tally(totals=batch.parsed[number].totals.copy())
         is_invalid = np.isin(batch.parsed[number].fault, DAMAGE)
-        stats[number].totals["invalid"] = int((is_used & is_invalid).sum())
+        stats[number].totals["invalid"] = int((is_used & is_invalid & batch.is_today).sum())
         if len(at):
             packed = field.pack(_answers(field, batch, at, batch.parsed[number].values))
             tasks = batch.task[at][run_heads(batch.task[at])]
@@ -73,10 +74,19 @@ def pack(fields: Sequence[Field], removed: Removed, batch: Batch | None) -> Part
     gold = batch.gold
     if gold is not None:
         gold = gold.take(pc.index_in(np.flatnonzero(batch.listed), cells.whole(gold["number"])))
-    answers = _selected(batch.rows, "worker", "assignment", "row").filter(is_used)
-    blanks = np.bincount(batch.task, batch.reason == Reason.BLANK)[batch.listed].astype(np.int32)
+    answers = _selected(batch.rows, "worker", "assignment", "time", "row")
+    answers = answers.append_column("is_earlier", [~batch.is_today]).filter(is_used)
+    blanks = np.bincount(batch.task, (batch.reason == Reason.BLANK) & batch.is_today)[batch.listed].astype(
+        np.int32
+    )
     rows = BatchRows(ids, _kept(batch), gold, answers, task_number[batch.task[is_used]], blanks, places)
     stats[LOG] = _counts(batch, rows)
+    if batch.novelty:
+        at = np.flatnonzero(np.max([each.fault for each in batch.parsed], axis=0) == Reason.USED)
+        given = _selected(batch.rows, *(role for field in fields for role in field.names)).take(at)
+        stats[SHARED] = SharedTasks.of(
+            given, batch.task_keys[batch.task[at]], batch.keys[at], ~batch.is_today[at]
+        )
     return {"blocks": blocks, "rows": rows, "rejected": _rejected(fields, batch), "stats": stats}
 
 
@@ -91,7 +101,8 @@ def _answers(field: Field, batch: Batch, at: Array, values: Array | None) -> Ans
         gold = gold.drop(["number"]).append_column("number", [renumbered]) if len(gold) else None
     table = _selected(batch.rows, "worker", *field.names)
     table = table if len(at) == len(table) else table.take(at)
-    return Answers(table, number[batch.task[at]], batch.keys[at], batch.task_keys[answered], values, at, gold)
+    novelty, task_keys = batch.novelty and batch.novelty.take(at), batch.task_keys[answered]
+    return Answers(table, number[batch.task[at]], batch.keys[at], task_keys, values, at, gold, novelty)
 
 
 def _kept(batch: Batch) -> dict[str, pa.Array]:
@@ -115,7 +126,12 @@ def _counts(batch: Batch, rows: BatchRows) -> Tally:
     totals.update(
         {"lone tasks": int((overlap == 1).sum()), "empty tasks": int(((overlap == 0) & is_open).sum())}
     )
-    totals.update({Reason(why): int(count) for why, count in enumerate(np.bincount(batch.reason)) if count})
+    reasons, is_used = np.bincount(batch.reason[batch.is_today]), batch.reason == Reason.USED
+    totals.update({Reason(why): int(count) for why, count in enumerate(reasons) if count})
+    if batch.novelty:
+        totals["rejoined"] = int((is_used & ~batch.is_today).sum())
+        totals["seen before"] = int((is_used & batch.is_today & batch.novelty.is_seen).sum())
+        totals["earlier tasks"] = len(np.unique(batch.task[~batch.is_today]))
     if rows.gold is not None:
         totals["gold tasks"] = len(rows.tasks) - rows.gold["number"].null_count
     if totals[Reason.UNREADABLE]:
@@ -126,12 +142,12 @@ def _counts(batch: Batch, rows: BatchRows) -> Tally:
         totals["repeated task", min(cells.as_text(batch.rows["task"].take(batch.differing)).to_pylist())] = 1
     for role in {"note", "section"} & set(batch.rows.column_names):
         totals.update((role, each) for each in batch.rows[role].drop_null().unique().to_pylist())
-    sums = {"n_answers": np.bincount(worker, batch.reason[named] == Reason.USED)}
+    sums = {"n_answers": np.bincount(worker, (is_used & batch.is_today)[named])}
     return Tally(keys, sums, totals, cells.whole(batch.rows["worker"].take(named[first])))
 
 
 def _rejected(fields: Sequence[Field], batch: Batch) -> pa.Table:
-    at = np.flatnonzero(batch.reason != Reason.USED)
+    at = np.flatnonzero((batch.reason != Reason.USED) & batch.is_today)
     rows = batch.rows.take(at)
     kept = _selected(rows, "source", "task", "worker", *(role for field in fields for role in field.names))
     kept = kept.append_column("reason", pa.array(LABELS).take(batch.reason[at]))

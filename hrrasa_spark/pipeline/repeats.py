@@ -32,7 +32,7 @@ def find_repeats(
     fields: Sequence[Field],
     parsed: Sequence[Parsed],
 ) -> Repeats:
-    """A usable answer beats one that is not, then the latest wins, then an order by content alone."""
+    """A usable answer beats one that is not, then the latest wins, then today's, then an order by content."""
     pair = keys[eligible] + task[eligible].astype(np.uint64)
     ordered = np.sort(pair)
     rivals = eligible[find(ordered[~run_heads(ordered)], pair) >= 0]
@@ -45,14 +45,18 @@ def find_repeats(
     ] + answers
     for values in (each.values for each in parsed if each.values is not None):
         content.append(stable_hash(np.array([row.tobytes() for row in values[rivals]], object)))
+    is_earlier = (
+        np.asarray(table["age"].is_valid()) if "age" in table.column_names else np.zeros(len(table), bool)
+    )
 
     def losers(times: Array) -> Repeats:
-        order = np.lexsort((*content, -times, -fault[rivals], keys[rivals], task[rivals]))
+        order = np.lexsort((*content, is_earlier, -times, -fault[rivals], keys[rivals], task[rivals]))
         wins = run_heads(task[rivals[order]]) | run_heads(keys[rivals[order]])
         winner = order[wins][np.cumsum(wins) - 1]
         differs = np.any([each[order] != each[winner] for each in answers], axis=0) & (
             fault[rivals[order]] == Reason.USED
         )
+        differs &= ~is_earlier[order] & ~is_earlier[winner]
         return Repeats(np.sort(rivals[order[~wins]]), np.sort(rivals[order[differs]]))
 
     if "time" not in table.column_names:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.reasons import Reason
@@ -24,6 +25,9 @@ Removed = Mapping[Reason, Array]  # the sorted keys of the workers who are remov
 class Rules:
     fields: Sequence[Field]
     removed: Removed
+    bans: pa.Array  # the ids of all who are banned, by this run or while absent from earlier ones
+    worker_type: pa.DataType
+    decay: float  # of the history
     gold: ReferenceAnswers | None
     checkpoints: ReferenceAnswers | None
     tolerance: float
@@ -50,17 +54,21 @@ def make_rules(
         gold = read_reference(settings.gold, fields, settings, spark, "gold", "embedding" in log.names)
     if settings.checkpoints is not None:
         checkpoints = read_reference(settings.checkpoints, fields, settings, spark, "list of checkpoints")
-    banned = keys_of(settings.banned)
+    named = pa.array(settings.banned, pa.string())
     if settings.banned_file is not None:
         worker = id_inputs(settings, "worker")
         listed = read_small(settings.banned_file, worker, settings, spark, "list of banned workers")
-        banned = np.union1d(banned, keys_of(listed["worker"]))
+        named = pa.concat_arrays([named, cells.whole(cells.as_text(listed["worker"])).drop_null()])
+    banned = keys_of(named)
     earlier = np.sort(np.concatenate([banned[:0], *history.removed.values()]))
     removed = {Reason.BANNED: banned, Reason.REMOVED_EARLIER: earlier}
     removed = {why: keys for why, keys in removed.items() if len(keys)}
     return Rules(
         fields,
         removed,
+        pa.concat_arrays([named, pa.array(history.absent_bans, pa.string())]),
+        history.worker_type(log.field("worker").type),
+        settings.history_decay,
         gold,
         checkpoints,
         settings.checkpoint_tolerance,

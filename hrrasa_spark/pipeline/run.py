@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.reasons import Reason
@@ -20,8 +21,10 @@ from hrrasa_spark.pipeline.decide import DECIDED, Decider
 from hrrasa_spark.pipeline.fit import fit
 from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.intake import keep_batch
-from hrrasa_spark.pipeline.manifest import make_manifest
+from hrrasa_spark.pipeline.manifest import carried_on, make_manifest, units_of
 from hrrasa_spark.pipeline.pack import LOG, PACKED, pack, take_in_and_pack
+from hrrasa_spark.pipeline.rejoin import with_earlier
+from hrrasa_spark.pipeline.reuse import SHARED
 from hrrasa_spark.pipeline.rules import Rules, make_rules
 from hrrasa_spark.pipeline.schemas import Schemas, kept_names
 from hrrasa_spark.pipeline.tables import Makers, table_makers
@@ -47,24 +50,29 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, s
     history = History.read(settings, fields, engine.spark)
     history.check(_signature(fields, Bundle(), settings))
     rules = make_rules(settings, fields, schema, history, engine.spark, strict)
+    schema = schema.set(schema.get_field_index("worker"), pa.field("worker", rules.worker_type))
 
-    packed, stats, verdicts = _pack(log, rules, settings, engine)
-    fields = [field.reparsed(stats[number]) for number, field in enumerate(fields)]
-    if any(ours is not first for ours, first in zip(fields, rules.fields, strict=True)):
-        packed, stats, verdicts = _pack(log, replace(rules, fields=fields), settings, engine)
+    if settings.rejoin == "never":
+        history = replace(history, chain=())
+    packed, stats, verdicts, fields = _read(log, rules, history, settings, engine)
+    if settings.rejoin == "auto" and SHARED in stats and stats[SHARED].are_other_tasks(fields):
+        history = replace(history, chain=())
+        packed, stats, verdicts, fields = _read(log, rules, history, settings, engine)
     history.check(signature := _signature(fields, stats, settings))
-    check_usable(stats[LOG])
+    history.check_units(units_of(fields, stats), stats[LOG].totals["tasks"], settings)
     if not strict:
         check_repeats(stats[LOG], log, settings, engine)
 
-    fields = [field.for_stats(stats[number]) for number, field in enumerate(fields)]
     everyone: Tally = history.joined(stats[LOG])
-    today = [stats[number].aligned(everyone.keys) for number in range(len(fields))]
+    today = [
+        history.with_gold(field, field.in_force(stats[number]).aligned(everyone.keys))
+        for number, field in enumerate(fields)
+    ]
     models = [
         field.model(own, history.record(field, everyone.keys), settings)
         for field, own in zip(fields, today, strict=True)
     ]
-    packed = packed.sized_for(everyone.totals[Reason.USED])
+    packed = packed.sized_for(everyone.totals[Reason.USED] + everyone.totals["rejoined"])
     fitted = fit(packed, fields, models, settings)
     removals = [history.removed, rules.banned, verdicts.removed]
 
@@ -81,19 +89,34 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, s
         for name, column in field.decided_columns(sums[number], len(workers)).items():
             workers = workers.append_column(field.prefix + name, column)
     manifest = make_manifest(settings, log, fields, signature, stats, fitted, workers, sums)
+    manifest |= carried_on(history, rules.bans, everyone)
     sums = Bundle({number: sums[number] for number, field in enumerate(fields) if field.finishes_later})
     tables = table_makers(decider, packed, decided, sums, log.source) | {"workers": partial(itself, workers)}
     return Run(manifest, tables, packed, models, decider)
 
 
+def _read(
+    log: Log, rules: Rules, history: History, settings: Settings, engine: Engine
+) -> tuple[Parts, Bundle, screen.Verdicts, list[Field]]:
+    """The blocks, and the fields as the whole log shows them to be."""
+    if history.chain:
+        log = replace(log, frame=with_earlier(log.frame, history.chain, rules.fields, engine))
+    packed, stats, verdicts = _pack(log, rules, history, settings, engine)
+    fields = [field.reparsed(stats[number]) for number, field in enumerate(rules.fields)]
+    if any(ours is not first for ours, first in zip(fields, rules.fields, strict=True)):
+        packed, stats, verdicts = _pack(log, replace(rules, fields=fields), history, settings, engine)
+    check_usable(stats[LOG])
+    return packed, stats, verdicts, [field.for_stats(stats[number]) for number, field in enumerate(fields)]
+
+
 def _pack(
-    log: Log, rules: Rules, settings: Settings, engine: Engine
+    log: Log, rules: Rules, history: History, settings: Settings, engine: Engine
 ) -> tuple[Parts, Bundle, screen.Verdicts]:
     """Shuffle the log by task, the only time that it moves, and reduce it to blocks."""
     progress.step("Reading the log and comparing its answers")
     if screen.is_needed(rules.fields, settings):
         batches = engine.by_task(log.frame, partial(keep_batch, rules), ["batch"], log.size)
-        verdicts = screen.screen(batches, rules.fields, settings)
+        verdicts = screen.screen(batches, rules.fields, history, settings)
         packed = batches.map(partial(pack, rules.fields, verdicts.removed), ["batch"], PACKED)
     else:
         verdicts = screen.Verdicts.none(rules.fields)

@@ -67,7 +67,9 @@ class Schemas(Names):
             for field in self.fields
             for name, kind in self.named(field, field.answer_types).items()
         }
-        return pa.schema(self._ids("task", "worker", "assignment") | types | self._ids("row"))
+        time = {"time": pa.string()} if "time" in self.log.names else {}
+        more = self._own(time | {"is_gold": pa.bool_(), "is_earlier": pa.bool_()})
+        return pa.schema(self._ids("task", "worker", "assignment") | types | more | self._ids("row"))
 
     @cached_property
     def rejected(self) -> pa.Schema:

@@ -14,6 +14,7 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.engines.engine import Parts
 from hrrasa_spark.fields.field import Field, Screening
+from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.intake import Batch
 from hrrasa_spark.pipeline.rules import Removed
 
@@ -35,7 +36,7 @@ def is_needed(fields: Sequence[Field], settings: Settings) -> bool:
     return settings.checkpoints is not None or any(field.is_screened for field in fields)
 
 
-def screen(batches: Parts, fields: Sequence[Field], settings: Settings) -> Verdicts:
+def screen(batches: Parts, fields: Sequence[Field], history: History, settings: Settings) -> Verdicts:
     removed: dict[Reason, Array] = {}
     checkpoints = Tally()
     if settings.checkpoints is not None:
@@ -47,7 +48,8 @@ def screen(batches: Parts, fields: Sequence[Field], settings: Settings) -> Verdi
 
     progress.step("Screening the workers")
     screenings = [
-        field.screen(partial(_reduce, batches, dict(removed), number)) for number, field in enumerate(fields)
+        field.screen(partial(_reduce, batches, dict(removed), number), history.record(field))
+        for number, field in enumerate(fields)
     ]
     for why, keys in (item for screening in screenings for item in screening.removed.items()):
         removed[why] = np.union1d(removed.get(why, keys), keys)
@@ -86,4 +88,5 @@ def _field_sums(removed: Removed, field: int, function: Callable[..., Tally], ba
     if batch is None or (values := batch.parsed[field].values) is None:
         return Tally()
     at = batch.without(removed).usable(field)
-    return function(batch.task[at], batch.keys[at], values[at]) if len(at) else Tally()
+    novelty = batch.novelty.fit[at] if batch.novelty else np.ones(len(at))
+    return function(batch.task[at], batch.keys[at], values[at], novelty) if len(at) else Tally()

@@ -14,6 +14,8 @@ from hrrasa_spark.pipeline.decide import Decider, Pending, spread
 from hrrasa_spark.pipeline.pack import BatchRows, Blocks
 from hrrasa_spark.pipeline.schemas import Schemas
 
+_IDS = ("worker", "assignment", "row")
+
 Makers = dict[str, Callable[[], Frame]]  # by table
 
 
@@ -44,7 +46,12 @@ def answer_rows(decider: Decider, blocks: Blocks, rows: BatchRows | None) -> pa.
     schemas = decider.schemas
     if rows is None:
         return schemas.answers.empty_table()
-    columns = cells.columns_of(rows.answers) | {"task": rows.tasks.take(rows.task)}
+    is_gold = (
+        np.zeros(len(rows.tasks), bool) if rows.gold is None else np.asarray(rows.gold["number"].is_valid())
+    )
+    columns = cells.columns_of(rows.answers) | {"is_gold": is_gold[rows.task]}
+    columns = {name if name in _IDS else schemas.own(name): each for name, each in columns.items()}
+    columns["task"] = rows.tasks.take(rows.task)
     for number, block in blocks.items():
         field, places = schemas.fields[number], rows.fields[number]
         parameters = decider.parameters[number].of(block.keys)

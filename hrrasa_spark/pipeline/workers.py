@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, find, ratio
+from hrrasa_spark.core.cells import as_lists
 from hrrasa_spark.core.reasons import LABELS, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import Field, WorkerModel
+from hrrasa_spark.fields.field import GOLD, Field, WorkerModel
 from hrrasa_spark.pipeline.rings import Rings
 from hrrasa_spark.pipeline.rules import Removed
 from hrrasa_spark.pipeline.sample import shortened
@@ -58,9 +59,13 @@ def workers_table(
     skills = []
     for field, today, model, screening in zip(fields, stats, models, verdicts.screenings, strict=True):
         own = field.screening_columns(screening, keys) | model.columns()
-        if settings.gold is not None or everyone.totals["gold tasks"]:
-            own |= field.gold_columns(today)
-        own |= {name: own.pop(name) for name in field.record_names}  # last
+        if settings.gold is not None or everyone.totals["gold tasks"] or today["gold seen"].any():
+            own |= {"gold_seen": np.ceil(today["gold seen"] - 1e-9).astype(np.int64)} | field.gold_columns(
+                today
+            )
+            own["gold_record"] = as_lists(np.column_stack([today[name] for name in GOLD]))
+        records = (*field.record_names, "screen_record", "gold_record")
+        own |= {name: own.pop(name) for name in records if name in own}  # last
         own["skill"] = pc.if_else(removed, None, own["skill"])
         skills.append(np.asarray(own["skill"]))
         columns |= {field.prefix + name: column for name, column in own.items()}

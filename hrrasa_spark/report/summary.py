@@ -33,9 +33,38 @@ def facts(manifest: Manifest) -> list[tuple[str, str]]:
         ("Tasks", f"{counts['tasks']:,}" + _by_reason({name: n for name, n in special.items() if n})),
         ("Workers", workers),
         *_defences(counts),
+        *(("History", line) for line in _history(manifest)),
         ("Fit", f"{settings['method']}, {outcome}"),
         *(("Note", note) for note in manifest["notes"]),
     ]
+
+
+def _history(manifest: Manifest) -> Iterator[str]:
+    if not (history := manifest.get("history")):
+        return
+    if not history["chain"]:
+        why = (
+            "as was asked"
+            if manifest["settings"]["rejoin"] == "never"
+            else "since their answers are unrelated"
+        )
+        yield f"The workers' records go on. Tasks with earlier ids are taken to be new ones, {why}."
+        return
+    results = len(history["chain"])
+    yield (
+        f"{results:,} result{'s' * (results > 1)}, with {history['tasks_met_before']:,} of these tasks: "
+        f"{history['answers_met_before']:,} answers were counted already, and "
+        f"{history['answers_rejoined']:,} earlier ones rejoin their tasks."
+    )
+    if history["gone"]:
+        yield f"{history['gone']:,} of them are gone, so their answers cannot be recognised or rejoined."
+    if history["format_version"] == 1:
+        yield (
+            "It has format 1: records, gold and bans go on, but not removals for low correlation, "
+            "and not the answers of any result before it."
+        )
+    if history["without_answers"]:
+        yield "One of format 1 kept no answers: only its chosen texts rejoin, and its tasks count no more."
 
 
 def _defences(counts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

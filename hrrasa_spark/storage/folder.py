@@ -19,7 +19,7 @@ from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.storage import lock
 from hrrasa_spark.storage.filesystems import storage_for
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 TABLES = ("tasks", "workers", "answers", "rejected")
@@ -34,8 +34,11 @@ class ResultFolder:
         self._spark = spark
         self._mark = f"{self.path}/{_MARK}"
 
+    def _is_complete(self) -> bool:
+        return self.storage.exists(f"{self.path}/{MANIFEST}")
+
     def manifest(self) -> dict[str, Any]:
-        if not self.storage.exists(f"{self.path}/{MANIFEST}"):
+        if not self._is_complete():
             if self.storage.exists(self._mark):
                 raise ResultError(f"{self.path} is incomplete: it has no {MANIFEST}. Run its job again.")
             raise ResultError(f"There is no result in {self.path}: it has no {MANIFEST}.")
@@ -119,7 +122,7 @@ class ResultFolder:
             raise ResultError(f"Another run has taken over {self.path}. Give each run its own folder.")
 
     def _refuse_complete(self, overwrite: bool) -> None:
-        if not overwrite and self.storage.exists(f"{self.path}/{MANIFEST}"):
+        if not overwrite and self._is_complete():
             raise ResultError(f"{self.path} holds a complete result. Pass --overwrite to replace it.")
 
     def _holds(self, path: str) -> bool:

@@ -29,18 +29,21 @@ def write_table(frame: Any, storage: Storage, folder: str, rows: int) -> None:
             )
 
 
-def read_table(storage: Storage, folder: str, spark: Any = None) -> Any:
+def read_table(storage: Storage, folder: str, spark: Any = None, columns: list[str] | None = None) -> Any:
     """On Spark if there is a session, and otherwise on the driver."""
     paths = _parts(storage, folder)
     if not paths:
         raise ResultError(f"{folder} has no Parquet files, though the manifest lists it.")
     if spark is not None:
-        return spark.read.parquet(storage.pattern(folder))
+        frame = spark.read.parquet(storage.pattern(folder))
+        return frame if columns is None else frame[columns]
     tables = []
     for path in paths:
         try:
             with storage.open(path) as stream:
-                tables.append(pq.ParquetFile(stream).read(use_threads=False).replace_schema_metadata())
+                tables.append(
+                    pq.ParquetFile(stream).read(columns, use_threads=False).replace_schema_metadata()
+                )
         except (OSError, pa.ArrowException) as error:
             raise ResultError(f"Cannot read {path}: {error}") from error
     return pa.concat_tables(tables)

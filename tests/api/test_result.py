@@ -7,7 +7,7 @@ import pytest
 
 from hrrasa_spark import aggregate, open_result
 from hrrasa_spark.core.errors import InputError, ResultError
-from tests.logs import CASES, LYRICS, PROJECT, assert_same_result, chosen, generated, log_of
+from tests.logs import CASES, LYRICS, assert_same_result, generated, log_of
 
 
 def test_explain_shows_each_answer_and_why_the_winner_won():
@@ -40,22 +40,20 @@ def test_a_written_result_opens_whole(tmp_path):
     assert (repr(opened), repr(opened.explain("line1"))) == (repr(result), repr(result.explain("line1")))
 
 
-def test_a_folder_of_format_1_opens_and_serves_as_history():
-    folder = PROJECT / "tests" / "formats" / "1"
-    opened = open_result(folder)
-    assert chosen(opened) == {"k1": "a quiet harbour", "k2": "seven bells"}
-    assert [len(each) for each in (opened.workers, opened.answers, opened.rejected)] == [4, 4, 2]
-    assert "a quiet harbour" in opened._repr_html_()
-    assert aggregate(log_of(("t", "w1", "x")), history=folder).workers["evidence"].sum() == 4
-
-
 def test_what_a_result_cannot_give_is_said(tmp_path):
     with aggregate(CASES / "tie.csv") as result:
         result.write(tmp_path / "out")
     with pytest.raises(ResultError, match="released"):
         _ = result.tasks
-    with pytest.raises(ResultError, match="--ranks"):
-        open_result(tmp_path / "out").explain("t1")
+
+
+def test_answers_are_always_written_and_ranks_adds_two_columns(tmp_path):
+    for ranks in (False, True):
+        aggregate(CASES / "toloka_full.tsv", ranks=ranks).write(tmp_path / str(ranks))
+    plain, ranked = (open_result(tmp_path / str(ranks)) for ranks in (False, True))
+    pd.testing.assert_frame_equal(plain.answers, ranked.answers.drop(columns=["score", "rank"]))
+    assert plain.answers["assignment"].notna().all()
+    assert plain.explain("k1").answers["chosen"].tolist() == [True, False]
 
 
 def test_the_report_marks_the_words_that_differ():

@@ -4,11 +4,16 @@ import os
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hrrasa_spark import HRRASA, TextRASA, aggregate, evaluate, open_result
 from hrrasa_spark.core import limits
 from hrrasa_spark.core.errors import InputError, SetupError
+from hrrasa_spark.core.tally import Tally
+from hrrasa_spark.engines.engine import itself
+from hrrasa_spark.engines.spark import blobs
 from hrrasa_spark.storage.filesystems import is_connect
 from scripts.synthetic import EMOTIONS
 from tests.logs import (
@@ -172,3 +177,48 @@ def test_the_engine_setting_overrules_a_session_but_not_a_spark_frame(spark, on_
 def test_scratch_data_is_private(on_spark, tmp_path):
     on_spark(str(CASES / "tie.csv"), scratch=str(tmp_path))
     assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
+
+
+class Planted:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_path):
+    from hrrasa_spark.engines.spark.engine import SparkEngine
+
+    engine = SparkEngine(spark, str(tmp_path / "scratch"), 1)
+    frame = spark.createDataFrame(THREE, COLUMNS)
+    parts = engine.by_task(frame, lambda rows: {"sums": Tally()}, ["sums"])
+    (file,) = tmp_path.glob("scratch/*/parts/*.parquet")
+    forged = blobs.dumps(Planted(str(tmp_path / "was here")), b"a guess at the key").tobytes()
+    size = file.stat().st_size
+    written = pa.BufferOutputStream()
+    pq.write_table(pa.table({"sums": [forged]}), written, store_schema=False, write_statistics=False)
+    data = written.getvalue().to_pybytes()
+    footer = int.from_bytes(data[-8:-4], "little") + 8
+    file.write_bytes(data[:-footer].ljust(size - footer, b"\0") + data[-footer:])  # Spark has noted its size
+    for checksum in file.parent.glob(".*.crc"):
+        checksum.unlink()
+    with pytest.raises(SetupError, match="changed by another"):
+        parts.reduce(itself, "sums")
+    assert not (tmp_path / "was here").exists()
+    engine.release()
+
+
+@pytest.mark.classic
+def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monkeypatch):
+    from hrrasa_spark.engines.spark import sizing
+    from hrrasa_spark.engines.spark.engine import SparkEngine
+
+    monkeypatch.setattr(SparkEngine, "_has_unbounded_batches", True)
+    monkeypatch.setattr(sizing, "_BYTES_IN_A_BATCH", 250_000)
+    engine = SparkEngine(spark, partitions=1)
+    frame = spark.range(300_000).selectExpr("id AS task")
+    parts = engine.by_task(frame, lambda rows: {"weight": np.zeros(len(rows) * 5, np.uint8)}, ["weight"])
+    sizes = sizing.bytes_by_partition(parts.sized_for(10).frame)
+    engine.release()
+    assert sum(sizes) > 1_500_000 and max(sizes) < 600_000

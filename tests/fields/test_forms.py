@@ -138,9 +138,9 @@ def test_a_history_breaks_a_tie(tmp_path, name):
     aggregate(log, fields={name: FORM[name]}).write(tmp_path / "monday")
     pair = truth[:1].assign(boxes="paid", type="order"), truth[1:2].assign(boxes="", type="letter")
     for good, bad in (pair, pair[::-1]):
-        today = pd.concat([good.assign(task=0, worker=29), bad.assign(task=0, worker=0)])
+        today = pd.concat([good.assign(task=-1, worker=29), bad.assign(task=-1, worker=0)])
         result = aggregate(today, fields={name: FORM[name]}, history=tmp_path / "monday")
-        assert evaluate(result, good.assign(task=0)).scores[name]["accuracy"] == 1
+        assert evaluate(result, good.assign(task=-1)).scores[name]["accuracy"] == 1
 
 
 def test_a_ring_that_copies_whole_forms_has_one_voice():

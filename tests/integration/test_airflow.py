@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from hrrasa_spark import aggregate, open_result
-from scripts.servers import spark_environment
+from hrrasa_spark.cli import main
+from scripts.servers import free_port, server, spark_environment
 from tests.logs import PROJECT, assert_same_result, generated
 
 
@@ -28,8 +30,8 @@ def home(tmp_path_factory):
     return folder
 
 
-def airflow(home, *arguments, results="results", flags="", submit=Path(sys.executable).parent):
-    environment = spark_environment(
+def environment(home, results="results", flags="", submit=Path(sys.executable).parent, **more):
+    return spark_environment(
         PATH=f"{submit}:{Path(sys.executable).parent}:{os.environ['PATH']}",
         AIRFLOW_HOME=str(home),
         AIRFLOW__CORE__LOAD_EXAMPLES="false",
@@ -39,12 +41,15 @@ def airflow(home, *arguments, results="results", flags="", submit=Path(sys.execu
         AIRFLOW_VAR_HRRASA_RESULTS=str(home / results),
         AIRFLOW_VAR_HRRASA_ARGUMENTS=flags,
         JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -Dspark.ui.enabled=false -Dspark.log.level=WARN",
+        **more,
     )
-    command = [os.environ["AIRFLOW_BIN"], *arguments]
+
+
+def airflow(home, *arguments, **options):
     return subprocess.run(
-        command,
+        [os.environ["AIRFLOW_BIN"], *arguments],
         cwd=home,
-        env=environment,
+        env=environment(home, **options),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -80,29 +85,96 @@ def test_a_retry_and_a_rerun_succeed_on_the_latest_good_history(home, tmp_path):
     assert (len(created), (tmp_path / "half").exists()) == (2, False)
 
 
-def test_a_first_day_that_does_not_converge_fails(home):
+def test_a_day_that_does_not_pass_fails_without_a_retry(home):
     done = run_day(home, 1, results="unconverged", flags="--n-iter 2")
     assert done.returncode != 0
     assert "the fit did not converge in 2 rounds" in done.stdout
+    assert "UP_FOR_RETRY" not in done.stdout.upper()
 
 
-def test_a_day_with_too_many_unreadable_rows_fails(home):
-    (home / "log/day=2026-03-05").mkdir()
-    (home / "log/day=2026-03-05/answers.csv").write_text("task,worker,output\nt,a,x\nt,b,x\nbroken\n")
-    done = run_day(home, 5, results="damaged")
-    assert done.returncode != 0
-    assert "1 of its 3 rows are unreadable" in done.stdout
+def assert_as_one_by_one(home, results, days, folder):
+    for day in days:
+        history = folder / str(day - 1) if day > 1 else None
+        (expected := aggregate(home / f"log/day=2026-03-0{day}", history=history)).write(folder / str(day))
+        assert_same_result(open_result(home / results / f"day=2026-03-0{day}"), expected)
 
 
-def test_days_that_run_at_once_take_their_turn(home, tmp_path):
-    real = Path(sys.executable).parent / "spark-submit"
-    (tmp_path / "spark-submit").write_text(f'#!/bin/sh\ntouch {tmp_path}/started; sleep 12; {real} "$@"\n')
+def test_a_backfill_equals_the_days_run_one_by_one(home, tmp_path):
+    # In-process, to spare three JVMs, and slow enough for the days to overlap if nothing held them back.
+    (tmp_path / "spark-submit").write_text(
+        '#!/bin/sh\nwhile [ "${1##*/}" != aggregate.py ]; do shift; done; shift; sleep 8\n'
+        'exec hrrasa-spark aggregate "$@"\n'
+    )
     (tmp_path / "spark-submit").chmod(0o755)
-    with ThreadPoolExecutor() as pool:
-        first = pool.submit(run_day, home, 1, results="at_once", submit=tmp_path)
-        while not ((tmp_path / "started").exists() or first.done()):
-            time.sleep(0.2)
-        second = run_day(home, 2, results="at_once")
-    assert (first.result().returncode, second.returncode) == (0, 0), second.stdout[-4000:]
-    history = open_result(home / "at_once/day=2026-03-02").manifest["settings"]["history"]
-    assert history == str(home / "at_once/day=2026-03-01")
+    port = free_port()
+    options = {
+        "results": "backfill",
+        "submit": tmp_path,
+        "AIRFLOW__CORE__PARALLELISM": "4",
+        "AIRFLOW__API__BASE_URL": f"http://127.0.0.1:{port}",
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://127.0.0.1:{port}/execution/",
+        "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
+    }
+    home = shutil.copytree(home, tmp_path / "home", ignore=shutil.ignore_patterns("airflow.*"))
+    dates = ["--from-date=2026-03-01", "--to-date=2026-03-03"]
+    for command in (
+        ["db", "migrate"],
+        ["dags", "reserialize"],
+        ["dags", "unpause", "hrrasa_daily"],
+        ["backfill", "create", "--dag-id=hrrasa_daily", *dates],
+    ):
+        done = airflow(home, *command, **options)
+        assert done.returncode == 0, done.stdout[-4000:]
+
+    def daemon(ready, *command):
+        log = tmp_path / f"{command[0]}.log"
+        return server(
+            [os.environ["AIRFLOW_BIN"], *command], log, ready, env=environment(home, **options), cwd=home
+        )
+
+    with (
+        daemon("startup complete", "api-server", "--host=127.0.0.1", f"--port={port}", "--workers=1"),
+        daemon("Starting the scheduler", "scheduler", "--skip-serve-logs"),
+    ):
+        deadline = time.monotonic() + 400
+        while len(list(home.glob("backfill/*/manifest.json"))) < 3:
+            assert time.monotonic() < deadline, (tmp_path / "scheduler.log").read_text()[-4000:]
+            time.sleep(1)
+    assert_as_one_by_one(home, "backfill", (1, 2, 3), tmp_path)
+
+
+class Workspace(BaseHTTPRequestHandler):
+    """A stand-in for Databricks' Jobs API, which runs the wheel's entry point here."""
+
+    def do_GET(self):
+        job = {"job_id": 1, "settings": {"name": "hrrasa-spark aggregate"}}
+        state = {"life_cycle_state": "TERMINATED", "result_state": "SUCCESS", "state_message": ""}
+        self.reply(
+            {"jobs": [job]} if "/list" in self.path else {"state": state, "run_page_url": "", "job_id": 1}
+        )
+
+    def do_POST(self):
+        main(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["python_params"])
+        self.reply({"run_id": 1})
+
+    def reply(self, body):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+
+def test_on_databricks_each_day_builds_on_the_one_before(home, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Workspace) as workspace, ThreadPoolExecutor() as pool:
+        pool.submit(workspace.serve_forever)
+        connection = {"conn_type": "databricks", "host": "127.0.0.1", "schema": "http", "password": "dummy"}
+        options = {
+            "results": "databricks",
+            "HRRASA_PLATFORM": "databricks",
+            "AIRFLOW_CONN_DATABRICKS_DEFAULT": json.dumps(connection | {"port": workspace.server_port}),
+        }
+        try:
+            runs = [run_day(home, day, **options) for day in (1, 2)]
+        finally:
+            workspace.shutdown()
+    assert [done.returncode for done in runs] == [0, 0], runs[-1].stdout[-4000:]
+    assert_as_one_by_one(home, "databricks", (1, 2), tmp_path)

@@ -26,7 +26,10 @@ def test_the_bundles_job_is_valid_and_its_parameters_are_the_commands(monkeypatc
     assert distribution(wheel["package_name"]).entry_points[wheel["entry_point"]].load()() is None
     assert given == {
         "inputs": ["table"],
-        "out": "volume/result",
+        "where": "where",
+        "out": "volume/results/run={{job.start_time.iso_date}}",
+        "series": True,
+        "max_damaged": "0.01",
         "save_as": "save_as",
         "scratch": "volume/scratch",
         "overwrite": True,

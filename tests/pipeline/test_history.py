@@ -1,9 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.errors import ResultError, SettingsError
-from tests.logs import chosen, column, log_of, reasons
+from scripts.synthetic import EMOTIONS
+from tests.logs import chosen, column, generated, generated_ratings, log_of, reasons
 
 TODAY = log_of(("n", "good", "zebra crossing"), ("n", "poor", "apple pie"), ("n", "spam", "buy now"))
 
@@ -75,3 +77,75 @@ def test_the_history_cannot_be_the_output_folder(earlier):
 def test_a_history_with_other_clean_up_or_lambdas_is_refused(earlier, settings):
     with pytest.raises(SettingsError, match=r"clean on and lambda_emb 0\.5"):
         aggregate(log_of(("t", "a", "x")), history=earlier[0], **settings)
+
+
+def test_a_ban_outlasts_a_workers_absence_until_they_are_reinstated(tmp_path):
+    for day in (1, 2):
+        earlier = {"history": tmp_path / "1"} if day == 2 else {"banned": "spam"}
+        aggregate(log_of((day, "good", "x")), **earlier).write(tmp_path / str(day))
+    assert reasons(aggregate(TODAY, history=tmp_path / "2")) == {"removed_earlier": 1}
+    assert reasons(aggregate(TODAY, history=tmp_path / "2", reinstated="spam")) == {}
+
+
+def test_gold_records_add_up_and_count_each_answer_once(tmp_path):
+    def day(number, task, answer, **settings):
+        log = log_of((task, "a", "right"), (task, "b", answer))
+        result = aggregate(log, history=tmp_path / str(number - 1) if number else None, **settings)
+        result.write(tmp_path / str(number))
+        return result.workers.set_index("worker").loc["b"].reindex(["gold_seen", "gold_agreement"]).tolist()
+
+    gold = pd.Series({"g": "right", "h": "right"})
+    day(0, "g", "right")
+    assert day(1, "g", "right", gold=gold) == [1, 1]  # which has become gold since
+    assert day(2, "h", "wrong", gold=gold) == [2, 0.5]
+    assert day(3, "h", "wrong", gold=gold) == [2, 0.5]
+    assert day(4, "open", "wrong") == [2, 0.5]
+
+
+@pytest.mark.parametrize("threshold", ["auto", 0.4])
+def test_a_removal_for_low_correlation_is_judged_on_all_the_evidence_so_far(tmp_path, threshold):
+    def day(number, tasks, is_careless):
+        random = np.random.default_rng(number)
+        values = random.normal(50, 10, (tasks, 1)) + random.normal(0, 3, (tasks, 6))
+        if is_careless:
+            values[:, 0] = random.normal(50, 10, tasks)
+        rows = [(f"{number} {i}", worker, value) for (i, worker), value in np.ndenumerate(values)]
+        result = aggregate(
+            log_of(*rows, columns=("task", "worker", "joy")),
+            ratings="joy",
+            min_correlation=threshold,
+            history=tmp_path / str(number - 1) if number else None,
+        )
+        result.write(tmp_path / str(number))
+        return column(result.workers, "reason", "worker")[0]
+
+    assert [day(0, 80, True), day(1, 3, False), day(2, 200, False)] == ["low_correlation"] * 2 + [None]
+
+
+def test_a_history_in_another_unit_is_refused(tmp_path):
+    log, other = (generated_ratings(900, seed)[0] for seed in (0, 1))
+    aggregate(log, ratings=EMOTIONS, scale=(0, 10)).write(tmp_path / "ten")
+    aggregate(other, ratings=EMOTIONS, history=tmp_path / "ten")
+    with pytest.raises(SettingsError, match=r"joy are about \S+ times those in the history"):
+        aggregate(other.assign(joy=other["joy"] * 10), ratings=EMOTIONS, history=tmp_path / "ten")
+    with pytest.raises(SettingsError, match="made with the scale 0,10"):
+        aggregate(other, ratings=EMOTIONS, scale=(0, 100), history=tmp_path / "ten")
+
+
+def lengths(factor, padding=0):
+    return lambda text: [factor * len(text), factor, *[0.0] * padding]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"encoder": lengths(9)}, "embedding are about 9 times"),
+        ({"encoder": lengths(1, padding=1)}, "embedding size 2"),
+        ({"encoder": lengths(1), "output_similarity": lambda a, b: 1}, "similarity 'gleu'"),
+    ],
+)
+def test_another_encoder_is_refused_though_it_has_the_same_name(tmp_path, settings, message):
+    log, _ = generated()
+    aggregate(log, encoder=lengths(1)).write(tmp_path / "a")
+    with pytest.raises(SettingsError, match=message):
+        aggregate(log, history=tmp_path / "a", **settings)

@@ -206,8 +206,8 @@ def test_nothing_outside_the_folder_is_deleted(results, tmp_path):
 
 def test_a_later_format_is_refused(results, tmp_path):
     results[0].write(tmp_path)
-    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(ResultError, match="has format 2"):
+    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(ResultError, match="has format 3"):
         open_result(tmp_path)
 
 

@@ -5,8 +5,9 @@ caches nothing.
 """
 
 import pickle
+import secrets
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -40,6 +41,7 @@ class SparkEngine:
         self._scratch = scratch
         self._partitions = partitions
         self._held = ExitStack()
+        self.key = secrets.token_bytes(32) if scratch else b""  # which signs the blobs
 
     @cached_property
     def cores(self) -> int:
@@ -62,7 +64,7 @@ class SparkEngine:
             .sortWithinPartitions(ORDER)
         )
         # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
-        udf = partial(udfs.make_from_tasks, self.ship(function), makes)
+        udf = partial(udfs.make_from_tasks, self.ship(function), self.key, makes)
         made = grouped.mapInArrow(udf, _blob_columns(makes))
         return self.keep(made, count) if keep else SparkParts(self, made, count)
 
@@ -73,8 +75,19 @@ class SparkEngine:
         return numbered.mapInArrow(udf, from_arrow_schema(schema))
 
     def union(self, frames: Sequence[Any]) -> Any:
-        first, *rest = frames
-        return first.union(self.union(rest)) if rest else first
+        if len(frames) == 1:
+            return frames[0]
+        half = len(frames) // 2  # a balanced tree, since Spark analyses each union afresh
+        return self.union(frames[:half]).unionByName(self.union(frames[half:]), allowMissingColumns=True)
+
+    def without(self, frame: Any, columns: Collection[str]) -> Any:
+        return frame.drop(*columns)
+
+    def task_ids(self, frame: Any) -> Any:
+        return frame.select("task").distinct()
+
+    def matching(self, frame: Any, tasks: Any) -> Any:
+        return frame.join(tasks, "task", "left_semi")
 
     def schema(self, frame: Any) -> pa.Schema:
         return arrow_schema(frame)
@@ -97,14 +110,16 @@ class SparkEngine:
             (blobs.dumps(cells.conform(pa.Table.from_batches([each]), schema)).tobytes(),) for each in batches
         ]
         carried = self.spark.createDataFrame(pieces, "piece binary")
-        return carried.mapInArrow(partial(udfs.rows_from_parts, self.ship(itself)), from_arrow_schema(schema))
+        return carried.mapInArrow(
+            partial(udfs.rows_from_parts, self.ship(itself), b""), from_arrow_schema(schema)
+        )
 
     def release(self) -> None:
         self._held.close()
 
     def ship(self, function: Callable[..., Any], held: ExitStack | None = None) -> udfs.Loader:
         """Send a function, with the β or other values bound to it, to every executor."""
-        payload = blobs.dumps(function, cloudpickle.dumps).tobytes()
+        payload = blobs.dumps(function, pickler=cloudpickle.dumps).tobytes()
         if is_connect(self.spark):
             if len(payload) > limits.CONNECT_MESSAGE_BYTES:
                 raise InputError(
@@ -118,6 +133,23 @@ class SparkEngine:
         return partial(udfs.load_broadcast, broadcast)
 
     def keep(self, frame: Any, partitions: int) -> "SparkParts":
+        """Spark 3 sends up to 10,000 parts to Python as one batch, so partitions must bound its bytes."""
+        kept = self._stored(frame, partitions)
+        if not self._has_unbounded_batches:
+            return SparkParts(self, kept, partitions)
+        with plain_errors():
+            sizes = sizing.bytes_by_partition(kept)
+        least = sizing.partitions_for_batches(sum(sizes))
+        if sizing.partitions_for_batches(max(sizes, default=0)) > 2:
+            partitions = max(partitions, least)
+            kept = self._stored(kept.repartition(partitions), partitions)
+        return SparkParts(self, kept, partitions, least)
+
+    @cached_property
+    def _has_unbounded_batches(self) -> bool:
+        return self.spark.version.startswith("3.")
+
+    def _stored(self, frame: Any, partitions: int) -> Any:
         if self._scratch is None:
             try:
                 frame.persist()
@@ -127,11 +159,11 @@ class SparkEngine:
                     f"data with --scratch. It said: {str(error).splitlines()[0]}"
                 ) from error
             self._held.callback(frame.unpersist)
-            return SparkParts(self, frame, partitions)
+            return frame
         storage = storage_for(self._scratch, self.spark)
         folder = f"{storage.resolve(self._scratch)}/hrrasa-spark-{uuid.uuid4().hex}"
         try:
-            storage.make_private(folder)  # it has workers' answers, and pickles that will be loaded
+            storage.make_private(folder)  # it has workers' answers
         except OSError as error:
             raise SetupError(f"Cannot write to the scratch folder {self._scratch}: {error}") from error
         self._held.callback(storage.delete_tree, folder)
@@ -139,7 +171,7 @@ class SparkEngine:
         with plain_errors():
             frame.write.parquet(storage.uri(folder), compression="uncompressed")
         kept = self.spark.read.schema(frame.schema).parquet(storage.pattern(folder))
-        return SparkParts(self, kept.coalesce(partitions), partitions)
+        return kept.coalesce(partitions)
 
 
 @dataclass(frozen=True)
@@ -147,16 +179,17 @@ class SparkParts:
     engine: SparkEngine
     frame: Any
     partitions: int
+    least_partitions: int = 1
 
     def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "SparkParts":
-        udf = partial(udfs.make_from_parts, self.engine.ship(function), makes)
+        udf = partial(udfs.make_from_parts, self.engine.ship(function), self.engine.key, makes)
         made = self.frame.select(*reads).mapInArrow(udf, _blob_columns(makes))
         return self.engine.keep(made, self.partitions)
 
     def reduce(self, function: Callable[..., M], *reads: str, then: Callable[[M], M] = itself) -> M:
         pieces = 1 if self.partitions <= FAN_IN else min(self.partitions, self.engine.cores)
         with ExitStack() as held, plain_errors():
-            udf = partial(udfs.merge_partition, self.engine.ship(function, held), pieces)
+            udf = partial(udfs.merge_partition, self.engine.ship(function, held), self.engine.key, pieces)
             partials = self.frame.select(*reads).mapInPandas(udf, _PIECES)
             if self.partitions > FAN_IN:
                 udf = partial(udfs.merge_pieces, self.engine.ship(then, held))
@@ -165,11 +198,11 @@ class SparkParts:
         return merged(values) if self.partitions > FAN_IN else then(merged(values))
 
     def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> Any:
-        udf = partial(udfs.rows_from_parts, self.engine.ship(function))
+        udf = partial(udfs.rows_from_parts, self.engine.ship(function), self.engine.key)
         return self.frame.select(*reads).mapInArrow(udf, from_arrow_schema(schema))
 
     def sized_for(self, answers: int) -> "SparkParts":
-        count = sizing.partitions_for_rounds(answers, self.engine.cores)
+        count = max(sizing.partitions_for_rounds(answers, self.engine.cores), self.least_partitions)
         if count >= self.partitions:
             return self
         return replace(self, frame=self.frame.coalesce(count), partitions=count)

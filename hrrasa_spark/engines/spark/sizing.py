@@ -4,6 +4,7 @@ import contextlib
 import io
 import math
 import re
+from collections import Counter
 from typing import Any
 
 from pyspark.sql import functions as sql
@@ -12,6 +13,7 @@ from hrrasa_spark.storage.filesystems import is_connect
 
 _INPUT_BYTES_EACH = 128 * 2**20
 _ANSWERS_EACH_IN_ROUNDS = 1_250_000
+_BYTES_IN_A_BATCH = 256 * 2**20
 _SOURCE_SIZE = re.compile(r"Relation.*sizeInBytes=([\d.]+) ([KMGTP]?)i?B")
 
 
@@ -36,6 +38,19 @@ def partitions(size: float, cores: int) -> int:
 
 def partitions_for_rounds(answers: int, cores: int) -> int:
     return _waves(answers / _ANSWERS_EACH_IN_ROUNDS, cores)
+
+
+def partitions_for_batches(size: float) -> int:
+    """For this many bytes, where a whole partition may be one Arrow batch."""
+    return math.ceil(size / _BYTES_IN_A_BATCH)
+
+
+def bytes_by_partition(blobs: Any) -> list[int]:
+    size = sum(sql.length(blobs[name]).cast("long") for name in blobs.columns)
+    totals: Counter[int] = Counter()
+    for partition, each in blobs.select(sql.spark_partition_id(), size).collect():
+        totals[partition] += each
+    return list(totals.values())
 
 
 def _waves(tasks: float, cores: int) -> int:

@@ -34,36 +34,36 @@ def _freeze_imports() -> None:
     gc.freeze()
 
 
-def _as_row(part: Part, makes: Sequence[str]) -> pa.RecordBatch:
+def _as_row(part: Part, makes: Sequence[str], key: bytes) -> pa.RecordBatch:
     columns = []
     for name in makes:
-        data = blobs.dumps(part.pop(name))
+        data = blobs.dumps(part.pop(name), key)
         ends = pa.py_buffer(np.array([0, len(data)], np.int32))
         columns.append(pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)]))
     return pa.RecordBatch.from_arrays(columns, list(makes))
 
 
-def _applied(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+def _applied(load: Loader, key: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
     function = load()
     for batch in batches:
         for row in zip(*batch.columns, strict=True):
-            yield function(*(blobs.loads(cell.as_buffer()) for cell in row))
+            yield function(*(blobs.loads(cell.as_buffer(), key) for cell in row))
 
 
 def make_from_tasks(
-    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
+    load: Loader, key: bytes, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    return (_as_row(part, makes) for part in map(load(), whole_tasks(batches)))
+    return (_as_row(part, makes, key) for part in map(load(), whole_tasks(batches)))
 
 
 def make_from_parts(
-    load: Loader, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
+    load: Loader, key: bytes, makes: Sequence[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    return (_as_row(part, makes) for part in _applied(load, batches))
+    return (_as_row(part, makes, key) for part in _applied(load, key, batches))
 
 
-def rows_from_parts(load: Loader, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for table in _applied(load, batches):
+def rows_from_parts(load: Loader, key: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for table in _applied(load, key, batches):
         yield from table.to_batches()
 
 
@@ -73,9 +73,13 @@ def map_rows(load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]) 
         yield from function(pa.Table.from_arrays(batch.columns, names)).to_batches()
 
 
-def merge_partition(load: Loader, pieces: int, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def merge_partition(
+    load: Loader, key: bytes, pieces: int, frames: Iterable[pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
     function = load()
-    values = [function(*map(blobs.loads, row)) for frame in frames for row in frame.to_numpy()]
+    values = [
+        function(*(blobs.loads(cell, key) for cell in row)) for frame in frames for row in frame.to_numpy()
+    ]
     if values:
         yield _piece_rows(dict(enumerate(merged(values).split(pieces))))
 

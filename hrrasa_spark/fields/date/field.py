@@ -73,11 +73,11 @@ class Date(Exact):
         column = answers.table[self.role]
         found = readings(column)
         block = self.block_of(answers, found.day_first)
-        stats = stats_of(block)
+        stats = stats_of(block, answers)
         stats.totals.update(_evidence(found, column))
         if found.is_either.any():
             other = self.block_of(answers, found.month_first)
-            stats.sums.update({f"{name}, mdy": each for name, each in stats_of(other).sums.items()})
+            stats.sums.update({f"{name}, mdy": each for name, each in stats_of(other, answers).sums.items()})
             for order, reading in (
                 ("dmy", block),
                 ("mdy", other),
@@ -95,17 +95,14 @@ class Date(Exact):
         return replace(self, order=self._settled(stats.totals))
 
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> WorkerModel:
-        model = Accuracies(self._in_order(today), earlier)
+        model = Accuracies(today, earlier)
         model.parameters = model.parameters.plus(Parameters(today.keys, {}, {"order": self.order}))
         return model
-
-    def gold_columns(self, today: Tally) -> Columns:
-        return super().gold_columns(self._in_order(today))
 
     def given(self, block: Any, details: Any, at: Array, parameters: Parameters) -> Columns:
         return {self.role: details[self.order].take(at)}
 
-    def _in_order(self, stats: Tally) -> Tally:
+    def in_force(self, stats: Tally) -> Tally:
         other = {
             name.removesuffix(", mdy"): each for name, each in stats.sums.items() if name.endswith("mdy")
         }

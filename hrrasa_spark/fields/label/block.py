@@ -104,9 +104,7 @@ class ValueBlock(Block):
             found["counts"] = block.confusions(
                 now, parameters, np.zeros(len(right), np.uint64), chances, errors_only=True
             )
-        found["workers"] = self.tally(
-            answers=np.bincount(self.worker, counted), right=np.bincount(self.worker, right)
-        )
+        found["workers"] = self.tally(answers=self.recorded(counted), right=self.recorded(right))
         return found
 
     def posterior(self, parameters: Parameters) -> Posterior:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,14 +89,15 @@ class Exact(Field):
     def pack(self, answers: Answers) -> Packed:
         values = self.values(answers.table[self.role])
         block = self.block_of(answers, values)
-        return Packed(block, values, np.arange(len(values)), stats_of(block))
+        return Packed(block, values, np.arange(len(values)), stats_of(block, answers))
 
     def block_of(self, answers: Answers, values: pa.Array) -> ValueBlock:
         hashes, gold_tasks = self.hashes(values), np.zeros(0, np.int64)
         if answers.gold is not None:
             hashes = np.append(hashes, self.hashes(cells.whole(answers.gold[self.role])))
             gold_tasks = np.asarray(answers.gold["number"])
-        return ValueBlock.of(answers.keys, answers.task, answers.task_keys, hashes, gold_tasks)
+        block = ValueBlock.of(answers.keys, answers.task, answers.task_keys, hashes, gold_tasks)
+        return replace(block, novelty=answers.fit_shares())
 
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> WorkerModel:
         return Accuracies(today, earlier)
@@ -126,8 +127,11 @@ class Exact(Field):
         probability = choose(now).chances[block.task, now.own] * (now.own >= 0)
         return {"weight": weights_of(block, now.voice, parameters), "probability": probability}
 
+    def errors(self, given: pa.Array, true: pa.Array) -> Array:
+        return 1.0 * (self.hashes(self.values(given)) != self.hashes(self.values(true)))
+
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> dict[str, float]:
-        is_right = self.hashes(self.values(given)) == self.hashes(self.values(true))
+        is_right = 1 - self.errors(given, true)
         starts = np.flatnonzero(run_heads(task))
         return {"tasks": len(starts), "right": float(np.maximum.reduceat(is_right, starts).sum())}
 
@@ -148,16 +152,12 @@ class Exact(Field):
         return [[(value, str(value).casefold() != str(values[0]).casefold())] for value in values]
 
 
-def stats_of(block: ValueBlock) -> Tally:
-    sums = {"evidence": block.fitted[block.task]}
+def stats_of(block: ValueBlock, answers: Answers) -> Tally:
+    sums = block.evidence(block.fitted[block.task])
     if (is_gold := (block.truth >= 0)[block.task]).any():
-        is_right = 1.0 * (block.value == block.truth[block.task])
-        sums |= {
-            "gold seen": is_gold,
-            "gold score": is_right,
-            "gold best": best_in_task(is_right, block.task),
-        }
-    return block.tally({}, **{name: np.bincount(block.worker, each) for name, each in sums.items()})
+        is_right = np.where(is_gold, block.value == block.truth[block.task], np.nan)
+        sums |= answers.gold_sums(block, is_right, best_in_task(is_right, block.task))
+    return block.tally({}, **sums)
 
 
 def choose(now: Posterior) -> Choice:

@@ -36,7 +36,7 @@ class Accuracies:
 
     def __init__(self, today: Tally, earlier: Tally) -> None:
         self._keys, self._earlier = today.keys, earlier
-        self.has_evidence = bool(today["evidence"].any())
+        self.has_evidence = bool(today["compared"].any())
         self._trust = gold_trust(today["gold score"], today["gold best"])
         self._answers, self._errors = earlier["evidence"], earlier["residuals"]
         self._fixed = {"trust": self._trust} if (self._trust < 1).any() else {}
@@ -111,7 +111,7 @@ class Matrices(Accuracies):
     def __init__(self, today: Tally, earlier: Tally, classes: Classes) -> None:
         super().__init__(today, earlier)
         self._size = len(classes.hashes)
-        self._busiest = np.argsort(-today["evidence"], kind="stable")[: _MATRIX_CELLS // self._size**2]
+        self._busiest = np.argsort(-today["compared"], kind="stable")[: _MATRIX_CELLS // self._size**2]
         self.parameters = Parameters(
             self._keys, self._fixed | {"slot": self._slots()}, {"classes": classes.hashes}
         )

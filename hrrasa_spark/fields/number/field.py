@@ -11,7 +11,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.numbers import numbers
+from hrrasa_spark.core.numbers import numbers, written
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.field import Answers, Packed, Parsed
@@ -60,6 +60,9 @@ class Number(Exact):
                 "ways. Pass --decimal comma or --decimal point."
             )
         return self
+
+    def as_cells(self, values: Column) -> Column:
+        return written(values, self.decimal)
 
     def passes(self, rows: pa.Table, expected: pa.Table, tolerance: float) -> Array:
         wanted = numbers(expected[self.role])

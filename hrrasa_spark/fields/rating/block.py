@@ -50,6 +50,9 @@ class RatingsBlock(Block):
     def by_worker(self, values: Array) -> Array:
         return self._workers @ values
 
+    def recorded(self, values: Array) -> Array:
+        return self.by_worker(values) if self.novelty is None else super().recorded(values)
+
     def by_answer(self, by_task: Array) -> Array:
         return np.repeat(by_task, self.overlap, axis=0)
 

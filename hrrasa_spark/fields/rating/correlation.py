@@ -24,6 +24,16 @@ def moments(x: Array, y: Array) -> dict[str, Array]:
     return dict(zip(MOMENTS, (both, x, y, x * x, y * y, x * y), strict=True))
 
 
+def rescaled(sums: Mapping[str, Array], shift: Array, factor: Array) -> dict[str, Array]:
+    """The moments as they would be if every x and y were shift + factor × itself."""
+    n, x, y = sums["n"], factor * sums["x"], factor * sums["y"]
+    products = {
+        name: factor**2 * sums[name] + shift * (a + b) + shift**2 * n
+        for name, a, b in (("xx", x, x), ("yy", y, y), ("xy", x, y))
+    }
+    return {"n": n, "x": x + shift * n, "y": y + shift * n} | products
+
+
 def pearson(sums: Mapping[str, Array]) -> Pearson:
     n, x, y, xx, yy, xy = (sums[name] for name in MOMENTS)
     x_spread, y_spread = xx - ratio(x * x, n), yy - ratio(y * y, n)

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array, ratio
-from hrrasa_spark.core.cells import Column
-from hrrasa_spark.core.numbers import is_either, numbers
+from hrrasa_spark.core.cells import Column, as_lists
+from hrrasa_spark.core.numbers import is_either, numbers, written
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
@@ -33,6 +33,7 @@ from hrrasa_spark.fields.rating.block import RatingsBlock
 from hrrasa_spark.fields.rating.published import PublishedBlock
 from hrrasa_spark.fields.rating.raters import Raters
 from hrrasa_spark.fields.rating.robust import RobustBlock
+from hrrasa_spark.fields.rating.scale import scale_of
 from hrrasa_spark.fields.rating.screen import screen_raters
 from hrrasa_spark.fields.reliability import RECORD, Reliability
 from hrrasa_spark.fields.voices import best_in_task
@@ -93,6 +94,15 @@ class Ratings(Field):
     def signature(self, stats: Tally) -> dict[str, Any]:
         return {"kind_of_answer": "ratings", "dimensions": sorted(self.names.values())}
 
+    def units(self, stats: Tally) -> dict[str, list[float]]:
+        """The spread of a column's values, and their size."""
+        if "count" not in stats.sums:
+            return {}
+        scales = zip(
+            self.names.values(), *scale_of(stats["count"], stats["sum"], stats["squares"]), strict=True
+        )
+        return {name: [float(unit), float(np.hypot(centre, unit))] for name, centre, unit in scales}
+
     def parse(self, rows: pa.Table) -> Parsed:
         values = self._matrix(rows)
         low, high = self.scale or (-np.inf, np.inf)
@@ -110,17 +120,24 @@ class Ratings(Field):
         values = numbers(column, self.decimal)
         return pa.array(values, mask=~np.isfinite(values)), np.isinf(values)
 
+    def as_cells(self, values: Column) -> Column:
+        return written(values, self.decimal)
+
     def passes(self, rows: pa.Table, expected: pa.Table, tolerance: float) -> Array:
         given, wanted = self._matrix(rows), self._matrix(expected)
         near = np.abs(given - wanted) <= tolerance + 1e-12 * np.abs(wanted)
         return np.asarray((near | np.isnan(wanted)).all(axis=1))
 
-    def screen(self, reduce: Reduce) -> Screening:
-        return screen_raters(reduce, self.min_correlation)
+    def screen(self, reduce: Reduce, earlier: Tally) -> Screening:
+        return screen_raters(reduce, self.min_correlation, earlier, np.argsort(list(self.names.values())))
 
     def screening_columns(self, screening: Screening, keys: Array) -> Columns:
         r, has_r, is_flat = (screening.sums.at(keys, name) for name in ("r", "has r", "flat"))
-        return {"correlation": pa.array(r, mask=has_r == 0), "judged": has_r + is_flat > 0}
+        return {"correlation": pa.array(r, mask=has_r == 0), "judged": has_r + is_flat > 0} | (
+            {"screen_record": as_lists(screening.sums.at(keys, "record"))}
+            if "record" in screening.sums.sums
+            else {}
+        )
 
     def pack(self, answers: Answers) -> Packed:
         assert answers.values is not None
@@ -141,6 +158,7 @@ class Ratings(Field):
             kept,
             gold_tasks,
             gold,
+            novelty=answers.fit_shares(),
         )
 
         sums = block.stats()
@@ -149,12 +167,7 @@ class Ratings(Field):
             judged = np.flatnonzero(np.isin(answers.task, gold_tasks))
             errors[judged] = values[judged] - gold[np.searchsorted(gold_tasks, answers.task[judged])]
             mean = _mean_square(errors)
-            terms = {
-                "gold seen": ~np.isnan(mean),
-                "gold score": mean,
-                "gold best": -best_in_task(-mean, block.task),
-            }
-            sums |= {name: block.by_worker(np.nan_to_num(each)) for name, each in terms.items()}
+            sums |= answers.gold_sums(block, mean, -best_in_task(-mean, block.task))
         return Packed(block, None, np.arange(len(values)), block.tally({}, **sums))
 
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> WorkerModel:
@@ -164,10 +177,7 @@ class Ratings(Field):
 
     def gold_columns(self, today: Tally) -> Columns:
         rmse = np.sqrt(ratio(today["gold score"], today["gold seen"], np.nan))
-        return {
-            "gold_seen": today["gold seen"].astype(np.int64),
-            "gold_rmse": pa.array(rmse, from_pandas=True),
-        }
+        return {"gold_rmse": pa.array(rmse, from_pandas=True)}
 
     def decide(self, block: RatingsBlock, details: None, parameters: Parameters) -> Decision:
         scores = block.scores(parameters)
@@ -216,6 +226,9 @@ class Ratings(Field):
             "weight": scores.weights,
             "distance": distance,
         }
+
+    def errors(self, given: pa.Array, true: pa.Array) -> Array:
+        return (numbers(given) - numbers(true)) ** 2
 
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> dict[str, float]:
         x, y = numbers(given), numbers(true)

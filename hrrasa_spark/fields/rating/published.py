@@ -18,7 +18,7 @@ from hrrasa_spark.fields.reliability import DOUBT, entering
 @dataclass(frozen=True)
 class PublishedBlock(RatingsBlock):
     def stats(self) -> dict[str, Array]:
-        return {"evidence": self.by_worker(self._column_shares.sum(axis=1) > 0)}
+        return self.evidence(self._column_shares.sum(axis=1) > 0)
 
     def round(self, parameters: Parameters) -> Tally:
         """Each worker's Σ ‖x − ê‖², as a mean over the columns, and the two sums of the loss."""

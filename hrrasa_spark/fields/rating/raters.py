@@ -37,7 +37,7 @@ class Raters:
 
         self._evidence, self.has_evidence = (
             today["evidence"] + earlier["evidence"],
-            bool(today["evidence"].any()),
+            bool(today["compared"].any()),
         )
         self._earlier = self._sums = from_record(earlier, names, centre, unit)
         seen = today["gold seen"]

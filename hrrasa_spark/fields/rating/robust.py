@@ -67,7 +67,7 @@ class RobustBlock(RatingsBlock):
         compared = self.by_answer(self.with_gold(sources, 2) > 1) * self.present
         count = self.by_worker(self.present)
         return {
-            "evidence": self.by_worker(compared.sum(axis=1) > 0),
+            **self.evidence(compared.sum(axis=1) > 0),
             "count": count,
             "sum": self.by_worker(self.filled),
             "squares": self.by_worker(self.filled**2),
@@ -99,7 +99,7 @@ class RobustBlock(RatingsBlock):
         far = (now.others - parameters.crowd["crowd"].mean) ** 2 * compared
         tails = [compared, surprise, surprise**2, far, far * surprise]
         totals = {"truths": np.sum(moments, axis=1), "tails": np.sum(tails, axis=1)}
-        return self.tally(totals, **{name: self.by_worker(each) for name, each in terms.items()})
+        return self.tally(totals, **{name: self.recorded(each) for name, each in terms.items()})
 
     def distances(self, stack: Array, parameters: Parameters) -> Array:
         """Less what each rater's bias and slope explain, since two who lean the same way are no ring."""

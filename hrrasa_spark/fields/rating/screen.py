@@ -13,7 +13,7 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.field import Reduce, Screening
-from hrrasa_spark.fields.rating.correlation import MOMENTS, moments, pearson
+from hrrasa_spark.fields.rating.correlation import MOMENTS, moments, pearson, rescaled
 from hrrasa_spark.fields.rating.scale import scale_of
 
 LEAST_OTHER_RATERS = 2
@@ -24,25 +24,31 @@ _SURE = 2.0  # standard errors
 _REACH = 4  # units from a column's centre, at which `auto` caps a value
 
 
-def screen_raters(reduce: Reduce, least: float | str | None) -> Screening:
-    if isinstance(least, float):
-        return _by_threshold(reduce(partial(_against_others, None)), least)
-    own = reduce(_own_sums)
-    if not len(own.keys):
+def screen_raters(reduce: Reduce, least: float | str | None, earlier: Tally, by_name: Array) -> Screening:
+    """Judge on all the evidence so far. `by_name` orders the columns, as a record keeps them."""
+    scale = np.zeros(len(by_name)), np.ones(len(by_name))
+    if not isinstance(least, float) and len((own := reduce(_own_sums)).keys):
+        scale = scale_of(own["count"], own["sum"], own["squares"])
+    today = reduce(partial(_against_others, None if isinstance(least, float) else scale))
+    sums = Tally.merge([today, _from_record(earlier, by_name, *scale)])
+    if not len(sums.keys):
         return Screening()
-    centre, unit = scale_of(own["count"], own["sum"], own["squares"])
-    sums = reduce(partial(_against_others, (centre, unit)))
-    r, goes, is_flat = _convicted(sums)
-    return _screening(sums.keys, r, is_flat, None if least is None else goes)
+    r, goes, is_flat = _by_threshold(sums, least) if isinstance(least, float) else _convicted(sums)
+    found = {"r": np.nan_to_num(r), "has r": ~np.isnan(r), "flat": is_flat}
+    removed = {Reason.NEVER_VARIES: sums.keys[is_flat], Reason.LOW_CORRELATION: sums.keys[goes & ~is_flat]}
+    return Screening(
+        {} if least is None else removed,
+        Tally(sums.keys, found | {"record": _to_record(sums, by_name, *scale)}),
+    )
 
 
-def _own_sums(task: Array, worker_keys: Array, values: Array) -> Tally:
+def _own_sums(task: Array, worker_keys: Array, values: Array, novelty: Array) -> Tally:
     filled = np.nan_to_num(values)
     return Tally.by_key(worker_keys, count=~np.isnan(values) * 1.0, sum=filled, squares=filled**2)
 
 
 def _against_others(
-    scale: tuple[Array, Array] | None, task: Array, worker_keys: Array, values: Array
+    scale: tuple[Array, Array] | None, task: Array, worker_keys: Array, values: Array, novelty: Array
 ) -> Tally:
     """Each worker's moments against the others' mean, in each column. Only tasks with enough raters count."""
     if scale:
@@ -51,12 +57,29 @@ def _against_others(
     others = ratio(group_sums(task, filled)[task] - filled, group_sums(task, present)[task] - present, np.nan)
     others[raters[task] <= LEAST_OTHER_RATERS] = np.nan
     terms = moments(values, others)
-    return Tally.by_key(worker_keys, tasks=terms["n"].sum(axis=1) > 0, answers=np.ones(len(task)), **terms)
+    is_judged = terms["n"].any(axis=1)
+    if (novelty < 1).any():
+        terms = {name: each * novelty[:, None] for name, each in terms.items()}
+    return Tally.by_key(worker_keys, tasks=is_judged * novelty, answers=novelty, **terms)
 
 
-def _by_threshold(sums: Tally, least: float) -> Screening:
-    if not len(sums.keys):
-        return Screening()
+def _to_record(sums: Tally, by_name: Array, centre: Array, unit: Array) -> Array:
+    """A row for each worker: their tasks, their answers, then the moments in the ratings' own units."""
+    plain = rescaled(sums.sums, centre, unit)
+    return np.column_stack([sums["tasks"], sums["answers"], *(plain[name][:, by_name] for name in MOMENTS)])
+
+
+def _from_record(earlier: Tally, by_name: Array, centre: Array, unit: Array) -> Tally:
+    if "screen_record" not in earlier.sums:
+        return Tally()
+    earlier = earlier.where(earlier["screen_record"][:, 1] > 0)
+    record = earlier["screen_record"]
+    terms = record[:, 2:].reshape(len(record), len(MOMENTS), len(by_name))[:, :, np.argsort(by_name)]
+    sums = rescaled(dict(zip(MOMENTS, terms.transpose(1, 0, 2), strict=True)), -centre / unit, 1 / unit)
+    return Tally(earlier.keys, sums | {"tasks": record[:, 0], "answers": record[:, 1]})
+
+
+def _by_threshold(sums: Tally, least: float) -> tuple[Array, Array, Array]:
     found = pearson({name: sums[name].sum(axis=1) for name in MOMENTS})
     judged = (sums["tasks"] >= LEAST_TASKS) & found.y_varies
     r, is_flat, answers = np.where(judged, found.r, np.nan), judged & ~found.x_varies, sums["answers"]
@@ -67,7 +90,7 @@ def _by_threshold(sums: Tally, least: float) -> Screening:
             f"{answers[goes].sum() / answers.sum():.0%} of the answers, so these raters agree too little "
             "for it. Lower --min-correlation, or set it to auto."
         )
-    return _screening(sums.keys, r, is_flat, goes)
+    return r, goes, is_flat
 
 
 def _convicted(sums: Tally) -> tuple[Array, Array, Array]:
@@ -79,7 +102,9 @@ def _convicted(sums: Tally) -> tuple[Array, Array, Array]:
     n = sums["n"]
     xx, yy, xy = (sums[a + b] - ratio(sums[a] * sums[b], n) for a, b in ("xx", "yy", "xy"))
     freedom = np.maximum(n - 1, 0).sum(axis=1)
-    xx, yy, xy = (np.where(np.abs(each) > 1e-9, each, 0).sum(axis=1) for each in (xx, yy, xy))
+    xx, yy, xy = (
+        np.where(np.abs(each) > 1e-9 * np.maximum(n, 1), each, 0).sum(axis=1) for each in (xx, yy, xy)
+    )
     judged = (sums["tasks"] >= LEAST_TASKS) & (yy > 0)
     r = np.where(judged, np.clip(ratio(xy, np.sqrt(np.maximum(xx * yy, 0)), np.nan), -1, 1), np.nan)
     say = 1.0 * ~np.isnan(r)  # the same for all, or a ring that answers everything would be the median
@@ -100,12 +125,3 @@ def _convicted(sums: Tally) -> tuple[Array, Array, Array]:
     if 2 * sums["answers"][goes].sum() > sums["answers"].sum():
         goes = is_flat = is_flat & (2 * sums["answers"][is_flat].sum() <= sums["answers"].sum())
     return r, goes, is_flat
-
-
-def _screening(keys: Array, r: Array, is_flat: Array, goes: Array | None) -> Screening:
-    found = Tally(keys, {"r": np.nan_to_num(r), "has r": ~np.isnan(r), "flat": is_flat})
-    if goes is None:
-        return Screening({}, found)
-    return Screening(
-        {Reason.NEVER_VARIES: keys[is_flat], Reason.LOW_CORRELATION: keys[goes & ~is_flat]}, found
-    )

@@ -86,8 +86,9 @@ class SetBlock(ValueBlock):
             (counted * 1.0, self.worker, offsets_of(self.overlap)), (len(self.keys), len(applying))
         )
         sums = {
-            "answers": np.bincount(self.worker, counted),
-            "right": np.bincount(self.worker, counted * self.chance_of_each(now)),
+            "answers": self.recorded(counted),
+            "compared": np.bincount(self.worker, counted),
+            "right": self.recorded(counted * self.chance_of_each(now)),
             "applied": by_worker @ applying,
             "ticked": np.bincount(cell, counted[answer], shape[0] * groups).reshape(shape),
             "hit": np.bincount(cell, counted[answer] * now.chance[now.of_tick], shape[0] * groups).reshape(

@@ -64,7 +64,7 @@ class Set(Exact):
         whole, every = self.block_of(answers, values), pa.concat_arrays([values, known])
         options, ticks = np.unique(hashes_of(every.flatten(), self.clean), return_inverse=True)
         block = SetBlock(**whole.parts(), options=options, ticks=ticks.astype(np.int32), sizes=_sizes(every))
-        stats = stats_of(whole)
+        stats = stats_of(whole, answers)
         stats.totals.update(census(values.flatten(), known.flatten()))
         return Packed(block, values, np.arange(len(values)), stats)
 

@@ -27,7 +27,7 @@ class Tickers(Accuracies):
 
     def update(self, sums: Bundle) -> float:
         today = sums["workers"].aligned(self._keys)
-        loss, absent = super().update(sums), today["answers"][:, None] * self._sizes - today["applied"]
+        loss, absent = super().update(sums), today["compared"][:, None] * self._sizes - today["applied"]
         # What the history says of a worker's whole sets tilts both of their rates.
         usual = 1 - self._usual
         tilt = logit(
@@ -37,7 +37,7 @@ class Tickers(Accuracies):
                 0.999,
             )
         )
-        tilt = (tilt - logit(np.clip(usual, 1e-3, 0.999))) * _IMAGINED / (_IMAGINED + today["answers"])
+        tilt = (tilt - logit(np.clip(usual, 1e-3, 0.999))) * _IMAGINED / (_IMAGINED + today["compared"])
         missed = _rates(today["applied"] - today["hit"], today["applied"], 0.2, tilt)
         false = _rates(today["ticked"] - today["hit"], absent, 0.1, tilt)
         blank = np.log(missed) - np.log1p(-false)

@@ -113,12 +113,12 @@ class TextBlock(Block):
                 is_open & self.fitted[self.task] & (self.voice_counts[self.task] + self.voices.is_pasted < 2)
             )
             residual[is_alone] = 0
-            sums["unopposed"] = np.bincount(self.worker, is_alone)
+            sums["unopposed"] = self.recorded(is_alone)
         totals = {"size": float((now.norm * self.fitted).sum())}
         if "previous" in parameters.by_worker:
             step = now.mix - self._mix(parameters["previous"])[2]
-            totals["moved"] = max(-0.5 * float((step * self.distances_times(step)).sum()), 0.0)
-        return self.tally(totals, residuals=np.bincount(self.worker, residual), **sums)
+            totals["moved"] = max(0.0, -0.5 * float((step * self.distances_times(step)).sum()))
+        return self.tally(totals, residuals=self.recorded(residual), **sums)
 
     def distances(self, stack: Array, parameters: Parameters) -> Array:
         variant = self.variant[stack]

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from hrrasa_spark.core import cells, embedding_bytes, limits
-from hrrasa_spark.core.arrays import Array, offsets_of
+from hrrasa_spark.core.arrays import Array, offsets_of, ratio
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.numbers import vectors
-from hrrasa_spark.fields.text.vectors import DenseVectors
+from hrrasa_spark.fields.text.vectors import DenseVectors, folded
+from hrrasa_spark.fields.text.words import split_words
 
+_FOLDED_SIZE = 256
 _LARGEST_SQUARED_NORM = 1e100  # products of two must not overflow
 
 
@@ -70,3 +73,19 @@ def with_gold(embeddings: DenseVectors, gold: pa.Table) -> DenseVectors:
             )
     rows = np.vstack([embeddings.rows, *truths])
     return DenseVectors(rows, np.append(embeddings.index, len(embeddings.rows) + np.arange(len(gold))))
+
+
+def with_spelling(
+    embeddings: DenseVectors, replaced: Array, texts: pa.Array, clean: bool, keep_size: bool
+) -> DenseVectors:
+    """With the built-in encoder's vectors, folded to fit, in place of some."""
+    size = embeddings.rows.shape[1] if keep_size else max(embeddings.rows.shape[1], _FOLDED_SIZE)
+    rows = np.zeros((len(replaced), size), embeddings.rows.dtype)
+    rows[:, : embeddings.rows.shape[1]] = embeddings.rows[embeddings.index]
+    words = split_words(texts.filter(pa.array(replaced)), clean)
+    counts = (np.ones(len(words.ids)), words.ids, words.offsets)
+    summed = (
+        sparse.csr_matrix(counts, (len(words.lengths), len(words.vocabulary))) @ folded(words, size)
+    ).toarray()
+    rows[replaced] = ratio(summed, np.linalg.norm(summed, axis=1, keepdims=True))
+    return DenseVectors.of(rows)

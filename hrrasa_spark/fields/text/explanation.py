@@ -17,6 +17,9 @@ def why_chosen(
     worker: Any, is_its_text: "pd.Series[bool]", answers: pd.DataFrame
 ) -> tuple[str, pd.DataFrame]:
     answers = answers.assign(chosen=(answers["worker"] == worker) & is_its_text)
+    if "score" not in answers:  # a folder that was written without `ranks`
+        reason = f"The answer of {worker} is the nearest to the weighted consensus."
+        return reason, answers.sort_values(["chosen", "weight", "worker"], ascending=[False, False, True])
     answers = answers.sort_values(
         ["chosen", "score", "weight", "worker"], ascending=[False, True, False, True]
     )

@@ -23,7 +23,13 @@ from hrrasa_spark.fields.reliability import Reliability, entering
 from hrrasa_spark.fields.text import choice, closed_sets, explanation, metrics
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
-from hrrasa_spark.fields.text.embeddings import parse_embeddings, refuse_past, usual_size, with_gold
+from hrrasa_spark.fields.text.embeddings import (
+    parse_embeddings,
+    refuse_past,
+    usual_size,
+    with_gold,
+    with_spelling,
+)
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
 from hrrasa_spark.fields.text.fusion.candidates import prepare_ballot
 from hrrasa_spark.fields.text.fusion.vote import Ballot, Constants
@@ -59,6 +65,8 @@ class Text(Field):
     keeps_blanks: bool = False  # crowd-kit's classes take text as given, and embeddings without any
     has_embeddings: bool = False
     embedding_size: int | None = None  # if None, each batch takes its most common size
+
+    ranking = ("score", "rank")
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -131,7 +139,12 @@ class Text(Field):
         encoder = "the log's embeddings" if self.has_embeddings else describe(self.encoder)
         sizes = stats.labelled("size")
         size = {"embedding_size": usual_size(sizes)} if sizes else {}
-        return {"kind_of_answer": "text", "encoder": encoder, **size}
+        similarity = describe(self.packing.similarity) or "gleu"
+        return {"kind_of_answer": "text", "encoder": encoder, "output_similarity": similarity, **size}
+
+    def units(self, stats: Tally) -> dict[str, list[float]]:
+        count = stats.totals["vectors"]
+        return {"embedding": [float(stats.totals["lengths"] / count)]} if count else {}
 
     def parse(self, rows: pa.Table) -> Parsed:
         texts = cells.as_text(rows[self.role])
@@ -144,6 +157,8 @@ class Text(Field):
         if not self.has_embeddings:
             return Parsed(None, fault)
         values, valid, sizes = parse_embeddings(rows, self.embedding_size)
+        if "age" in rows.column_names:  # of an answer from the history
+            valid |= np.asarray(rows["age"].is_valid())
         return Parsed(
             values, np.minimum(fault, np.where(valid, Reason.USED, Reason.INVALID_EMBEDDING)), sizes
         )
@@ -183,24 +198,30 @@ class Text(Field):
             texts = pc.if_else(pc.equal(typed, ""), _BLANK, typed)
         task, gold = answers.task, answers.gold
         embeddings = None if answers.values is None else DenseVectors(answers.values, answers.at[order])
+        shares, is_bare = answers.fit_shares(order), None
         if gold is not None:
             task = np.append(task, gold["number"])
             texts = pa.concat_arrays([texts, cells.whole(gold[self.role])])
             embeddings = embeddings and with_gold(embeddings, gold)
+        if embeddings and answers.novelty and answers.novelty.is_earlier.any():
+            # A result keeps no embeddings, so a rejoined task is compared by spelling, off the record.
+            is_bare = (np.bincount(answers.task, answers.novelty.is_earlier) > 0)[task]
+            embeddings = with_spelling(embeddings, is_bare, texts, self.packing.clean, self.keeps_vectors)
+            shares = answers.novelty.fit[order] * ~is_bare[: len(order)]
         packed = pack(task, answers.task_keys, answers.keys[order], texts, embeddings, self.packing)
 
-        block = packed.block
-        sums = {"evidence": block.fitted[block.task]}
+        block, agreement = replace(packed.block, novelty=shares), packed.gold_agreement
+        sums = block.evidence(block.fitted[block.task])
         if gold is not None:
-            sums |= {
-                "gold seen": ~np.isnan(packed.gold_agreement),
-                "gold best": best_in_task(packed.gold_agreement, block.task),
-                "gold score": np.nan_to_num(packed.gold_agreement),
-            }
-        stats = block.tally(
-            closed_sets.census(block, packed.hashes) if self._may_be_closed else {},
-            **{name: np.bincount(block.worker, each) for name, each in sums.items()},
-        )
+            sums |= answers.gold_sums(block, agreement, best_in_task(agreement, block.task), order)
+        totals = closed_sets.census(block, packed.hashes) if self._may_be_closed else {}
+        stats = block.tally(totals, **sums)
+        if isinstance(packed.vectors, DenseVectors):
+            norms = block.norms[block.variant]
+            norms = norms if is_bare is None else norms[~is_bare[: len(order)]]
+            stats.totals.update({"lengths": np.sqrt(norms).sum(), "vectors": len(norms)})
+            if self.packing.encode:
+                stats.totals["size", packed.vectors.rows.shape[1]] = len(norms)
         details = TextDetails(typed, packed.wordings, packed.vectors if self.keeps_vectors else None)
         return Packed(block, details, order, stats)
 
@@ -264,6 +285,9 @@ class Text(Field):
         if self.shows_vectors and details.vectors:
             columns["embedding"] = details.vectors.take(block.variant).export()
         return columns
+
+    def errors(self, given: pa.Array, true: pa.Array) -> Array:
+        return metrics.word_errors(given, true)
 
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> dict[str, float]:
         return metrics.text_sums(given, true, task, self.packing.clean)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz.distance import Levenshtein
 
-from hrrasa_spark.core.arrays import Array, ratio, run_heads
+from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.fields.text.cleanup import UNSPACED
 from hrrasa_spark.fields.text.similarity import pair_gleu
 from hrrasa_spark.fields.text.words import Words, split_words
@@ -22,6 +22,19 @@ def scored_words(texts: pa.Array) -> Words:
     return split_words(pc.replace_substring_regex(bare, f"([{UNSPACED}])", r" \1 "), clean=False)
 
 
+def word_errors(given: pa.Array, true: pa.Array) -> Array:
+    """Each pair's word edit distance over the truth's length, up to 1."""
+    return np.minimum(_error_rates(scored_words(pa.concat_arrays([given, true]))), 1)
+
+
+def _error_rates(words: Words) -> Array:
+    """Of the first half of the texts against the second."""
+    ids, cuts, half = words.ids.tolist(), words.offsets.tolist(), len(words.lengths) // 2
+    runs = list(map(ids.__getitem__, map(slice, cuts, cuts[1:])))
+    edits = np.fromiter(map(Levenshtein.distance, runs[:half], runs[half:]), float)
+    return edits / np.maximum(words.lengths[half:], 1)
+
+
 def text_sums(given: pa.Array, true: pa.Array, task: Array, clean: bool) -> dict[str, float]:
     """Each metric summed over the tasks. A task has a pair for each of its truths, and the best counts.
 
@@ -31,14 +44,11 @@ def text_sums(given: pa.Array, true: pa.Array, task: Array, clean: bool) -> dict
     texts, ours = pa.concat_arrays([given, true]), np.arange(len(given))
     theirs = ours + len(given)
     words = scored_words(texts)
-    ids, cuts = words.ids.tolist(), words.offsets.tolist()
-    runs = list(map(ids.__getitem__, map(slice, cuts, cuts[1:])))
-    edits = np.fromiter(map(Levenshtein.distance, runs[: len(given)], runs[len(given) :]), float)
     prints = split_words(texts, clean).fingerprints()
     starts = np.flatnonzero(run_heads(task))
     return {
         "tasks": len(starts),
-        "wer": float(np.minimum.reduceat(100 * ratio(edits, words.lengths[theirs]), starts).sum()),
+        "wer": float(np.minimum.reduceat(100 * _error_rates(words), starts).sum()),
         "gleu": float(np.maximum.reduceat(pair_gleu(words, ours, theirs), starts).sum()),
         "exact_match": float(np.maximum.reduceat(prints[ours] == prints[theirs], starts).sum()),
     }

@@ -175,6 +175,13 @@ class NgramVectors:
         return counts
 
 
+def folded(words: Words, size: int) -> sparse.csr_matrix:
+    """Each vocabulary word's n-grams, folded with random signs into this many numbers."""
+    buckets = NgramVectors.encode(words).buckets
+    parts = ((buckets.indices & 1) * 2.0 - 1, (buckets.indices >> 1) % size, buckets.indptr)
+    return sparse.csr_matrix(parts, shape=(buckets.shape[0], size))
+
+
 Vectors = DenseVectors | NgramVectors
 
 DENSE_TYPE = pa.list_(pa.float64())

@@ -7,10 +7,9 @@ vectors. Every number is an integer: the result does not depend on which tasks s
 """
 
 import numpy as np
-from scipy import sparse
 
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, ratio, slices
-from hrrasa_spark.fields.text.vectors import NgramVectors
+from hrrasa_spark.fields.text.vectors import folded
 from hrrasa_spark.fields.text.words import Words
 
 _DIMENSIONS = 48
@@ -20,12 +19,9 @@ _CELLS = 400_000  # tasks × slots × words in one table
 
 
 def spelling_vectors(words: Words) -> Array:
-    """Each vocabulary word's n-grams, folded with random signs into a short vector of unit length."""
-    buckets = NgramVectors.encode(words).buckets
-    signs = (buckets.indices & 1) * 2.0 - 1
-    parts = (signs, (buckets.indices >> 1) % (_DIMENSIONS - 1), buckets.indptr)
-    folded = sparse.csr_matrix(parts, shape=(buckets.shape[0], _DIMENSIONS - 1)).toarray()
-    return ratio(folded, np.linalg.norm(folded, axis=1, keepdims=True))
+    """A short vector of unit length for each word of the vocabulary."""
+    vectors = folded(words, _DIMENSIONS - 1).toarray()
+    return ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def align(words: Words, sizes: Array, votes: Array) -> tuple[Array, Array]:
