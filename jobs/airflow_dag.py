@@ -23,7 +23,7 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 
 ON_DATABRICKS = os.environ.get("HRRASA_PLATFORM") == "databricks"
 CONNECTION = "databricks_default" if ON_DATABRICKS else "spark_default"
-LIMITS = ["--max-damaged=0.01"]
+LIMITS = ["--max-damaged=0.01", "--max-error=0.2"]  # hrrasa_arguments may set others, as ratings need
 LOOK_BACK = 31  # days
 
 

@@ -47,6 +47,7 @@ resources:
               - --out=${var.volume}/results/run={{job.start_time.iso_date}}
               - --series
               - --max-damaged=0.01
+              - --max-error=0.2
               - --save-as=${var.save_as}
               - --scratch=${var.volume}/scratch
               - --overwrite

@@ -35,7 +35,7 @@ display(result)
 
 # COMMAND ----------
 
-display(result.tasks.orderBy("confidence").limit(1000))
+display(result.tasks.orderBy("expected_error", ascending=False).limit(1000))
 
 # COMMAND ----------
 

@@ -2,7 +2,8 @@
 
     python -m scripts.sample DIR
 
-writes DIR/answers.csv and DIR/answers_truth.csv.
+writes DIR/answers.csv and DIR/answers_truth.csv, and for docs/guide.md the same crowd's work as two exports
+from Mechanical Turk, first.csv and more.csv, with gold.csv.
 """
 
 import random
@@ -128,7 +129,19 @@ def sample(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for name, table in zip(("answers", "answers_truth"), sample(), strict=True):
+    log, truth = sample()
+    export = log.set_axis(["HITId", "WorkerId", "Answer.text"], axis=1).assign(
+        AssignmentId="A" + log.index.astype(str)
+    )
+    is_first = log.groupby("task").cumcount() < 2
+    tables = {
+        "answers": log,
+        "answers_truth": truth,
+        "first": export[is_first],
+        "more": export[~is_first],
+        "gold": truth[::3],
+    }
+    for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
 
 

@@ -1,8 +1,13 @@
 """The documents' examples run, and their reference is whole."""
 
+import os
 import re
+import subprocess
+import sys
 from dataclasses import fields
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from hrrasa_spark import Settings
@@ -29,3 +34,18 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_every_name_is_documented(page, names):
     text = (PROJECT / "docs" / page).read_text()
     assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_the_guides_commands_run(tmp_path):
+    commands = "".join(re.findall(r"```sh\n(.*?)```", (PROJECT / "docs/guide.md").read_text(), re.S))
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(PROJECT),
+    }
+    done = subprocess.run(
+        ["bash", "-ec", commands], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"Verdict +(\w+)", done.stdout) == ["FAILS", "passes"]
+    assert len(pd.read_excel(tmp_path / "out/delivery.xlsx")) == 60
+    assert "block" in set(pd.read_csv(tmp_path / "out/workers.csv")["decision"])

@@ -8,6 +8,8 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark import aggregate, evaluate
+from scripts.bench import data as bench_data
+from scripts.bench.deciding import review_scores
 from scripts.bench.quality import LABELS, RATINGS, label_scores, rating_correlations
 from scripts.synthetic import EMOTIONS
 from tests.logs import crowdspeech, crowdwsa, read_tsv
@@ -47,6 +49,23 @@ def test_on_translations_the_guard_costs_little(data):
         )
 
     assert mean_gleu("guarded") >= mean_gleu("hrrasa") - 0.03
+
+
+def test_fusion_leaves_translations_no_worse(data):
+    for name in ("J1", "T1", "T2"):
+        log, truth = crowdwsa(data, name)
+        scores = evaluate(aggregate(log, fuse=True), truth).scores
+        assert scores["fused"]["gleu"] >= scores["output"]["gleu"] - 0.001
+
+
+def test_word_frequencies_lower_the_error(data):
+    log, truth = crowdspeech(data, "dev-clean")
+    assert errors(aggregate(log, fuse=True, language="en").tasks, truth, "fused").mean() <= 5.60
+
+
+def test_planted_spammers_are_blocked_and_no_good_worker_is(data):
+    blocked, better, _, holds = review_scores(*bench_data.crowdspeech(data / "crowdspeech", "dev-other"))
+    assert (blocked >= 0.95, better, holds > 0.9) == (True, 0, True)
 
 
 def test_history_recovers_half_of_what_daily_batches_lose(data, tmp_path):

@@ -12,7 +12,8 @@ from hrrasa_spark.api.typing import ArrowStream, Path, Paths, SmallTable, SparkF
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import EngineName, Method, Settings
-from hrrasa_spark.decisions.verdict import verdict
+from hrrasa_spark.decisions.assessment import assessed
+from hrrasa_spark.decisions.verdict import refuse_unknown_limits
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline.rules import fields_for
@@ -71,7 +72,7 @@ def aggregate(
     lambda_out: float | None = None,
     alpha: float = 0.05,
     encoder: Path | Callable[[str], Any] | None = None,
-    output_similarity: Callable[[str, str], float] | None = None,
+    output_similarity: Literal["gleu", "bleu", "chrf"] | Callable[[str, str], float] | None = None,
     clean: bool = True,
     blank: Literal["skip", "answer"] = "skip",
     gold: "SmallTable | None" = None,
@@ -89,9 +90,13 @@ def aggregate(
     banned: str | Iterable[str | int] = (),
     banned_file: "SmallTable | None" = None,
     reinstated: str | Iterable[str | int] = (),
+    name: str | None = None,
+    max_error: float | Mapping[str, float] | None = None,
     max_damaged: float | None = None,
     ranks: bool = False,
     fuse: bool = False,
+    language: str | None = None,
+    language_model: Path | None = None,
     probabilities: bool = False,
     keep_embeddings: bool = False,
     engine: EngineName = "auto",
@@ -126,7 +131,7 @@ def aggregate(
         lambda_out: λ_out, the words' part in it.
         alpha: α, the significance level of `hrrasa` and `rasa`.
         encoder: `builtin`, a sentence-transformers model or its name, or a function from a text to a vector.
-        output_similarity: How alike two texts are, in place of GLEU.
+        output_similarity: How alike two texts are: `gleu`, `bleu`, `chrf`, or a function of two texts.
         clean: Compare answers without case, spacing, Unicode form and sentence punctuation.
         blank: Whether a wholly empty answer votes.
         gold: Known answers to some tasks: a file, a table, or a Series by task.
@@ -145,9 +150,13 @@ def aggregate(
         banned: Workers to remove.
         banned_file: The same, as a file or table with a worker column.
         reinstated: Workers whose removal in the history is forgotten.
+        name: The batch's name in the report. By default that of the log's file.
+        max_error: The batch passes if its error is shown to be at most this. A dict has one for each field.
         max_damaged: The share of the rows that may be unreadable or invalid, for the batch to pass.
         ranks: Write each text's `score` and `rank` in the `answers` table.
         fuse: Add the column `fused`, a word-by-word vote of the answers.
+        language: The code of the texts' language, whose word frequencies then guide `fuse`.
+        language_model: A causal language model, from a hub or a folder, to guide it too.
         probabilities: Add each class's probability to `tasks`, and each worker's confusions to `workers`.
         keep_embeddings: Add e and ê to the tables.
         engine: `local` or `spark`, to overrule `spark`. A Spark DataFrame always runs on Spark.
@@ -165,5 +174,6 @@ def aggregate(
         data = as_table(data) if is_table(data) and not is_spark_frame(data) else data
         settings = with_evident_fields(data, settings, chosen.spark)
         wanted = fields_for(settings)
+        refuse_unknown_limits(settings, wanted)
         done = run(open_log(data, ColumnRequest.for_log(settings, wanted), chosen), wanted, settings, chosen)
-        return Result(done.manifest | {"verdict": verdict(done.manifest)}, done.tables, chosen)
+        return Result(*assessed(done), chosen)

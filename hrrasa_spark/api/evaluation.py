@@ -1,7 +1,7 @@
 """Scoring a result against known answers, by each field's own metrics."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -19,7 +19,7 @@ from hrrasa_spark.engines.engine import Part, is_spark_frame, itself, task_heads
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.manifest import settings_in
 from hrrasa_spark.pipeline.rules import fields_for
-from hrrasa_spark.pipeline.schemas import Names
+from hrrasa_spark.pipeline.schemas import Names, unaided
 from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
 from hrrasa_spark.readers.opening import open_log
 from hrrasa_spark.readers.reshape import refuse_faults
@@ -38,18 +38,22 @@ class Evaluation:
         gold_tasks: These are left out, since the run knew their answers.
         scores: For each column, `wer` (in percent), `gleu` and `exact_match` if it is text, `r` and
             `rmse` if it is a rating, and otherwise `accuracy`, with `f1` for a set.
+        is_unaided: The truth had only gold tasks, so those were scored, on what they would have got had
+            their answers not been known.
     """
 
     tasks_scored: int
     tasks_without_truth: int
     gold_tasks: int
     scores: dict[str, dict[str, float | None]]
+    is_unaided: bool = False
 
     def __repr__(self) -> str:
         width = max(map(len, self.scores))
         lines = [
             f"{self.tasks_scored:,} tasks scored, {self.tasks_without_truth:,} had no truth"
             + (f", {self.gold_tasks:,} gold left out" if self.gold_tasks else "")
+            + ". They are gold, and are scored as if their answers had not been known." * self.is_unaided
         ]
         for metrics, columns in groupby(self.scores, lambda column: list(self.scores[column])):
             lines.append(" " * width + "".join(f"{_HEADINGS.get(name, name):>9}" for name in metrics))
@@ -105,24 +109,39 @@ def evaluate(
     names = Names(fields)
     types = {names.of(field, role): field.task_types[role] for field in fields for role in field.delivered}
     schema = pa.schema({"task": pa.string(), names.own("is_gold"): pa.bool_(), **types})
-    both = engine.union(
-        [
-            engine.map_rows(result.frame("tasks"), partial(cells.conform, schema=schema), schema),
-            engine.map_rows(truths.frame, partial(_truth_rows, fields, schema), schema),
-        ]
-    )
-    scored = engine.by_task(both, partial(_score, names), ["sums"], truths.size, keep=False).reduce(
-        itself, "sums"
-    )
+    twins = {
+        names.of(field, role): names.of(field, unaided(role)) for field in fields for role in field.delivered
+    }
+    tasks = result.frame("tasks", [*schema.names, *twins.values()])
+    known = engine.map_rows(truths.frame, partial(_truth_rows, fields, schema), schema)
+
+    def scored_by(prepare: Callable[[pa.Table], pa.Table]) -> Tally:
+        both = engine.union([engine.map_rows(tasks, prepare, schema), known])
+        return engine.by_task(both, partial(_score, names), ["sums"], truths.size, keep=False).reduce(
+            itself, "sums"
+        )
+
+    scored = first = scored_by(partial(cells.conform, schema=schema))
+    if not scored.totals["scored"] and set(twins.values()) <= set(engine.schema(tasks).names):
+        scored = scored_by(partial(_gold_as_open, names.own("is_gold"), twins, schema))
     totals = scored.totals
     if not totals["scored"]:
-        raise InputError("The truth has an answer for no task of the result, gold aside. Check its task ids.")
+        raise InputError("The truth has an answer for no task of the result. Check its task ids.")
     scores = {
         names.of(field, role): field.scores(defaultdict(float, scored.labelled(f"{field.name} {role}")))
         for field in fields
         for role in field.delivered
     }
-    return Evaluation(totals["scored"], totals["open"] - totals["scored"], totals["gold"], scores)
+    without_truth = first.totals["open"] - first.totals["scored"]
+    return Evaluation(totals["scored"], without_truth, totals["gold"], scores, scored is not first)
+
+
+def _gold_as_open(is_gold: str, twins: Mapping[str, str], schema: pa.Schema, tasks: pa.Table) -> pa.Table:
+    gold = tasks.filter(tasks[is_gold])
+    columns = {name: gold[twin] for name, twin in twins.items()}
+    return cells.conform(
+        pa.table({"task": gold["task"], is_gold: np.zeros(len(gold), bool), **columns}), schema
+    )
 
 
 def _truth_rows(fields: Sequence[Field], schema: pa.Schema, rows: pa.Table) -> pa.Table:

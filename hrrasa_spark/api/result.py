@@ -1,6 +1,6 @@
 """A run's result: its tables, how it shows itself, and its folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Self
 
@@ -9,8 +9,9 @@ import pandas as pd
 from hrrasa_spark.api.typing import Path, SparkSession, Table
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
-from hrrasa_spark.core.parsers import parse_value, text
+from hrrasa_spark.core.parsers import COUNT, one_of, parse_value, text
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.decisions import export, reading
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline import publish
@@ -18,7 +19,7 @@ from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.pipeline.schemas import Names
 from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
-from hrrasa_spark.storage.folder import ResultFolder
+from hrrasa_spark.storage.folder import TABLES, ResultFolder
 from hrrasa_spark.storage.tables import read_table
 
 
@@ -34,8 +35,13 @@ class Result(Generic[Table]):
     """
 
     def __init__(
-        self, manifest: dict[str, Any], makers: Mapping[str, Callable[[], Frame]], engine: Engine
+        self,
+        manifest: dict[str, Any],
+        makers: Mapping[str, Callable[[], Frame]],
+        engine: Engine,
+        read_columns: reading.Read | None = None,
     ) -> None:
+        self._read_columns = read_columns
         self.manifest = manifest
         self._makers = dict(makers)
         self._frames: dict[str, Frame] = {}
@@ -67,12 +73,14 @@ class Result(Generic[Table]):
         """Whether the loss fell under `tol` within `n_iter` rounds."""
         return bool(self.manifest["converged"])
 
-    def frame(self, name: str) -> Frame:
-        """A table in the engine's own form, which in-process is an Arrow table."""
+    def frame(self, name: str, columns: Sequence[str] | None = None) -> Frame:
+        """A table in the engine's own form, which in-process is Arrow. It may have only the given columns."""
         if not self._makers:
             raise ResultError("This result has been released. Write it first, and open the folder.")
         if name not in self._makers:
             raise ResultError(f"This result has format 1, and no table {name!r}. Run its job again.")
+        if name not in self._frames and columns is not None and self._read_columns:
+            return self._read_columns(name, columns)
         if name not in self._frames:
             self._frames[name] = self._makers[name]()
         return self._frames[name]
@@ -89,9 +97,29 @@ class Result(Generic[Table]):
         row, given = (self._engine.task_rows(self.frame(name), task) for name in ("tasks", "answers"))
         return explain(task, row, given, fields_in(self.manifest))
 
+    def review(self) -> Table:
+        """A row for each worker, the worst first: a `decision`, `why`, and their `error` with an interval.
+
+        The decision is `keep`, `watch`, `block` or `too_few`. For `watch` and `block`, `tasks` and
+        `assignments` list the work behind it.
+        """
+        return self._engine.native(reading.reviewed(self.manifest, self.frame, self._engine))
+
+    def relabel(self, budget: int) -> Table:
+        """The tasks on which `budget` more answers would remove the most error, and who has answered them."""
+        budget = parse_value("budget", COUNT, budget)
+        return self._engine.native(reading.planned(self.manifest, self.frame, self._engine, budget))
+
+    def export(self, to: Path, table: str = "tasks", overwrite: bool = False) -> None:
+        """Write a table to a `.csv` or `.xlsx` file on the driver. No text in it can become a formula."""
+        to, table = parse_value("to", text, to), parse_value("table", one_of(*TABLES), table)
+        export.check_target(to, overwrite, self.manifest["tables"].get(table, 0))
+        export.write_file(to, self._engine.pieces(self._written(table)), table)
+
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""
-        path, report = parse_value("path", text, path), page.document(self.manifest)
+        path = parse_value("path", text, path)
+        report = page.document(self.manifest, path.rstrip("/").rpartition("/")[2])
         publish.write_folder(path, overwrite, self.manifest, self._written, report, self._engine)
 
     def save_as_tables(self, prefix: str, overwrite: bool = False) -> list[str]:
@@ -137,14 +165,16 @@ def open_result(path: Path, spark: SparkSession[Table] | None = None) -> Result[
     with engine_for(None, spark, Settings()) as engine:
         folder = ResultFolder(parse_value("path", text, path), spark)
         manifest = folder.manifest()
-        makers = {
-            name: partial(_read_unchanged, folder, manifest, name, spark) for name in manifest["tables"]
-        }
-        return Result(manifest, makers, engine)
+        read = partial(_read_unchanged, folder, manifest, spark)
+        return Result(
+            manifest, {name: partial(read, name, None) for name in manifest["tables"]}, engine, read
+        )
 
 
-def _read_unchanged(folder: ResultFolder, manifest: dict[str, Any], name: str, spark: Any) -> Frame:
-    table = read_table(folder.storage, f"{folder.path}/{name}", spark)
+def _read_unchanged(
+    folder: ResultFolder, manifest: dict[str, Any], spark: Any, name: str, columns: Sequence[str] | None
+) -> Frame:
+    table = read_table(folder.storage, f"{folder.path}/{name}", spark, columns)
     if folder.manifest() != manifest:
         raise ResultError(f"{folder.path} has been replaced since it was opened. Open it again.")
     return table

@@ -36,7 +36,7 @@ class Job:
 
 def aggregate(given: dict[str, Any]) -> str:
     started = time.monotonic()
-    spark_conf = _pairs("--spark-conf", given.pop("spark_conf", ()))
+    spark_conf = parsers.pairs("--spark-conf", given.pop("spark_conf", ()))
     job, settings = _job(given)
     if not is_given():
         _check_locally(job, settings)
@@ -67,7 +67,7 @@ def aggregate(given: dict[str, Any]) -> str:
 
 
 def evaluate(given: dict[str, Any]) -> str:
-    spark_conf, as_json = _pairs("--spark-conf", given.pop("spark_conf", ())), given.pop("json", False)
+    spark_conf, as_json = parsers.pairs("--spark-conf", given.pop("spark_conf", ())), given.pop("json", False)
     engine, result, truth = (
         Settings(engine=given.pop("engine", "auto")).engine,
         given["result"],
@@ -94,7 +94,7 @@ def insert_checkpoints(given: dict[str, Any]) -> str:
         if path.exists() and not overwrite:
             raise ResultError(f"{path} exists. Pass --overwrite to replace it.")
     if "expect" in given:
-        values = _pairs("--expect", parsers.names(given.pop("expect")))
+        values = parsers.pairs("--expect", parsers.names(given.pop("expect")))
         expected: Any = {
             name: parsers.parse_value(name, parsers.NUMBER, value) for name, value in values.items()
         }
@@ -153,13 +153,13 @@ def _check_locally(job: Job, settings: Settings) -> None:
         ResultFolder(job.out, None).check(job.overwrite, inputs, settings.as_json())
     if settings.history and not is_remote(settings.history):
         ResultFolder(settings.history, None).manifest()
-    if settings.encoder:
+    if settings.encoder or settings.language or settings.language_model:
         import pyarrow as pa
 
         from hrrasa_spark.pipeline.rules import fields_for
 
         for field in fields_for(settings):
-            field.for_log(pa.schema([]), is_typed=False)  # which finds its encoder
+            field.for_log(pa.schema([]), is_typed=False)  # which finds its encoder and word list
 
 
 def _named(names: Sequence[str], spark: Any) -> list[str]:
@@ -172,10 +172,3 @@ def _named(names: Sequence[str], spark: Any) -> list[str]:
             raise InputError(f"There is no file or folder {name}.")
         paths += matches
     return paths
-
-
-def _pairs(flag: str, items: Sequence[str]) -> dict[str, str]:
-    for item in items:
-        if "=" not in item:
-            raise SettingsError(f"{flag} has {item!r}, but it takes NAME=VALUE.")
-    return {name.strip(): value for name, _, value in (item.partition("=") for item in items)}

@@ -22,9 +22,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         given = vars(make_parser().parse_args(argv))
         with showing_progress(given.pop("quiet", False)):
             outcome = given.pop("run")(given)
-        print(outcome, flush=True)
+        if outcome:
+            print(outcome, flush=True)
     except KeyboardInterrupt:
         _fail("Interrupted.", 130)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
         cause = str(error) if isinstance(error, HrrasaError | OSError) else cause_of(error)
         if cause is None or {"DATABRICKS_RUNTIME_VERSION", "HRRASA_SPARK_DEBUG"} & set(os.environ):

@@ -6,10 +6,11 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from hrrasa_spark import __version__
-from hrrasa_spark.cli import commands
+from hrrasa_spark.cli import commands, deciding
 from hrrasa_spark.core import parsers
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.storage.folder import TABLES
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,7 +55,7 @@ def make_parser() -> argparse.ArgumentParser:
     job.add_argument(
         "--save-as", metavar="PREFIX", help="also save catalog tables, named PREFIXtasks and so on"
     )
-    _add_settings(job, [setting.name for setting in fields(Settings) if setting.metadata["about"]])
+    _add_settings(job, [setting.name for setting in fields(Settings)])
 
     scoring = command("evaluate", commands.evaluate, "score a result against known answers")
     scoring.add_argument("result", metavar="DIR", help="the result folder")
@@ -62,7 +63,20 @@ def make_parser() -> argparse.ArgumentParser:
     scoring.add_argument("--json", action="store_true", help="print the scores as JSON")
     _add_settings(scoring, ["task_col", "output_col", "encoding", "engine"])
 
-    for each in (job, scoring):
+    reviewing = command("review", deciding.review, "decide which workers to keep, watch or block")
+    planning = command("relabel", deciding.relabel, "choose the tasks that most need more answers")
+    planning.add_argument("--budget", required=True, metavar="N", help="how many more answers can be bought")
+    exporting = command("export", deciding.export, "write a result's table as CSV or for Excel")
+    exporting.add_argument("--table", metavar="|".join(TABLES), help="which table (default: tasks)")
+    for each in (reviewing, planning, exporting):
+        each.add_argument("result", metavar="DIR", help="the result folder")
+        each.add_argument(
+            "--to", required=each is exporting, metavar="FILE", help="a .csv or .xlsx file to write"
+        )
+        each.add_argument("--overwrite", action="store_true", help="replace that file")
+        _add_settings(each, ["engine"])
+
+    for each in (job, scoring, reviewing, planning, exporting):
         each.add_argument(
             "--spark-conf", action="append", metavar="KEY=VALUE", help="a conf for the local session"
         )

@@ -1,9 +1,18 @@
-"""What this machine has."""
+"""What this machine has, and using all of its cores."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BYTES_FOR_A_CORE = 2**30
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -14,3 +23,28 @@ def memory_bytes() -> int:
         with suppress(OSError, ValueError):
             sizes.append(int(Path(path).read_text()))
     return min(sizes)
+
+
+def cores() -> int:
+    """Those that this process may use, as far as its memory allows a batch on each."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(min(count, memory_bytes() // _BYTES_FOR_A_CORE), 1)
+
+
+def side_by_side(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`map` on threads, which NumPy and Arrow leave free to run. It takes items only a few ahead."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if threads == 1 or len(first) < 2:
+        yield from map(function, chain(first, items))
+        return
+    pool, begun = ThreadPoolExecutor(threads), deque[Future[R]]()
+    try:
+        for item in chain(first, items):
+            begun.append(pool.submit(function, item))
+            if len(begun) > 2 * threads:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -56,6 +56,23 @@ def number(rule: str, holds: Callable[[float], bool], kind: type = float) -> Par
 NUMBER = number("a number", math.isfinite)
 NOT_NEGATIVE = number("a number, 0 or more", lambda x: x >= 0)
 SHARE = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
+COUNT = number("a whole number, 1 or more", lambda x: x >= 1, int)
+
+
+def pairs(flag: str, items: Iterable[str]) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise SettingsError(f"{flag} has {item!r}, but it takes NAME=VALUE.")
+    return {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
+
+
+def limits(value: Any) -> Any:
+    """One number, or one for each of some names: `a=1,b=2`, a dict, or pairs."""
+    if isinstance(value, str) and "=" in value:
+        value = pairs("max_error", names(value))
+    if isinstance(value, Mapping | tuple):
+        return tuple((str(name), NOT_NEGATIVE(each)) for name, each in dict(value).items())
+    return NOT_NEGATIVE(value)
 
 
 def one_of(*options: str) -> Parser:
@@ -76,14 +93,14 @@ def kinds_by_name(kinds: tuple[str, ...]) -> Parser:
         items = (
             value.items() if isinstance(value, Mapping) else names(value) if isinstance(value, str) else value
         )
-        pairs = [item.rpartition(":")[::2] if isinstance(item, str) else tuple(item) for item in items]
-        for name, kind in pairs:
+        named = [item.rpartition(":")[::2] if isinstance(item, str) else tuple(item) for item in items]
+        for name, kind in named:
             if not name or str(kind).strip() not in kinds:
                 hint = suggest(str(kind), kinds) if name else ""
                 raise ValueError(
                     f"must be NAME:KIND for each column, with a kind of {', '.join(kinds)}.{hint}"
                 )
-        return tuple((str(name).strip(), kind.strip()) for name, kind in pairs)
+        return tuple((str(name).strip(), kind.strip()) for name, kind in named)
 
     return parse
 
@@ -116,10 +133,8 @@ def encoder(value: Any) -> Any:
     return value if callable(value) else text(value)
 
 
-def function(value: Any) -> Any:
-    if not callable(value):
-        raise ValueError("must be a function of two strings.")
-    return value
+def similarity(value: Any) -> Any:
+    return value if callable(value) else one_of("gleu", "bleu", "chrf")(value)
 
 
 def is_table(value: Any) -> bool:

@@ -23,6 +23,7 @@ def is_watched() -> bool:
 
 
 def counted(items: Iterable[T], total: int) -> Iterator[T]:
-    for done, item in enumerate(items):
+    advance(0, total)
+    for done, item in enumerate(items, 1):
         advance(done, total)
         yield item

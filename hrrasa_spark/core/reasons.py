@@ -33,6 +33,9 @@ LABELS = ["", *(reason.label for reason in Reason)]  # by value
 # These removals rest on statistics, so a later run judges them afresh.
 STATISTICAL = (Reason.NEVER_VARIES, Reason.LOW_CORRELATION)
 
+# These remove a worker, and not just one answer.
+SCREENING = (Reason.BANNED, Reason.REMOVED_EARLIER, Reason.FAILED_CHECKPOINT, *STATISTICAL)
+
 # These say that a log is damaged or misread, where the others are part of collecting answers.
 DAMAGE = (
     Reason.UNREADABLE,

@@ -16,8 +16,7 @@ KINDS = ("text", "rating", "label", "set", "number", "date")
 METHODS, ENGINES = get_args(Method), get_args(EngineName)
 
 
-def _setting(default: Any, parse: parsers.Parser, metavar: str | None, about: str | None) -> Any:
-    """A setting with nothing `about` it has no flag: only Python can give it a value."""
+def _setting(default: Any, parse: parsers.Parser, metavar: str | None, about: str) -> Any:
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "about": about})
 
 
@@ -93,7 +92,12 @@ class Settings:
     encoder: Any = _setting(
         None, parsers.encoder, "SPEC", "builtin, a sentence-transformers model or folder, or module:function"
     )
-    output_similarity: Callable[[str, str], float] | None = _setting(None, parsers.function, None, None)
+    output_similarity: str | Callable[[str, str], float] | None = _setting(
+        None,
+        parsers.similarity,
+        "gleu|bleu|chrf",
+        "how alike two texts are, in local reliability (default: gleu)",
+    )
     clean: bool = _setting(
         True,
         parsers.switch,
@@ -156,6 +160,15 @@ class Settings:
         (), parsers.names, "W1,W2,...", "forget the history's removal of these workers"
     )
 
+    name: str | None = _setting(
+        None, parsers.text, "TEXT", "the batch's name in the report (default: the log's)"
+    )
+    max_error: Any = _setting(
+        None,
+        parsers.limits,
+        "X",
+        "fail, after writing, unless the error is shown to be at most X, or C1=X,C2=X,...",
+    )
     max_damaged: float | None = _setting(
         None,
         parsers.SHARE,
@@ -166,6 +179,12 @@ class Settings:
     ranks: bool = _setting(False, parsers.switch, None, "add each text's score and rank to the answers table")
     fuse: bool = _setting(
         False, parsers.switch, None, "add the column fused, a word-by-word vote of the answers"
+    )
+    language: str | None = _setting(
+        None, parsers.text, "CODE", "fuse with this language's word frequencies, such as en"
+    )
+    language_model: str | None = _setting(
+        None, parsers.text, "NAME", "fuse with a causal language model too, from a hub or a folder"
     )
     probabilities: bool = _setting(
         False, parsers.switch, None, "add each class's probability, and each worker's confusions"
@@ -184,7 +203,7 @@ class Settings:
     )
     partitions: int | None = _setting(
         None,
-        parsers.number("a whole number, 1 or more", lambda x: x >= 1, int),
+        parsers.COUNT,
         "N",
         "the partitions of the shuffle (default: from the input's size)",
     )
@@ -229,6 +248,10 @@ class Settings:
                 "fields names every column, so it cannot go with output_col, ratings or embedding_col.",
             ),
             (kinds and "text" not in kinds and (self.fuse or self.encoder), "fuse and encoder are for text."),
+            (
+                (self.language or self.language_model) and not self.fuse,
+                "language and language_model are for fuse. Turn that on.",
+            ),
             (min(self.lambdas) < 0, "Given alone, lambda_emb or lambda_out must be from 0 to 1."),
             (not any(self.lambdas), "lambda_emb and lambda_out cannot both be 0."),
             (self.encoder and self.embedding_col, "Give encoder or embedding_col, not both."),

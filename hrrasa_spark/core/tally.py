@@ -50,6 +50,11 @@ class Tally:
         """Some of the keys, and all the totals."""
         return Tally(self.keys[kept], {name: each[kept] for name, each in self.sums.items()}, self.totals)
 
+    def negated(self) -> "Tally":
+        """To merge with a tally that holds it, and so take it out."""
+        totals = Counter({name: -each for name, each in self.totals.items()})
+        return Tally(self.keys, {name: -1.0 * each for name, each in self.sums.items()}, totals)
+
     def __getitem__(self, name: str) -> Array:
         return self.at(self.keys, name)
 
@@ -111,6 +116,23 @@ class Bundle(dict[Any, Any]):
                 bundle[name] = piece
         return bundles
 
+    def negated(self) -> "Bundle":
+        return Bundle({name: value.negated() for name, value in self.items()})
+
     def __missing__(self, name: Any) -> Tally:
         """What no batch had anything to say about."""
         return Tally()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A few rows from each batch, for the driver. Whoever picks them bounds their number."""
+
+    table: pa.Table
+
+    @classmethod
+    def merge(cls, values: Sequence["Rows"]) -> "Rows":
+        return cls(pa.concat_tables([each.table for each in values]))
+
+    def split(self, pieces: int) -> list["Rows"]:
+        return [self]

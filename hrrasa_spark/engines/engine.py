@@ -1,6 +1,6 @@
 """The few operations on which every stage is written, once, for pandas and for Spark."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -77,13 +77,16 @@ class Engine(Protocol):
     def task_ids(self, frame: Frame) -> Frame:
         """Its distinct tasks."""
 
-    def matching(self, frame: Frame, tasks: Frame) -> Frame:
-        """The rows whose task is among these `task_ids`, which are of the same type."""
+    def matching(self, frame: Frame, ids: Frame) -> Frame:
+        """The rows whose id is in the one column of `ids`, which has the same name and type."""
 
     def schema(self, frame: Frame) -> pa.Schema: ...
 
     def task_rows(self, frame: Frame, task: str) -> pa.Table:
         """The rows of one task, on the driver."""
+
+    def pieces(self, frame: Frame, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A frame, or some of its columns, on the driver a piece at a time. The first is empty."""
 
     def native(self, frame: Frame) -> Any:
         """A frame, or a table on the driver, as the user's kind of DataFrame."""

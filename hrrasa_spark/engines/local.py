@@ -1,7 +1,8 @@
-"""The in-process engine: a list of parts and a plain loop. It needs no JVM and no pyspark."""
+"""The in-process engine: a list of parts, and a thread for each core. It needs no JVM and no pyspark."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells, embedding_bytes, progress
-from hrrasa_spark.core.arrays import offsets_of, slices
+from hrrasa_spark.core.arrays import Array, offsets_of, slices
+from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.engine import M, Part
 
@@ -20,9 +22,10 @@ _BATCH_BYTES = 64 * 2**20
 @dataclass(frozen=True)
 class LocalParts:
     parts: list[Part]
+    threads: int
 
     def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "LocalParts":
-        return LocalParts(self._each(function, reads))
+        return LocalParts(self._each(function, reads), self.threads)
 
     def reduce(self, function: Callable[..., M], *reads: str, then: Callable[[M], M] = engine.itself) -> M:
         values: list[M] = self._each(function, reads)
@@ -35,12 +38,16 @@ class LocalParts:
         return self
 
     def _each(self, function: Callable[..., Any], reads: Sequence[str]) -> list[Any]:
-        parts = progress.counted(self.parts, len(self.parts))
-        return [function(*(part[name] for name in reads)) for part in parts]
+        values = side_by_side(
+            lambda part: function(*(part[name] for name in reads)), self.parts, self.threads
+        )
+        return list(progress.counted(values, len(self.parts)))
 
 
+@dataclass
 class LocalEngine:
-    spark = None
+    threads: int = field(default_factory=cores)
+    spark: Any = None
 
     def by_task(
         self,
@@ -50,7 +57,9 @@ class LocalEngine:
         size: int | None = None,
         keep: bool = True,
     ) -> LocalParts:
-        return LocalParts([function(batch) for batch in _batches(frame)])
+        batches = _batches(frame)
+        parts = side_by_side(lambda gather: function(gather()), batches, self.threads)
+        return LocalParts(list(progress.counted(parts, len(batches))), self.threads)
 
     def map_rows(
         self, frame: pa.Table, function: Callable[[pa.Table], pa.Table], schema: pa.Schema
@@ -66,14 +75,18 @@ class LocalEngine:
     def task_ids(self, frame: pa.Table) -> pa.Table:
         return pa.table({"task": pc.unique(frame["task"]).drop_null()})
 
-    def matching(self, frame: pa.Table, tasks: pa.Table) -> pa.Table:
-        return frame.filter(pc.is_in(frame["task"], cells.whole(tasks["task"])))
+    def matching(self, frame: pa.Table, ids: pa.Table) -> pa.Table:
+        return frame.filter(pc.is_in(frame[ids.column_names[0]], cells.whole(ids[0])))
 
     def schema(self, frame: pa.Table) -> pa.Schema:
         return frame.schema
 
     def task_rows(self, frame: pa.Table, task: str) -> pa.Table:
         return frame.filter(pc.equal(cells.as_text(frame["task"]), task))
+
+    def pieces(self, frame: pa.Table, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        frame = frame if columns is None else frame.select(columns)
+        return iter([frame[:0], frame])
 
     def native(self, frame: pa.Table) -> Any:
         return frame.to_pandas()
@@ -82,31 +95,43 @@ class LocalEngine:
         """Nothing is held but what the result refers to."""
 
 
-def _batches(frame: pa.Table) -> Iterator[pa.Table]:
+def _batches(frame: pa.Table) -> list[Callable[[], pa.Table]]:
+    """For each batch of whole tasks, a function that gathers its rows."""
     if not frame.num_rows:
-        return
-    # `take` joins a column's chunks every time it is called, so join them once, past 2 GiB if need be.
-    joined = pa.table(
-        [_widened(*each) for each in cells.columns_of(frame).items()], frame.column_names
-    ).combine_chunks()
-    schema = pa.schema(
-        [
-            ours if pa.types.is_struct(ours.type) else theirs
-            for ours, theirs in zip(joined.schema, frame.schema, strict=True)
-        ]
-    )
-    task = cells.codes(joined["task"])
+        return []
+    columns = {role: _Column(each, role == "embedding") for role, each in cells.columns_of(frame).items()}
+    task = cells.codes(columns["task"].whole)
     order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
     starts = offsets_of(sizes)
     budget = min(engine.BATCH_ROWS, 1 + _BATCH_BYTES * frame.num_rows // frame.nbytes)
-    is_grouped = (np.diff(task) >= 0).all()
-    batches = list(slices(sizes, budget))
-    for some in progress.counted(batches, len(batches)):
-        rows = slice(starts[some.start], starts[some.stop])
-        yield (joined[rows] if is_grouped else joined.take(order[rows])).cast(schema)
+
+    def gather(some: slice) -> pa.Table:
+        rows = order[starts[some.start] : starts[some.stop]]
+        return pa.table({role: column.take(rows) for role, column in columns.items()})
+
+    return [partial(gather, some) for some in slices(sizes, budget)]
 
 
-def _widened(role: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if role == "embedding" and cells.is_vector(column.type):
-        return pa.chunked_array([embedding_bytes.packed(chunk, pa.large_binary()) for chunk in column.chunks])
-    return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column
+class _Column:
+    """Arrow's `take` would join a column's chunks on every call. Embeddings are too large to join at all."""
+
+    def __init__(self, column: pa.ChunkedArray, is_embedding: bool) -> None:
+        self._type, self._chunks = column.type, []
+        if is_embedding and cells.is_vector(column.type):
+            self._chunks = [embedding_bytes.packed(chunk, pa.large_binary()) for chunk in column.chunks]
+            self._starts = offsets_of(np.array(list(map(len, self._chunks))))
+        else:
+            self.whole = cells.whole(column.cast(pa.large_string()) if self._type == pa.string() else column)
+
+    def take(self, rows: Array) -> cells.Column:
+        if not self._chunks:
+            return self.whole.take(rows).cast(self._type)
+        ordered = np.sort(rows)
+        cuts = np.searchsorted(ordered, self._starts)
+        spans = ((i, ordered[cuts[i] : cuts[i + 1]] - self._starts[i]) for i in np.flatnonzero(np.diff(cuts)))
+        pieces = [
+            self._chunks[i][at[0] : at[-1] + 1] if at[-1] - at[0] < len(at) else self._chunks[i].take(at)
+            for i, at in spans
+        ]
+        joined = pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+        return joined if (ordered == rows).all() else joined.take(np.searchsorted(ordered, rows))

@@ -23,7 +23,14 @@ def engine_for(data: Any, spark: Any, settings: Settings) -> Iterator[Engine]:
     elif settings.engine == "spark" and spark is None:
         spark = lasting_session()
 
-    engine: Engine = LocalEngine()
+    # A caller's function may not bear threads, and a model has its own.
+    is_serial = (
+        settings.encoder not in (None, "builtin")
+        or settings.output_similarity
+        or settings.language
+        or settings.language_model
+    )
+    engine: Engine = LocalEngine(1) if is_serial else LocalEngine()
     if spark is not None:
         from hrrasa_spark.engines.spark.engine import SparkEngine  # pyspark may not be installed
 

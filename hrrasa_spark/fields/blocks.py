@@ -11,6 +11,8 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array, group_sums, owners
 from hrrasa_spark.core.tally import Bundle, Tally
 
+TAUGHT = "taught"  # among a crowd's parameters: whatever was learnt from gold alone
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -50,6 +52,11 @@ class Block(ABC):
     def task(self) -> Array:
         """By answer."""
         return owners(self.overlap)
+
+    @property
+    @abstractmethod
+    def is_gold(self) -> Array:
+        """By task."""
 
     def distances(self, stack: Array, parameters: Parameters) -> Array:
         """For T × m answers, each row from one task: their T × m × m squared Euclidean distances.

@@ -76,6 +76,16 @@ class Answers:
     gold: pa.Table | None  # with the tasks' `number`, in order
     novelty: Novelty | None = None  # None unless the history has some of these tasks
 
+    def of_tasks(self, is_kept: Array) -> tuple["Answers", Array]:
+        """Those of some tasks, and their positions."""
+        at, number, gold = np.flatnonzero(is_kept[self.task]), np.cumsum(is_kept) - 1, self.gold
+        if gold is not None:
+            gold = gold.filter(is_kept[np.asarray(gold["number"])])
+            gold = gold.drop(["number"]).append_column("number", [number[np.asarray(gold["number"])]])
+        novelty = self.novelty and self.novelty.take(at)
+        parts = (number[self.task[at]], self.keys[at], self.task_keys[is_kept], self.values, self.at[at])
+        return Answers(self.table.take(at), *parts, gold, novelty), at
+
     def fit_shares(self, order: Array | slice = slice(None)) -> Array | None:
         return self.novelty and self.novelty.fit[order]
 
@@ -103,6 +113,30 @@ class Decision:
     chosen: Array | None = None  # by task: the answer that won, if the result is one worker's
     sums: Tally = field(default_factory=Tally)  # over the whole log, for `finish` and `highlights`
     pending: Any = None  # what `finish` needs, if a choice has to wait for those sums
+    working: Any = None  # what `describe` and `assess` would otherwise work out again
+
+
+class Assessed(NamedTuple):
+    """A column whose error is estimated. All but its name are roles."""
+
+    name: str
+    answer: str
+    result: str  # what is delivered for it
+    error: str  # its expected error
+
+
+class Assessment(NamedTuple):
+    tasks: Columns  # by the block's task: each `Assessed.error`, before gold has calibrated it
+    answers: Array  # by the block's answer: how wrong it seems to be, as `Field.errors` has it
+
+
+class ErrorUnit(NamedTuple):
+    words: str
+    power: int = 1  # an error is this root of a mean of `Field.errors`
+    most: float = 1.0
+
+    def shown(self, error: float) -> str:
+        return f"{error:.1%}" if self.most == 1 else f"{error:,.0f}" if error >= 1000 else f"{error:.3g}"
 
 
 @dataclass(frozen=True)
@@ -147,6 +181,8 @@ class Field(ABC):
     name: str
     prefix: str = ""  # of its own columns in a result, such as `confidence`
     is_defended: bool = False  # whether rings, pasted answers and blanks are allowed for
+    unit = ErrorUnit("error rate")
+    compared_answers = 100_000  # about as many as agreement is measured on
     ranking: tuple[str, ...] = ()  # those of its `answer_types` that are written only with `ranks`
     is_screened: bool = False  # whether `screen` does anything, for which the batches have to be kept
 
@@ -173,6 +209,12 @@ class Field(ABC):
     @abstractmethod
     def answer_types(self) -> Mapping[str, pa.DataType]:
         """Its columns of `answers`."""
+
+    @property
+    def assessed(self) -> list[Assessed]:
+        return [
+            Assessed(self.name, answer, result, "expected_error") for result, answer in self.delivered.items()
+        ][-1:]
 
     @property
     def record_names(self) -> tuple[str, ...]:
@@ -281,8 +323,21 @@ class Field(ABC):
         """These answers of the block, by role."""
 
     @abstractmethod
-    def describe(self, block: Any, details: Any, parameters: Parameters) -> Columns:
+    def describe(self, block: Any, details: Any, parameters: Parameters, decision: Decision) -> Columns:
         """The rest of the `answer_types`, for every answer of the block."""
+
+    @abstractmethod
+    def assess(
+        self, block: Any, details: Any, parameters: Parameters, decision: Decision, described: Columns
+    ) -> Assessment: ...
+
+    def errors_of_removed(self, screening: Screening, keys: Array) -> tuple[Array, Array]:
+        """By worker: the answers on which its screen judged them, and the sum of their errors."""
+        return np.zeros(len(keys)), np.zeros(len(keys))
+
+    @abstractmethod
+    def disagreements(self, values: pa.Array, group: Array) -> Array:
+        """For Krippendorff's α: each known value's summed distance from the others of its group, in order."""
 
     @abstractmethod
     def errors(self, given: pa.Array, true: pa.Array) -> Array:

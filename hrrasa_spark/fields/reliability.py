@@ -75,7 +75,15 @@ class Reliability:
         if self._trust is not None and (self._trust < 1).any():
             by_worker["trust"] = self._trust
         typical = float(self._record["residuals"].sum() / (self._record["evidence"].sum() or 1))
-        return Parameters(self._keys, by_worker, {"typical residual": typical, **self._crowd})
+        is_known = self._evidence > 0
+        usual = (
+            float(np.median(by_worker.get("previous", by_worker["beta"])[is_known]))
+            if is_known.any()
+            else 1.0
+        )
+        return Parameters(
+            self._keys, by_worker, {"typical residual": typical, "usual beta": usual, **self._crowd}
+        )
 
 
 def readable(skill: Array) -> Array:

@@ -1,110 +1,120 @@
 """The last pass: from the blocks and the fitted parameters to each task's result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.core.tally import Bundle
-from hrrasa_spark.engines.engine import Part
-from hrrasa_spark.fields.blocks import Parameters
+from hrrasa_spark.core import progress
+from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.tally import Bundle, Tally
+from hrrasa_spark.engines.engine import Part, Parts, itself
+from hrrasa_spark.fields.blocks import Block, Parameters
 from hrrasa_spark.fields.field import Columns, Decision
-from hrrasa_spark.pipeline.pack import BatchRows, Blocks
+from hrrasa_spark.pipeline import measures
+from hrrasa_spark.pipeline.blind import Key
+from hrrasa_spark.pipeline.pack import BatchRows, Blocks, FieldRows, Fold
 from hrrasa_spark.pipeline.sample import SAMPLE, sample_of
 from hrrasa_spark.pipeline.schemas import Schemas
+from hrrasa_spark.pipeline.tables import Outcome, answer_table, task_table
 
-DECIDED = ("tasks", "pending", "sums")
-
-Pending = dict[int, tuple[Array, Any]]  # by field: its tasks, and its `Decision.pending`
+_READ = ("blocks", "rows", "folds", "rejected")
+_DECIDED = ("tasks", "answers", "sums")
 
 
 @dataclass(frozen=True)
 class Decider:
     schemas: Schemas
     parameters: Sequence[Parameters]  # by field
-    gold_wins: bool  # the job returns a known answer; crowd-kit's classes return the nearest worker's
+    blind: Mapping[Key, Parameters]
+    totals: Mapping[Any, int]  # of the log
 
-    def decide(self, blocks: Blocks, rows: BatchRows | None) -> Part:
+    def run(self, packed: Parts) -> Parts:
+        """Parts with the `tasks` and `answers` tables, and the `sums`. They are made once, and kept."""
+        progress.step("Choosing")
+        if not any(field.finishes_later for field in self.schemas.fields):
+            return packed.map(self._at_once, _READ, _DECIDED)
+        begun = packed.map(self._begin, _READ, ("held", "sums"))
+        sums = begun.reduce(itself, "sums")
+        progress.step("Fusing")
+        return begun.map(partial(self._finish, sums), ["held"], _DECIDED)
+
+    def outcomes(
+        self, blocks: Blocks, rows: BatchRows | None, folds: Sequence[Fold], describes: bool
+    ) -> list[Outcome]:
         if rows is None:
-            return {"tasks": self.schemas.tasks.empty_table(), "pending": {}, "sums": Bundle()}
-        decisions = {
-            number: self.schemas.fields[number].decide(
-                block, rows.fields[number].details, self.parameters[number].of(block.keys)
+            return []
+        found = [
+            self._outcome(i, block, rows.fields[i], self.parameters[i], describes)
+            for i, block in blocks.items()
+        ]
+        for fold in (fold for fold in folds if (fold.field, fold.number) in self.blind):
+            blind = self._outcome(
+                fold.field, fold.blind, fold.places, self.blind[fold.field, fold.number], True
             )
-            for number, block in blocks.items()
-        }
-        tasks = self._tasks(decisions, rows)
-        sums = Bundle({number: decision.sums for number, decision in decisions.items()})
-        sums[SAMPLE] = sample_of(self.schemas, tasks, blocks, decisions, rows, self.parameters)
-        pending = {
-            number: (rows.fields[number].tasks, decision.pending)
-            for number, decision in decisions.items()
-            if decision.pending is not None
-        }
-        return {"tasks": tasks, "pending": pending, "sums": sums}
+            found.append(replace(blind, is_blind=True))
+        return found
 
-    def _tasks(self, decisions: Mapping[int, Decision], rows: BatchRows) -> pa.Table:
-        names, count = self.schemas, len(rows.tasks)
-        columns: Columns = {
-            "task": rows.tasks,
-            names.own("n_answers"): np.bincount(rows.task, minlength=count),
-        }
-        columns |= {name: rows.kept[role] for role, name in names.kept.items()}
-        for number, decision in decisions.items():
-            field, places = names.fields[number], rows.fields[number]
-            decided = decision.columns
-            if field.is_defended:  # a blank is no vote, but it is one more worker who saw no answer
-                answers = np.bincount(rows.task[places.answers])[places.tasks]
-                decided = decided | {
-                    "confidence": decided["confidence"] * answers / (answers + rows.blanks[places.tasks])
-                }
-            if decision.chosen is not None:
-                chosen = cells.columns_of(rows.answers.take(places.answers[decision.chosen]))
-                decided = decided | {role: chosen[role] for role in chosen.keys() & {"worker", "row"}}
-            columns |= names.named(field, spread(decided, places.tasks, count))
-        columns = cells.columns_of(cells.conform(pa.table(columns), names.tasks))
+    def _outcome(
+        self, number: int, block: Block, places: FieldRows, parameters: Parameters, describes: bool
+    ) -> Outcome:
+        field, parameters, details = self.schemas.fields[number], parameters.of(block.keys), places.details
+        decision: Decision = field.decide(block, details, parameters)
+        described: Columns = {}
+        errors = Tally()
+        if describes:
+            described = field.given(block, details, np.arange(len(block.worker)), parameters)
+            described |= field.describe(block, details, parameters, decision)
+        if describes and self.schemas.is_assessed:
+            assessment = field.assess(block, details, parameters, decision, described)
+            decision = replace(decision, columns=decision.columns | assessment.tasks)
+            described["error"] = assessment.answers ** (1 / field.unit.power)
+            errors = _worker_errors(block, assessment.answers)
+        return Outcome(
+            number, replace(places, details=None), replace(decision, working=None), described, errors
+        )
 
-        gold = rows.gold if self.gold_wins else None
-        columns[names.own("is_gold")] = np.zeros(count, bool) if gold is None else gold["number"].is_valid()
-        confidences = [names.of(field, "confidence") for field in names.fields]
-        columns |= {name: pc.fill_null(columns[name], 0) for name in confidences}
-        if gold is not None:
-            columns |= self._known(columns, gold)
-        columns[names.own("confidence")] = reduce(pc.min_element_wise, map(columns.get, confidences))
-        return pa.table(columns)
+    def _begin(
+        self, blocks: Blocks, rows: BatchRows | None, folds: Sequence[Fold], rejected: pa.Table
+    ) -> Part:
+        outcomes = self.outcomes(blocks, rows, folds, self.schemas.is_assessed)
+        sums = Bundle.merge([Bundle({each.field: each.decision.sums}) for each in outcomes])
+        return {"held": (outcomes, rows and replace(rows, fields={}), rejected), "sums": sums}
 
-    def _known(self, columns: Columns, gold: pa.Table) -> Columns:
-        known = {}
-        for field in self.schemas.fields:
-            is_known = reduce(pc.or_, (gold[role].is_valid() for role in field.names))
-            for role, truth in field.delivered.items():
-                name = self.schemas.of(field, role)
-                known[name] = overlaid(
-                    cells.converted(field.as_result(gold[truth]), columns[name].type), columns[name]
-                )
-            for role, value in (("confidence", 1.0), ("worker", None)):
-                if role in field.task_types:
-                    name = self.schemas.of(field, role)
-                    known[name] = pc.if_else(is_known, value, columns[name])
-        return known
+    def _at_once(self, *read: Any) -> Part:
+        return self._finish(Bundle(), self._begin(*read)["held"])
+
+    def _finish(self, whole: Bundle, held: tuple[list[Outcome], BatchRows | None, pa.Table]) -> Part:
+        (outcomes, rows, rejected), schemas = held, self.schemas
+        outcomes = [self._finished(each, whole[each.field]) for each in outcomes]
+        sighted = [each for each in outcomes if not each.is_blind]
+        tasks, answers = task_table(schemas, outcomes, rows), schemas.answers.empty_table()
+        sums = Bundle({each.field: each.decision.sums for each in sighted})
+        if rows is not None and schemas.is_assessed:
+            answers = answer_table(schemas, sighted, rows)
+            sums |= {(measures.WORKERS, each.field): each.errors for each in sighted}
+            sums |= measures.of_batch(schemas, tasks, sighted, rows, rejected, self.totals)
+            if rows.gold is not None:
+                tasks = measures.with_known_marked(schemas, tasks, rows.gold)
+            sums[SAMPLE] = sample_of(schemas, tasks, answers, rows)
+        return {"tasks": tasks, "answers": answers, "sums": sums}
+
+    def _finished(self, outcome: Outcome, sums: Tally) -> Outcome:
+        decision = outcome.decision
+        if decision.pending is None:
+            return outcome
+        changed = self.schemas.fields[outcome.field].finish(decision.columns, decision.pending, sums)
+        kept = Tally(totals=decision.sums.totals)  # its keys have served
+        return replace(outcome, decision=replace(decision, columns=decision.columns | changed, sums=kept))
 
 
-def overlaid(over: cells.Column, under: cells.Column) -> pa.Array:
-    """`pc.coalesce`, for lists too."""
-    both = pa.concat_arrays([cells.whole(over), cells.whole(under)])
-    return both.take(np.arange(len(over)) + len(over) * np.asarray(over.is_null()))
-
-
-def spread(columns: Columns, at: Array, count: int) -> Columns:
-    """Columns of `count` rows, with the given ones at these positions and nulls between."""
-    if len(at) == count and (np.diff(at) > 0).all():
-        return columns
-    source = np.full(count, -1)
-    source[at] = np.arange(len(at))
-    return cells.columns_of(pa.table(columns).take(pa.array(source, mask=source < 0)))
+def _worker_errors(block: Block, errors: Array) -> Tally:
+    """A lone answer shows nothing of its worker, unless there is gold for it."""
+    overlap = block.overlap[block.task]
+    peers = ratio(np.bincount(block.task, errors)[block.task] - errors, overlap - 1)
+    is_judged = (overlap > 1) | block.is_gold[block.task]
+    terms = np.column_stack([np.ones(len(errors)), errors, errors**2, peers]) * is_judged[:, None]
+    return block.tally(record=block.recorded(terms))

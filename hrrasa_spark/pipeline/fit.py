@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.arrays import Array
@@ -24,6 +25,8 @@ class Fit:
     losses: list[float]  # from the second round on, of the field that moved most
     converged: bool
     tolerance: float  # the strictest of the fields'
+    last: dict[int, tuple[Parameters, Any]]  # by field: what its last round was told, and what it summed
+    trust: dict[int, Array]  # by field: from the form's other fields
 
 
 def fit(blocks: Parts, fields: Sequence[Field], models: Sequence[WorkerModel], settings: Settings) -> Fit:
@@ -32,17 +35,15 @@ def fit(blocks: Parts, fields: Sequence[Field], models: Sequence[WorkerModel], s
     tolerances = [model.tolerance if settings.tol is None else settings.tol for model in models]
     rounds, losses, rings = 0, [], Rings.none(models[0].parameters.keys)
     trust: dict[int, Array] = {}
+    last: dict[int, tuple[Parameters, Any]] = {}
 
     def told(number: int) -> Parameters:
-        parameters = rings.added_to(models[number].parameters, number)
-        if number not in trust:
-            return parameters
-        return parameters.plus(
-            Parameters(parameters.keys, {"trust": parameters.by_worker.get("trust", 1) * trust[number]})
-        )
+        return defended(models[number].parameters, number, rings, trust)
 
     while moving and rounds < settings.n_iter:
-        sums = blocks.reduce(partial(_round, {number: told(number) for number in moving}), "blocks")
+        parameters = {number: told(number) for number in moving}
+        sums = blocks.reduce(partial(_round, parameters), "blocks")
+        last |= {number: (parameters[number], sums[number]) for number in moving}
         loss = {number: model.update(sums[number]) for number, model in moving.items()}
         rounds += 1
         if rounds > 1:
@@ -56,7 +57,18 @@ def fit(blocks: Parts, fields: Sequence[Field], models: Sequence[WorkerModel], s
         if rounds == 1:  # by now a model knows how its workers lean, which is no sign of copying
             rings = find_rings(blocks, fields, [model.parameters for model in models])
             trust = trust_from_other_fields(fields, models)
-    return Fit(list(map(told, range(len(models)))), rings, rounds, losses, not moving, min(tolerances))
+    final = list(map(told, range(len(models))))
+    return Fit(final, rings, rounds, losses, not moving, min(tolerances), last, trust)
+
+
+def defended(parameters: Parameters, number: int, rings: Rings, trust: Mapping[int, Array]) -> Parameters:
+    """A field's own parameters, with what is known of its workers from elsewhere."""
+    parameters = rings.added_to(parameters, number)
+    if number not in trust:
+        return parameters
+    return parameters.plus(
+        Parameters(parameters.keys, {"trust": parameters.by_worker.get("trust", 1) * trust[number]})
+    )
 
 
 def _round(parameters: Mapping[int, Parameters], blocks: Blocks) -> Bundle:

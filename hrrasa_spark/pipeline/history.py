@@ -19,7 +19,7 @@ from hrrasa_spark.storage.chain import Link, chain_from
 from hrrasa_spark.storage.folder import ResultFolder
 from hrrasa_spark.storage.tables import read_table
 
-_SHARED_RECORDS = ("gold_record", "screen_record")  # which any kind of field may have
+SHARED_RECORDS = ("error_record", "gold_record", "screen_record")  # which any kind of field may have
 _OTHER_UNIT = 1.6  # times the history's, in a batch large enough for chance to play no part
 _START_AFRESH = "Use the same, or start without --history."
 
@@ -31,6 +31,7 @@ class History:
     absent_bans: Sequence[str] = ()  # of workers whom no log has had
     manifest: Mapping[str, Any] = field(default_factory=dict)
     chain: Sequence[Link] = ()  # itself and the results that it was built on, the latest first
+    path: str = ""
 
     @classmethod
     def read(cls, settings: Settings, fields: Sequence[Field], spark: Any) -> "History":
@@ -53,7 +54,7 @@ class History:
         if absent:
             removed[Reason.BANNED] = np.union1d(removed.get(Reason.BANNED, keys[:0]), keys_of(tuple(absent)))
         workers = Tally(keys, sums, ids=cells.whole(table["worker"]))
-        return cls(workers, removed, absent, manifest, chain_from(folder, manifest, spark))
+        return cls(workers, removed, absent, manifest, chain_from(folder, manifest, spark), folder.path)
 
     def check(self, model: dict[str, Any]) -> None:
         """Residuals mean nothing beside those of another method, encoder or kind of answer."""
@@ -82,7 +83,7 @@ class History:
         """What these workers, or all of the history's, did in one field."""
         names = [
             *of.record_names,
-            *(name for name in _SHARED_RECORDS if of.prefix + name in self.workers.sums),
+            *(name for name in SHARED_RECORDS if of.prefix + name in self.workers.sums),
         ]
         keys = self.workers.keys if keys is None else keys
         return Tally(keys, {name: self.workers.at(keys, of.prefix + name) for name in names})
@@ -93,6 +94,13 @@ class History:
             return today
         earlier = self.workers.at(today.keys, of.prefix + "gold_record").T
         return replace(today, sums=today.sums | {n: today[n] + e for n, e in zip(GOLD, earlier, strict=True)})
+
+    def with_errors(self, of: Field, today: Tally, keys: Array) -> Array:
+        """These workers' `error_record`, with today's errors added."""
+        parts = ((today, "record"), (self.workers, of.prefix + "error_record"))
+        return sum(
+            (each.at(keys, name) for each, name in parts if name in each.sums), np.zeros((len(keys), 4))
+        )
 
     def worker_type(self, today: pa.DataType) -> pa.DataType:
         """Ids keep today's type if it can hold the earlier ones too."""
@@ -127,7 +135,7 @@ def keys_of(ids: Any) -> Array:
 
 
 def _records(workers: pa.Table, fields: Sequence[Field]) -> dict[str, Array]:
-    names = {each.prefix + name for each in fields for name in (*each.record_names, *_SHARED_RECORDS)}
+    names = {each.prefix + name for each in fields for name in (*each.record_names, *SHARED_RECORDS)}
     records = {name: _as_array(workers[name]) for name in names & set(workers.column_names)}
     if "gold_seen" in workers.column_names and "gold_record" not in records:
         records["gold_record"] = _gold_in_format_1(workers)

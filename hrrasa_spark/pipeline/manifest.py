@@ -20,7 +20,7 @@ from hrrasa_spark.pipeline.fit import Fit
 from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.pack import LOG
 from hrrasa_spark.pipeline.rules import fields_for
-from hrrasa_spark.pipeline.sample import SAMPLE
+from hrrasa_spark.pipeline.sample import SAMPLE, ReportSample
 from hrrasa_spark.pipeline.workers import highlights
 from hrrasa_spark.readers.header import listed
 from hrrasa_spark.readers.log import Log
@@ -53,6 +53,7 @@ def make_manifest(
         "format_version": FORMAT_VERSION,
         "release": __version__,
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
+        "name": settings.name or ", ".join(each.rpartition("/")[2] for each in log.inputs[:3]) or None,
         "inputs": list(log.inputs),
         "platforms": log.platforms,
         "settings": settings.as_json(),
@@ -86,7 +87,7 @@ def make_manifest(
         "loss_history": fit.losses,
         "notes": _notes(settings, log, stats, len(fields)),
         "highlights": {
-            "tasks": sums[SAMPLE].as_json() | {"agreement": figures},
+            "tasks": sums.get(SAMPLE, ReportSample()).as_json() | {"spreads": figures},
             "workers": highlights(workers),
         },
     }

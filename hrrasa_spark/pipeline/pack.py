@@ -1,8 +1,8 @@
 """From a screened batch to what is kept of it: each field's block, its rows, its rejects and their counts."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from hrrasa_spark.pipeline.intake import Batch, take_in
 from hrrasa_spark.pipeline.reuse import SHARED, SharedTasks
 from hrrasa_spark.pipeline.rules import Removed, Rules
 
-PACKED = ("blocks", "rows", "rejected", "stats")
+PACKED = ("blocks", "rows", "folds", "rejected", "stats")
+FOLDS = 2  # in which gold is hidden by turns
 LOG = "log"  # among the stats, which are otherwise by the number of a field
 
 Blocks = dict[int, Block]  # by the number of each field that has an answer in the batch
@@ -36,6 +37,17 @@ class FieldRows:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """A share of one field's gold tasks, packed again: with their known answers, and without."""
+
+    field: int
+    number: int
+    sighted: Block
+    blind: Block
+    places: FieldRows  # of the blind block
+
+
+@dataclass(frozen=True)
 class BatchRows:
     """What the last pass needs beside the blocks."""
 
@@ -44,6 +56,8 @@ class BatchRows:
     gold: pa.Table | None  # by task, with nulls where there is no true answer
     answers: pa.Table  # by answer used: its worker, and whatever else belongs to no field
     task: Array  # by answer used: a position in `tasks`
+    task_keys: Array  # by task
+    worker_keys: Array  # by answer used
     blanks: Array  # by task: how many workers left it blank
     fields: dict[int, FieldRows]
 
@@ -54,21 +68,27 @@ def take_in_and_pack(rules: Rules, rows: pa.Table) -> Part:
 
 def pack(fields: Sequence[Field], removed: Removed, batch: Batch | None) -> Part:
     if batch is None:
-        return {"blocks": {}, "rows": None, "rejected": None, "stats": Bundle()}
+        return {"blocks": {}, "rows": None, "folds": [], "rejected": None, "stats": Bundle()}
     batch = batch.without(removed)
     is_used = batch.reason == Reason.USED
     answer_number, task_number = ((np.cumsum(each) - 1).astype(np.int32) for each in (is_used, batch.listed))
-    blocks, places, stats = {}, {}, Bundle()
+    blocks, places, folds, stats = {}, {}, [], Bundle()
     for number, field in enumerate(fields):
         at, stats[number] = batch.usable(number), Tally(totals=batch.parsed[number].totals.copy())
         is_invalid = np.isin(batch.parsed[number].fault, DAMAGE)
         stats[number].totals["invalid"] = int((is_used & is_invalid & batch.is_today).sum())
         if len(at):
-            packed = field.pack(_answers(field, batch, at, batch.parsed[number].values))
-            tasks = batch.task[at][run_heads(batch.task[at])]
+            packed = field.pack(own := _answers(field, batch, at, batch.parsed[number].values))
+            tasks, at = task_number[batch.task[at][run_heads(batch.task[at])]], answer_number[at]
             blocks[number] = packed.block
-            places[number] = FieldRows(task_number[tasks], answer_number[at[packed.order]], packed.details)
+            places[number] = FieldRows(tasks, at[packed.order], packed.details)
             stats[number] = Tally.merge([stats[number], packed.stats])
+            for fold, is_kept in _gold_by_fold(own):
+                some, within = own.of_tasks(is_kept)
+                sighted, blind = field.pack(some), field.pack(replace(some, gold=None))
+                where = FieldRows(tasks[is_kept], at[within[blind.order]], blind.details)
+                folds.append(Fold(number, fold, sighted.block, blind.block, where))
+                stats[number, fold] = sighted.stats
 
     ids = cells.whole(batch.rows["task"].take(np.flatnonzero(run_heads(batch.task))[batch.listed]))
     gold = batch.gold
@@ -79,7 +99,17 @@ def pack(fields: Sequence[Field], removed: Removed, batch: Batch | None) -> Part
     blanks = np.bincount(batch.task, (batch.reason == Reason.BLANK) & batch.is_today)[batch.listed].astype(
         np.int32
     )
-    rows = BatchRows(ids, _kept(batch), gold, answers, task_number[batch.task[is_used]], blanks, places)
+    rows = BatchRows(
+        ids,
+        _kept(batch),
+        gold,
+        answers,
+        task_number[batch.task[is_used]],
+        batch.task_keys[batch.listed],
+        batch.keys[is_used],
+        blanks,
+        places,
+    )
     stats[LOG] = _counts(batch, rows)
     if batch.novelty:
         at = np.flatnonzero(np.max([each.fault for each in batch.parsed], axis=0) == Reason.USED)
@@ -87,7 +117,13 @@ def pack(fields: Sequence[Field], removed: Removed, batch: Batch | None) -> Part
         stats[SHARED] = SharedTasks.of(
             given, batch.task_keys[batch.task[at]], batch.keys[at], ~batch.is_today[at]
         )
-    return {"blocks": blocks, "rows": rows, "rejected": _rejected(fields, batch), "stats": stats}
+    return {
+        "blocks": blocks,
+        "rows": rows,
+        "folds": folds,
+        "rejected": _rejected(fields, batch),
+        "stats": stats,
+    }
 
 
 def _answers(field: Field, batch: Batch, at: Array, values: Array | None) -> Answers:
@@ -103,6 +139,15 @@ def _answers(field: Field, batch: Batch, at: Array, values: Array | None) -> Ans
     table = table if len(at) == len(table) else table.take(at)
     novelty, task_keys = batch.novelty and batch.novelty.take(at), batch.task_keys[answered]
     return Answers(table, number[batch.task[at]], batch.keys[at], task_keys, values, at, gold, novelty)
+
+
+def _gold_by_fold(answers: Answers) -> Iterator[tuple[int, Array]]:
+    """Each fold that has any of these tasks, and which they are."""
+    if answers.gold is not None:
+        is_gold = np.isin(np.arange(len(answers.task_keys)), answers.gold["number"])
+        for fold in range(FOLDS):
+            if (is_kept := is_gold & (answers.task_keys % np.uint64(FOLDS) == fold)).any():
+                yield fold, is_kept
 
 
 def _kept(batch: Batch) -> dict[str, pa.Array]:
@@ -149,7 +194,9 @@ def _counts(batch: Batch, rows: BatchRows) -> Tally:
 def _rejected(fields: Sequence[Field], batch: Batch) -> pa.Table:
     at = np.flatnonzero((batch.reason != Reason.USED) & batch.is_today)
     rows = batch.rows.take(at)
-    kept = _selected(rows, "source", "task", "worker", *(role for field in fields for role in field.names))
+    kept = _selected(
+        rows, "source", "task", "worker", "assignment", *(role for field in fields for role in field.names)
+    )
     kept = kept.append_column("reason", pa.array(LABELS).take(batch.reason[at]))
     details = _selected(rows, "fault", "status").columns
     return kept.append_column("detail", pc.coalesce(*details)) if details else kept

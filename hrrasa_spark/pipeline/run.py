@@ -1,6 +1,6 @@
 """A run from end to end: intake → screen → pack → fit → decide. `publish` writes what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,18 +16,20 @@ from hrrasa_spark.engines.engine import Engine, Parts, itself
 from hrrasa_spark.fields.blocks import Parameters
 from hrrasa_spark.fields.field import Field, WorkerModel
 from hrrasa_spark.pipeline import screen
+from hrrasa_spark.pipeline.blind import blind_parameters
 from hrrasa_spark.pipeline.checks import check_repeats, check_usable
-from hrrasa_spark.pipeline.decide import DECIDED, Decider
+from hrrasa_spark.pipeline.decide import Decider
 from hrrasa_spark.pipeline.fit import fit
 from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.intake import keep_batch
 from hrrasa_spark.pipeline.manifest import carried_on, make_manifest, units_of
+from hrrasa_spark.pipeline.measures import WORKERS
 from hrrasa_spark.pipeline.pack import LOG, PACKED, pack, take_in_and_pack
 from hrrasa_spark.pipeline.rejoin import with_earlier
 from hrrasa_spark.pipeline.reuse import SHARED
 from hrrasa_spark.pipeline.rules import Rules, make_rules
 from hrrasa_spark.pipeline.schemas import Schemas, kept_names
-from hrrasa_spark.pipeline.tables import Makers, table_makers
+from hrrasa_spark.pipeline.tables import Makers, rejected_table
 from hrrasa_spark.pipeline.workers import workers_table
 from hrrasa_spark.readers.log import Log
 
@@ -35,10 +37,24 @@ from hrrasa_spark.readers.log import Log
 @dataclass(frozen=True)
 class Run:
     manifest: dict[str, Any]
-    tables: Makers
+    workers: pa.Table
     packed: Parts
+    decided: Parts
+    sums: Bundle  # of the last pass
     models: Sequence[WorkerModel]
     decider: Decider
+    history: History
+    source: str | None
+
+    def tables(self, finish_tasks: Callable[[pa.Table], pa.Table] = itself) -> Makers:
+        schemas = self.decider.schemas
+        rejected = partial(rejected_table, schemas, self.source)
+        return {
+            "tasks": partial(self.decided.rows, finish_tasks, schemas.tasks, "tasks"),
+            "workers": partial(itself, self.workers),
+            "answers": partial(self.decided.rows, itself, schemas.answers, "answers"),
+            "rejected": partial(self.packed.rows, rejected, schemas.rejected, "rejected"),
+        }
 
 
 def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, strict: bool = False) -> Run:
@@ -46,7 +62,7 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, s
     schema = engine.schema(log.frame)
     fields = [field.for_log(schema, log.is_typed) for field in fields]
     kept = kept_names(settings, schema)
-    _ = Schemas(fields, schema, kept).tasks  # which refuses a name that is taken
+    _ = Schemas(fields, schema, kept, not strict, has_gold=True).tasks  # which refuses a name that is taken
     history = History.read(settings, fields, engine.spark)
     history.check(_signature(fields, Bundle(), settings))
     rules = make_rules(settings, fields, schema, history, engine.spark, strict)
@@ -68,31 +84,48 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, s
         history.with_gold(field, field.in_force(stats[number]).aligned(everyone.keys))
         for number, field in enumerate(fields)
     ]
-    models = [
-        field.model(own, history.record(field, everyone.keys), settings)
-        for field, own in zip(fields, today, strict=True)
-    ]
+
+    def new_model(number: int, own: Tally) -> WorkerModel:
+        return fields[number].model(own, history.record(fields[number], everyone.keys), settings)
+
+    models = list(map(new_model, range(len(fields)), today))
     packed = packed.sized_for(everyone.totals[Reason.USED] + everyone.totals["rejoined"])
     fitted = fit(packed, fields, models, settings)
-    removals = [history.removed, rules.banned, verdicts.removed]
+    folds = {
+        key: fields[key[0]].in_force(each)
+        for key, each in stats.items()
+        if isinstance(key, tuple) and not strict
+    }
+    blind = blind_parameters(packed, fitted, models, today, folds, new_model)
 
-    progress.step("Choosing")
     numbers = Parameters(
         everyone.keys, {"number": np.arange(len(everyone.keys))} if settings.probabilities else {}
     )
-    parameters = [each.plus(numbers) for each in fitted.parameters]
-    decider = Decider(Schemas(fields, schema, kept), parameters, gold_wins=not strict)
-    decided = packed.map(decider.decide, ("blocks", "rows"), DECIDED)
+    schemas = Schemas(fields, schema, kept, not strict, bool(everyone.totals["gold tasks"]))
+    decider = Decider(
+        schemas,
+        [each.plus(numbers) for each in fitted.parameters],
+        {key: each.plus(numbers.of(each.keys)) for key, each in blind.items()},
+        everyone.totals,
+    )
+    decided = decider.run(packed)
     sums = decided.reduce(itself, "sums")
-    workers = workers_table(everyone, fields, today, models, verdicts, removals, fitted.rings, settings)
+
+    errors = (
+        None
+        if strict
+        else [history.with_errors(field, sums[WORKERS, i], everyone.keys) for i, field in enumerate(fields)]
+    )
+    removals = [history.removed, rules.banned, verdicts.removed]
+    workers = workers_table(
+        everyone, fields, today, models, verdicts, removals, fitted.rings, errors, settings
+    )
     for number, field in enumerate(fields):
         for name, column in field.decided_columns(sums[number], len(workers)).items():
             workers = workers.append_column(field.prefix + name, column)
     manifest = make_manifest(settings, log, fields, signature, stats, fitted, workers, sums)
     manifest |= carried_on(history, rules.bans, everyone)
-    sums = Bundle({number: sums[number] for number, field in enumerate(fields) if field.finishes_later})
-    tables = table_makers(decider, packed, decided, sums, log.source) | {"workers": partial(itself, workers)}
-    return Run(manifest, tables, packed, models, decider)
+    return Run(manifest, workers, packed, decided, sums, models, decider, history, log.source)
 
 
 def _read(

@@ -31,6 +31,12 @@ class Names:
         return {self.of(field, role): column for role, column in columns.items()}
 
     @cached_property
+    def leading(self) -> list[str]:
+        """The columns whose errors speak for a whole task: those that are shares, if any are."""
+        shares = [field for field in self.fields if field.unit.most == 1]
+        return [each.name for field in shares or self.fields for each in field.assessed]
+
+    @cached_property
     def _theirs(self) -> set[str]:
         return {name.lower() for field in self.fields for name in field.names.values()}
 
@@ -39,6 +45,8 @@ class Names:
 class Schemas(Names):
     log: pa.Schema
     kept: Mapping[str, str]  # by role: the names of the tasks' own columns
+    is_assessed: bool = True  # unlike a run for crowd-kit's classes, which estimates no errors
+    has_gold: bool = False
 
     @cached_property
     def tasks(self) -> pa.Schema:
@@ -50,8 +58,12 @@ class Schemas(Names):
             first |= self.named(
                 field, {role: types[role] for role in (*field.delivered, "worker") if role in types}
             )
+            if self.is_assessed:
+                types |= {each.error: pa.float64() for each in field.assessed}
+                types |= {unaided(role): types[role] for role in field.delivered if self.has_gold}
             rest |= self.named(field, types)
-        counts = self._own({"n_answers": pa.int64(), "confidence": pa.float64(), "is_gold": pa.bool_()})
+        sureness = dict.fromkeys(["confidence", *["expected_error"] * self.is_assessed], pa.float64())
+        counts = self._own({"n_answers": pa.int64(), **sureness, "is_gold": pa.bool_()})
         ours = first | counts | rest | self._ids("row")
         kept = {name: self.log.field(role).type for role, name in self.kept.items()}
         if taken := {name.lower() for name in kept} & {name.lower() for name in ("task", *ours)}:
@@ -62,10 +74,11 @@ class Schemas(Names):
 
     @cached_property
     def answers(self) -> pa.Schema:
+        error = {"error": pa.float64()} if self.is_assessed else {}
         types = {
             name: kind
             for field in self.fields
-            for name, kind in self.named(field, field.answer_types).items()
+            for name, kind in self.named(field, {**field.answer_types, **error}).items()
         }
         time = {"time": pa.string()} if "time" in self.log.names else {}
         more = self._own(time | {"is_gold": pa.bool_(), "is_earlier": pa.bool_()})
@@ -75,13 +88,20 @@ class Schemas(Names):
     def rejected(self) -> pa.Schema:
         texts = self._own(dict.fromkeys(("reason", "detail", "source"), pa.string()))
         answers = (name for field in self.fields for name in field.names.values())
-        return pa.schema(texts | self._ids("task", "worker") | dict.fromkeys(answers, pa.string()))
+        return pa.schema(
+            texts | self._ids("task", "worker", "assignment") | dict.fromkeys(answers, pa.string())
+        )
 
     def _own(self, types: Mapping[str, pa.DataType]) -> dict[str, pa.DataType]:
         return {self.own(name): kind for name, kind in types.items()}
 
     def _ids(self, *roles: str) -> dict[str, pa.DataType]:
         return {role: self.log.field(role).type for role in roles if role in self.log.names}
+
+
+def unaided(role: str) -> str:
+    """The role of what a gold task would have got had its answer not been known."""
+    return f"{role}_unaided"
 
 
 def kept_names(settings: Settings, log: pa.Schema) -> dict[str, str]:

@@ -9,22 +9,19 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, find, ratio
 from hrrasa_spark.core.cells import as_lists
+from hrrasa_spark.core.intervals import mean_interval
 from hrrasa_spark.core.reasons import LABELS, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import GOLD, Field, WorkerModel
+from hrrasa_spark.fields.field import GOLD, Columns, Field, WorkerModel
+from hrrasa_spark.pipeline.history import SHARED_RECORDS
 from hrrasa_spark.pipeline.rings import Rings
 from hrrasa_spark.pipeline.rules import Removed
 from hrrasa_spark.pipeline.sample import shortened
 from hrrasa_spark.pipeline.screen import Verdicts
 
 _LISTED = 8
-_REMOVED_LISTED = 20
 _PLOTTED = 1_000
-_SHOWN = (
-    *("worker", "skill", "n_answers", "reason", "ring", "correlation", "bias"),
-    *("checkpoints_seen", "checkpoints_failed", "gold_seen", "gold_agreement", "gold_rmse"),
-)
 
 
 def workers_table(
@@ -35,8 +32,10 @@ def workers_table(
     verdicts: Verdicts,
     removals: Sequence[Removed],
     rings: Rings,
+    errors: Sequence[Array] | None,
     settings: Settings,
 ) -> pa.Table:
+    """`errors` has each field's `error_record`."""
     keys = everyone.keys
     reason = np.full(len(keys), int(Reason.USED))
     for why, workers in (item for removed in removals for item in removed.items()):
@@ -50,21 +49,28 @@ def workers_table(
         "reason": pa.array(LABELS).take(pa.array(reason, mask=~removed)),
     }
     if any(field.is_defended for field in fields):
-        number = np.unique(np.append(rings.ring, -1), return_inverse=True)[1]  # from 1
-        columns["ring"] = pa.array(number[:-1], pa.int64(), mask=rings.ring < 0)
+        ring = np.unique(np.append(rings.ring, -1), return_inverse=True)[1]  # from 1
+        columns["ring"] = pa.array(ring[:-1], pa.int64(), mask=rings.ring < 0)
     if settings.checkpoints is not None:
         for name in ("seen", "failed"):
             columns[f"checkpoints_{name}"] = verdicts.checkpoints.at(keys, name).astype(np.int64)
 
     skills = []
-    for field, today, model, screening in zip(fields, stats, models, verdicts.screenings, strict=True):
+    for number, (field, screening) in enumerate(zip(fields, verdicts.screenings, strict=True)):
+        today, model = stats[number], models[number]
         own = field.screening_columns(screening, keys) | model.columns()
         if settings.gold is not None or everyone.totals["gold tasks"] or today["gold seen"].any():
             own |= {"gold_seen": np.ceil(today["gold seen"] - 1e-9).astype(np.int64)} | field.gold_columns(
                 today
             )
             own["gold_record"] = as_lists(np.column_stack([today[name] for name in GOLD]))
-        records = (*field.record_names, "screen_record", "gold_record")
+        if errors is not None:
+            record = errors[number]
+            judged, total = field.errors_of_removed(screening, keys)
+            screened = np.column_stack([judged, total, 3 * ratio(total**2, judged), np.zeros(len(keys))])
+            shown = np.where((removed & (judged > 0))[:, None], screened, record)
+            own |= error_columns(field, shown) | {"error_record": as_lists(record)}
+        records = (*field.record_names, *SHARED_RECORDS)
         own |= {name: own.pop(name) for name in records if name in own}  # last
         own["skill"] = pc.if_else(removed, None, own["skill"])
         skills.append(np.asarray(own["skill"]))
@@ -73,23 +79,30 @@ def workers_table(
     return pa.table(columns | {"skill": pa.array(mean, from_pandas=True)})
 
 
+def error_columns(field: Field, record: Array) -> Columns:
+    """From each worker's answers, Σ errors, Σ errors² and Σ of their peers' errors on the same tasks."""
+    count, total, squares, peers = record.T
+    mean = np.clip(ratio(total, count), 0, field.unit.most)
+    low, high = mean_interval(count, mean, np.maximum(squares - total * mean, 0), field.unit.most)
+    found = {"error": mean, "error_low": low, "error_high": high, "peers_error": ratio(peers, count)}
+    columns = {
+        name: pa.array(each ** (1 / field.unit.power), mask=count <= 0) for name, each in found.items()
+    }
+    return columns | {"n_judged": np.ceil(count - 1e-9).astype(np.int64)}
+
+
 def highlights(workers: pa.Table) -> dict[str, Any]:
     """A bounded few of the workers. They are in order of hash, so the first are a fair sample."""
     skill = np.asarray(workers["skill"])
     active = np.flatnonzero(~np.isnan(skill) & (np.asarray(workers["n_answers"]) > 0))
-    ranked = active[np.argsort(-skill[active], kind="stable")]
-    shown = workers.select([name for name in workers.column_names if name in _SHOWN])
 
     def rows(at: Array) -> list[dict[str, Any]]:
-        return [row | {"worker": shortened(str(row["worker"]))} for row in shown.take(at).to_pylist()]
+        return [{"worker": shortened(str(each))} for each in workers["worker"].take(at).to_pylist()]
 
     rings = np.asarray(workers["ring"].fill_null(0)) if "ring" in workers.column_names else np.zeros(0, int)
     sizes = np.bincount(rings[rings > 0], minlength=1)
     sample = workers.take(active[:_PLOTTED])
     found = {
-        "best": rows(ranked[: min(_LISTED, (len(ranked) + 1) // 2)]),
-        "worst": rows(ranked[::-1][: min(_LISTED, len(ranked) // 2)]),
-        "removed": rows(np.flatnonzero(np.asarray(workers["removed"]))[:_REMOVED_LISTED]),
         "rings": [
             {
                 "ring": ring,

@@ -12,11 +12,13 @@ from pyarrow import csv as arrow_csv
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import InputError
+from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.readers import quotes
 from hrrasa_spark.readers.columns import ColumnRequest
 from hrrasa_spark.readers.mapping import NOTE, folded
 
 _SEPARATORS = ",\t;|"
+_THREADS = 4  # as many as one that cuts the file into pieces can feed
 _TITLE_LINES = 30
 _MANY_ROWS = 10  # more than an answer that merely has separators in its lines would make
 _SWALLOWED = (
@@ -66,12 +68,20 @@ def read_rows(
     """
     for _ in range(header.lines):
         text.readline()
-    line, has_typed_quotes, suspect = header.lines + 1, False, None
-    for piece, is_mended in quotes.pieces(text, header.separator, header.padded, quoting != "none"):
-        table, faults = _parsed(piece, header, ids, quoting != "none", line)
-        line += len(quotes.line_ends(piece))
+    has_typed_quotes, suspect = False, None
+
+    def numbered() -> Iterator[tuple[bytes, bool, int]]:
+        line = header.lines + 1
+        for piece, is_mended in quotes.pieces(text, header.separator, header.padded, quoting != "none"):
+            yield piece, is_mended, line
+            line += len(quotes.line_ends(piece))
+
+    def parse(each: tuple[bytes, bool, int]) -> tuple[pa.Table, list[str], bool, Array]:
+        table, faults = _parsed(each[0], header, ids, quoting != "none", each[2])
+        return table, faults, each[1], _row_like_lines(table, header)
+
+    for table, faults, is_mended, swallowed in side_by_side(parse, numbered(), min(cores(), _THREADS)):
         if quoting == "auto":
-            swallowed = _row_like_lines(table, header)
             has_typed_quotes, suspect = has_typed_quotes or is_mended, suspect or swallowed.any()
             if has_typed_quotes and suspect:
                 raise InputError(

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from hrrasa_spark.core import progress
+from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
 from hrrasa_spark.fields.field import Input
@@ -17,6 +19,7 @@ from hrrasa_spark.readers.filtering import Carried, condition_of, pruned
 from hrrasa_spark.readers.frames import read_frame
 from hrrasa_spark.readers.inspection import common_schema
 from hrrasa_spark.readers.log import Log, as_names, find_files, inspect_all, named, read_on_driver
+from hrrasa_spark.readers.source import Source
 
 
 def open_log(data: Any, request: ColumnRequest, engine: Engine) -> Log:
@@ -47,12 +50,17 @@ def _open(data: Any, request: ColumnRequest, engine: Engine) -> Log:
         )
     sources = inspect_all(files, request, None)
     schema, carried = common_schema(sources), Carried.of(condition, sources)
-    tables = read_on_driver(
-        progress.counted(sources, len(sources)), carried.added_to(schema), None, carried.names
-    )
     if condition:
         condition.check({name for source in sources for name in source.columns.names})
-        tables = (carried.filtered(table, condition) for table in tables)
+
+    def read(piece: Source) -> list[pa.Table]:
+        tables = read_on_driver([piece], carried.added_to(schema), None, carried.names)
+        return [carried.filtered(table, condition) if condition else table for table in tables]
+
+    pieces = [
+        piece for source in sources for piece in (source.pieces() if source.kind == "parquet" else [source])
+    ]
+    tables = chain.from_iterable(progress.counted(side_by_side(read, pieces, cores()), len(pieces)))
     return Log(
         pa.concat_tables([schema.empty_table(), *tables]),
         [source.mapping for source in sources],

@@ -3,12 +3,12 @@
 import base64
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from hrrasa_spark.report.markup import Html, tag
 
@@ -24,7 +24,7 @@ def convergence(losses: Sequence[float], tol: float) -> Html:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(lambda power, _: f"1e{power:.0f}")
-    return _image(axes, "Convergence, and the tolerance")
+    return _image(axes, "The loss in each round, and the tolerance")
 
 
 def reliability(volume: Sequence[int], skill: Sequence[float]) -> Html:
@@ -43,12 +43,19 @@ def reliability(volume: Sequence[int], skill: Sequence[float]) -> Html:
     return _image(axes, "Reliability against volume, by worker")
 
 
-def confidence(counts: Sequence[int]) -> Html:
-    axes = _axes("confidence", "tasks")
-    axes.stairs(counts, [i / len(counts) for i in range(len(counts) + 1)], fill=True, color=_BLUE)
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    return _image(axes, "The spread of confidence")
+def trend(estimates: Sequence[Mapping[str, Any]], name: str, written: Callable[[float], str]) -> Html:
+    axes = _axes("batches before this one", "")
+    known = [(i + 1 - len(estimates), each) for i, each in enumerate(estimates) if each["value"] is not None]
+    ago = [i for i, _ in known]
+    value, low, high = ([each[bound] for _, each in known] for bound in ("value", "low", "high"))
+    axes.fill_between(ago, low, high, color=_BLUE, alpha=0.15, linewidth=0)
+    axes.plot(ago, value, ".-", color=_BLUE)
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(lambda i, _: f"{abs(i):.0f}")
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_formatter(lambda error, _: written(error))
+    return _image(axes, f"Estimated {name}, with its interval")
 
 
 def correlations(values: Sequence[float], threshold: float | None) -> Html:

@@ -23,7 +23,8 @@ def tag(name: str, /, *children: Any, **attributes: str) -> Html:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
     head = tag("tr", *(tag("th", name) for name in header))
-    return tag("table", head, *(tag("tr", *(tag("td", shown(cell)) for cell in row)) for row in rows))
+    body = (tag("tr", *(tag("td", shown(cell)) for cell in row)) for row in rows)
+    return tag("div", tag("table", head, *body), class_="wide")
 
 
 def shown(value: Any) -> Any:

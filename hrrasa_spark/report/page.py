@@ -1,141 +1,143 @@
-"""The report, as one offline page or as a notebook's display."""
+"""The report, as one offline page or as a notebook's display. It is for whoever accepts the batch."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from hrrasa_spark.decisions.assessment import trend_entry
 from hrrasa_spark.fields.field import Piece
 from hrrasa_spark.pipeline.manifest import fields_in
-from hrrasa_spark.report import summary
+from hrrasa_spark.report import details, summary
 from hrrasa_spark.report.markup import Html, joined, shown, table, tag
+from hrrasa_spark.report.style import STYLE
 from hrrasa_spark.report.summary import Manifest
 
-_STYLE = Html("""
-.hrrasa { font: 14px/1.45 system-ui, sans-serif; color: #1a202c; background: #fff; max-width: 1180px;
-          margin: auto; padding: 8px 20px; }
-.hrrasa h1 { font-size: 22px; }
-.hrrasa h2 { font-size: 17px; margin: 26px 0 8px; border-bottom: 1px solid #cbd5e0; }
-.hrrasa h3, .hrrasa figcaption { font-size: 14px; font-weight: 600; margin: 12px 0 4px;
-                                 overflow-wrap: anywhere; }
-.hrrasa table { border-collapse: collapse; margin: 0; }
-.hrrasa th, .hrrasa td { text-align: left; vertical-align: top; padding: 2px 16px 2px 0; background: #fff;
-                         border-bottom: 1px solid #edf2f7; }
-.hrrasa td { overflow-wrap: anywhere; min-width: 4em; unicode-bidi: plaintext; }
-.hrrasa th, .hrrasa small { color: #4a5568; font-weight: 500; }
-.hrrasa .row { display: flex; flex-wrap: wrap; gap: 0 28px; }
-.hrrasa figure { margin: 0; width: 360px; }
-.hrrasa img { width: 100%; }
-.hrrasa mark { background: #fde68a; }
-.hrrasa meter { width: 220px; }
-""")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_TREND_ROWS = 7
+_TREND_CHARTS = 3
 
 
-def document(manifest: Manifest) -> str:
+def document(manifest: Manifest, folder: str = "") -> str:
     policy = tag("meta", content=_POLICY, **{"http-equiv": "Content-Security-Policy"})
     width = tag("meta", name="viewport", content="width=device-width")
-    head = tag("head", tag("meta", charset="utf-8"), policy, width, tag("title", "hrrasa-spark report"))
-    return "<!doctype html>\n" + tag("html", head, tag("body", fragment(manifest)), lang="en")
+    title = tag("title", f"{_name(manifest, folder)}: hrrasa-spark report")
+    head = tag("head", tag("meta", charset="utf-8"), policy, width, title)
+    return "<!doctype html>\n" + tag("html", head, tag("body", fragment(manifest, folder)), lang="en")
 
 
-def fragment(manifest: Manifest) -> Html:
-    facts = (tag("tr", tag("th", name), tag("td", value)) for name, value in summary.facts(manifest))
+def fragment(manifest: Manifest, folder: str = "") -> Html:
+    counts = manifest["counts"]
+    size = ", ".join(
+        f"{counts[name]:,} {name.removesuffix('_used')}" for name in ("tasks", "answers_used", "workers")
+    )
+    sections = {
+        "What needs attention": _attention(manifest),
+        "The trend": _trend(manifest),
+        "Tasks to look at": _tasks(manifest),
+        "Workers to review": _workers(manifest),
+        "Do the workers agree?": details.agreement(manifest),
+        "The run": details.run(manifest),
+        "Convergence": details.convergence(manifest),
+    }
     return tag(
         "div",
-        tag("style", _STYLE),
-        tag("h1", "hrrasa-spark report"),
-        tag("table", *facts),
-        tag("div", *_charts(manifest), class_="row"),
-        tag("h2", "Where the answers went"),
-        _accounts(manifest["counts"]),
-        *_agreement(manifest["highlights"]["tasks"]["agreement"]),
-        *_workers(manifest),
-        *_doubtful(manifest),
+        tag("style", STYLE),
+        tag("h1", _name(manifest, folder)),
+        tag("small", f"{size}. Aggregated {manifest['created'][:16].replace('T', ' at ')} UTC."),
+        *_verdict(manifest),
+        *(joined([tag("h2", title), *parts]) for title, each in sections.items() if (parts := list(each))),
         class_="hrrasa tex2jax_ignore mathjax_ignore",  # or a notebook would typeset text between two $
     )
 
 
-def _charts(manifest: Manifest) -> Iterator[Html]:
+def _name(manifest: Manifest, folder: str) -> str:
+    return (
+        manifest["settings"].get("name")
+        or " → ".join(dict.fromkeys(filter(None, (manifest.get("name"), folder))))
+        or "A batch"
+    )
+
+
+def _verdict(manifest: Manifest) -> Iterator[Html]:
+    if not (estimates := manifest.get("estimated_error")):
+        return
+    if not (verdict := manifest["verdict"]):
+        yield tag(
+            "p", tag("b", "No verdict. "), "Set --max-error to have the batch pass or fail.", class_="verdict"
+        )
+    elif verdict["passed"]:
+        yield tag(
+            "p", tag("b", "Passes. "), "It is within the limits that were set.", class_="verdict passes"
+        )
+    else:
+        yield tag("p", tag("b", "Fails: "), "; ".join(verdict["faults"]) + ".", class_="verdict fails")
+    figures, units = [], summary.units_of(manifest)
+    for name, each in estimates.items():
+        value, _, bounds = summary.interval(each, units[name].shown).partition(" ")
+        title = tag("small", f"Estimated {each['unit']} of {name}")
+        figures.append(tag("div", title, tag("b", value), bounds.strip("()"), class_="figure"))
+    yield tag("div", *figures, class_="row")
+    yield tag("p", tag("small", " ".join(dict.fromkeys(map(summary.basis, estimates.values())))))
+
+
+def _attention(manifest: Manifest) -> Iterator[Html]:
+    counts, found = manifest["counts"], []
+    for ring in manifest["highlights"]["workers"].get("rings", ()):
+        accounts = ", ".join(each["worker"] for each in ring["workers"]) + "…" * (
+            ring["accounts"] > len(ring["workers"])
+        )
+        found.append(
+            (f"Ring {ring['ring']}", f"{ring['accounts']:,} accounts count as one voice: {accounts}")
+        )
+    found += [each for each in summary.defences(counts) if each[0] != "Rings" or counts["rings"] > len(found)]
+    rejected, removed = summary.rejections(counts), counts["removed_by_reason"]
+    troubles = {
+        "Tasks with no usable answer": (counts.get("tasks_with_no_answer"), ""),
+        "Tasks with one answer, which nothing confirms": (counts["tasks_with_one_answer"], ""),
+        "Rejected rows": (sum(rejected.values()), summary.by_reason(rejected)),
+        "Removed workers": (sum(removed.values()), summary.by_reason(removed)),
+    }
+    found += [(title, f"{count:,}{more}") for title, (count, more) in troubles.items() if count]
+    found += [("The fit", "it did not converge.")] * (not manifest["converged"])
+    found += [("Note", note) for note in manifest["notes"]]
+    yield (
+        tag("ul", *(tag("li", tag("b", f"{title}: "), text) for title, text in found))
+        if found
+        else tag("p", "Nothing.")
+    )
+
+
+def _trend(manifest: Manifest) -> Iterator[Html]:
     from hrrasa_spark.report import charts  # Matplotlib is slow to import
 
-    workers, settings = manifest["highlights"]["workers"], manifest["settings"]
-    if manifest["loss_history"]:
-        yield charts.convergence(manifest["loss_history"], manifest.get("tolerance", settings["tol"]))
-    if workers["skill"]:
-        yield charts.reliability(workers["volume"], workers["skill"])
-    yield charts.confidence(manifest["highlights"]["tasks"]["confidence"])
-    if workers.get("correlation"):
-        threshold = settings["min_correlation"]
-        yield charts.correlations(workers["correlation"], None if threshold == "auto" else threshold)
-
-
-def _accounts(counts: Mapping[str, Any]) -> Html:
-    fates = {"used": counts["answers_used"], **counts["rejected_by_reason"]}
-    shares = {fate: count / counts["answers_read"] for fate, count in fates.items()}
-    rows = (
-        (fate.replace("_", " "), fates[fate], f"{share:.1%}", tag("meter", value=f"{share:.4f}"))
-        for fate, share in shares.items()
-    )
-    return table(("fate", "answers", "share", ""), rows)
-
-
-def _agreement(dimensions: Mapping[str, Mapping[str, float]]) -> Iterator[Html]:
-    if not dimensions:
+    if not manifest.get("trend"):
         return
-    rows = []
-    for name, sums in dimensions.items():
-        between, within = sums["between"] ** 2, sums["within"] ** 2
-        share = between / (between + within) if between + within else 1.0
-        rows.append(
-            (name, sums["mean"], sums["between"], sums["within"], share, tag("meter", value=f"{share:.4f}"))
+    units = summary.units_of(manifest)
+    days = [*manifest["trend"], trend_entry(manifest, "this batch")]
+    known = {name: [day["estimated_error"].get(name, {"value": None}) for day in days] for name in units}
+    drawn = (
+        charts.trend(known[name], f"{unit.words} of {name}", unit.shown)
+        for name, unit in list(units.items())[:_TREND_CHARTS]
+    )
+    yield tag("div", *drawn, class_="row")
+    rows = [
+        (
+            day["name"],
+            day["tasks"],
+            *(summary.interval(known[name][i], unit.shown) for name, unit in units.items()),
+            min((each for each in day["agreement"].values() if each is not None), default=None),
+            day["workers_removed"],
         )
-    yield tag("h2", "Agreement on each dimension")
-    yield table(("dimension", "mean", "spread between tasks", "spread within a task", "agreement", ""), rows)
-    yield tag("small", "Agreement is the share of the ratings' variance that lies between tasks.")
+        for i, day in enumerate(days)
+    ]
+    errors = (f"{name} {unit.words}" for name, unit in units.items())
+    yield table(
+        ("batch", "tasks", *errors, "least α" if len(units) > 1 else "α", "workers removed"),
+        rows[::-1][:_TREND_ROWS],
+    )
 
 
-def _workers(manifest: Manifest) -> Iterator[Html]:
-    found = manifest["highlights"]["workers"]
-    removed = sum(manifest["counts"]["removed_by_reason"].values())
-    titles = {
-        "best": "Most reliable",
-        "worst": "Least reliable",
-        "removed": f"Removed ({len(found['removed'])} of {removed:,})",
-    }
-    lists = {key: found[key] for key in titles}
-    for ring in found.get("rings", ()):
-        titles[f"ring {ring['ring']}"] = (
-            f"Ring {ring['ring']}: {ring['accounts']:,} accounts that count as one voice"
-        )
-        lists[f"ring {ring['ring']}"] = ring["workers"]
-    panels = []
-    for key, title in titles.items():
-        if rows := lists[key]:
-            hidden = ("judged", "n_answers") if key == "removed" else ("judged",)
-            names = [
-                name for name in rows[0] if name not in hidden and any(row[name] is not None for row in rows)
-            ]
-            cells = (
-                [(row[name] or "").replace("_", " ") if name == "reason" else row[name] for name in names]
-                for row in rows
-            )
-            panels.append(
-                tag(
-                    "div",
-                    tag("h3", title),
-                    table([name.removeprefix("n_").replace("_", " ") for name in names], cells),
-                )
-            )
-    if panels:
-        yield tag("h2", "Workers")
-        yield tag("div", *panels, class_="row")
-
-
-def _doubtful(manifest: Manifest) -> Iterator[Html]:
-    columns = [(name, field) for field in fields_in(manifest) for name in field.names.values()]
-    tasks = manifest["highlights"]["tasks"]["doubtful"]
-    if tasks:
-        yield tag("h2", "The least confident tasks with more than one answer")
-    for task in tasks:
+def _tasks(manifest: Manifest) -> Iterator[Html]:
+    columns = [(each.name, field) for field in fields_in(manifest) for each in field.assessed]
+    for task in manifest["highlights"]["tasks"]["doubtful"]:
         answers = [task["answer"], *(given["answer"] for given in task["answers"])]
         by_column = [
             list(map(_marked, field.compared(values)))
@@ -145,12 +147,34 @@ def _doubtful(manifest: Manifest) -> Iterator[Html]:
             (tag("b", "result"), ""),
             *((given["worker"], f"{given['share']:.0%}") for given in task["answers"]),
         ]
-        about = f" confidence {shown(round(task['confidence'], 2))}, {task['n_answers']:,} answers"
+        errors = [
+            (each, name, field)
+            for name, field in columns
+            if (each := task.get("expected_errors", {}).get(name))
+        ]
+        about = f" {task['n_answers']:,} answers"
+        if errors:
+            error, name, field = max(errors, key=lambda each: (-each[2].unit.most, each[0]))
+            about += f", expected {field.unit.words} {field.unit.shown(error)}" + f" in {name}" * (
+                len(columns) > 1
+            )
         yield tag("h3", task["task"], tag("small", about))
         yield table(
             ("worker", "weight", *(name for name, _ in columns)),
             ((*a, *b) for a, b in zip(labels, zip(*by_column, strict=True), strict=True)),
         )
+
+
+def _workers(manifest: Manifest) -> Iterator[Html]:
+    if not (review := manifest["highlights"].get("review")):
+        yield from details.removed_in_format_1(manifest)
+        return
+    counts = "{block:,} to block, {watch:,} to watch, {keep:,} to keep, and {too_few:,} with too few answers."
+    yield tag(
+        "p", counts.format(**review["counts"]), " The command ", tag("code", "review"), " lists them all."
+    )
+    if review["first"]:
+        yield table(("worker", "decision", "why"), (row.values() for row in review["first"]))
 
 
 def _marked(pieces: Sequence[Piece]) -> Html:

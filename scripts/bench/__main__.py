@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hrrasa_spark.engines.spark.session import local_conf
-from scripts.bench import quality
+from scripts.bench import deciding, quality
 from scripts.bench.logs import Logs
 from scripts.bench.measure import Cost
 from scripts.bench.quality import Rows
@@ -192,6 +192,9 @@ if DATA.is_dir():
     TABLES["attacks"] = lambda _: quality.attacks(DATA)
     TABLES["transcriptions"] = lambda _: quality.transcriptions(DATA)
     TABLES["translations"] = lambda _: quality.translations(DATA)
+    TABLES["estimates"] = lambda _: deciding.estimates(DATA)
+    TABLES["relabelling"] = lambda _: deciding.relabelling(DATA)
+    TABLES["reviews"] = lambda _: deciding.reviews(DATA)
     TABLES["labels"] = lambda _: quality.labels(DATA)
     TABLES["ratings"] = lambda _: quality.ratings(DATA)
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from rapidfuzz.distance import Levenshtein
 
-from hrrasa_spark import DawidSkene, Settings, aggregate, evaluate
+from hrrasa_spark import DawidSkene, aggregate, evaluate
 from hrrasa_spark.fields.text.metrics import scored_words
 from scripts.attacks import ATTACKS
+from scripts.bench.data import crowdspeech, crowdwsa, word_error_rates
 from scripts.raters import Panel, joined_by
 from scripts.synthetic import EMOTIONS
 
@@ -41,18 +41,6 @@ LABELS = (
 )
 
 
-def _tsv(path: Path, *names: str, header: int | None = 0) -> pd.DataFrame:
-    return pd.read_csv(path, sep="\t", names=names, header=header, dtype=str, keep_default_na=False)
-
-
-def _errors(tasks: pd.DataFrame, truth: pd.DataFrame) -> Any:
-    """Each task's WER."""
-    true = truth.set_index("task")["output"][tasks["task"]]
-    ours, theirs = (scored_words(pa.array(texts, pa.string())).joined() for texts in (tasks["output"], true))
-    pairs = zip(map(str.split, ours), map(str.split, theirs), strict=True)
-    return np.array([100 * Levenshtein.distance(a, b) / len(b) for a, b in pairs])
-
-
 def _daily(log: pd.DataFrame, carried: bool) -> pd.DataFrame:
     days, history = [], None
     with tempfile.TemporaryDirectory() as folder:
@@ -67,22 +55,25 @@ def _daily(log: pd.DataFrame, carried: bool) -> pd.DataFrame:
 def transcriptions(data: Path) -> Rows:
     columns = []
     for name in ("dev-clean", "dev-other"):
-        log = _tsv(data / f"crowdspeech/crowdspeech-{name}-crowd.tsv", "task", "output", "worker")
-        truth = _tsv(data / f"crowdspeech/crowdspeech-{name}-gt.txt", "task", "output", header=None)
-        column = {"WER, a plain vote": f"{_errors(_vote(log), truth).mean():.2f}"}
+        log, truth = crowdspeech(data / "crowdspeech", name)
+        column = {"WER, a plain vote": f"{word_error_rates(_vote(log), truth).mean():.2f}"}
         for method in ("rasa", "hrrasa", "guarded"):
-            result = aggregate(log, method=method, fuse=True)
+            result = aggregate(log, method=method)
             scores = evaluate(result, truth).scores
             column[f"WER, `{method}` (rounds)"] = (
                 f"{scores['output']['wer']:.2f} ({result.manifest['rounds']})"
             )
-        column["WER, `--fuse`"] = f"{scores['fused']['wer']:.2f}"
-        errors = _errors(result.tasks.sort_values("confidence"), truth)
-        column["Share of the WER in the least confident fifth"] = (
-            f"{errors[: len(errors) // 5].sum() / errors.sum():.1%}"
-        )
-        column["WER in 20 daily batches"] = f"{_errors(_daily(log, False), truth).mean():.2f}"
-        column["The same with `--history`"] = f"{_errors(_daily(log, True), truth).mean():.2f}"
+        gold = truth.sample(300, random_state=0)
+        for label, known in {
+            "`--fuse`, on all but 300 tasks": None,
+            "The same with those as gold": gold,
+        }.items():
+            tasks = aggregate(log, fuse=True, gold=known).tasks
+            column[label] = (
+                f"{word_error_rates(tasks[~tasks['task'].isin(gold['task'])], truth, 'fused').mean():.2f}"
+            )
+        column["WER in 20 daily batches"] = f"{word_error_rates(_daily(log, False), truth).mean():.2f}"
+        column["The same with `--history`"] = f"{word_error_rates(_daily(log, True), truth).mean():.2f}"
         columns.append(column)
     yield "CrowdSpeech", "dev-clean", "dev-other"
     yield from ((name, *(column[name] for column in columns)) for name in columns[0])
@@ -90,21 +81,19 @@ def transcriptions(data: Path) -> Rows:
 
 def translations(data: Path) -> Rows:
     yield "CrowdWSA, GLEU", "J1", "T1", "T2", "Mean"
-    for label, method, column in (
-        ("`hrrasa`", "hrrasa", "output"),
-        ("`guarded`", "guarded", "output"),
-        ("`--fuse`", "guarded", "fused"),
-    ):
-        scores = []
-        for name in ("J1", "T1", "T2"):
-            log = _tsv(data / f"crowdwsa/CrowdWSA2019_{name}_label_anonymous.tsv", "worker", "task", "output")
-            truth = _tsv(data / f"crowdwsa/CrowdWSA2019_{name}_gt.tsv", "task", "output")
-            scores.append(
-                evaluate(aggregate(log, Settings.of({"method": method}), fuse=True), truth).scores[column][
-                    "gleu"
-                ]
-                or 0
-            )
+    cases: dict[str, dict[str, Any]] = {
+        "`hrrasa`": {"method": "hrrasa"},
+        "`guarded`": {},
+        "`--fuse`": {"fuse": True},
+        "`--output-similarity bleu`": {"output_similarity": "bleu"},
+        "`--output-similarity chrf`": {"output_similarity": "chrf"},
+    }
+    for label, settings in cases.items():
+        sets = (crowdwsa(data / "crowdwsa", name) for name in ("J1", "T1", "T2"))
+        column = "fused" if "fuse" in settings else "output"
+        scores = [
+            evaluate(aggregate(log, **settings), truth).scores[column]["gleu"] or 0 for log, truth in sets
+        ]
         yield label, *(f"{score:.3f}" for score in (*scores, np.mean(scores)))
 
 
@@ -220,8 +209,7 @@ def raters() -> Rows:
 
 
 def attacks(data: Path) -> Rows:
-    log = _tsv(data / "crowdspeech/crowdspeech-dev-other-crowd.tsv", "task", "output", "worker")
-    truth = _tsv(data / "crowdspeech/crowdspeech-dev-other-gt.txt", "task", "output", header=None)
+    log, truth = crowdspeech(data / "crowdspeech", "dev-other")
     yield (
         "WER on dev-other",
         "Honest workers alone",
@@ -240,7 +228,7 @@ def attacks(data: Path) -> Rows:
             result.tasks,
         )
         found = result.workers.dropna(subset="ring")["worker"].str.startswith("ring-").sum()
-        yield str(attack), *(f"{_errors(tasks, truth).mean():.2f}" for tasks in results), str(found)
+        yield str(attack), *(f"{word_error_rates(tasks, truth).mean():.2f}" for tasks in results), str(found)
 
 
 def _vote(log: pd.DataFrame) -> pd.DataFrame:

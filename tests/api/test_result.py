@@ -1,13 +1,11 @@
 """How a result shows and explains itself."""
 
-import re
-
 import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate, open_result
 from hrrasa_spark.core.errors import InputError, ResultError
-from tests.logs import CASES, LYRICS, assert_same_result, generated, log_of
+from tests.logs import CASES, LYRICS, assert_same_result, log_of
 
 
 def test_explain_shows_each_answer_and_why_the_winner_won():
@@ -36,7 +34,7 @@ def test_a_written_result_opens_whole(tmp_path):
     result.write(tmp_path / "out")
     opened = open_result(tmp_path / "out")
     assert_same_result(opened, result, ["tasks", "workers", "rejected", "answers"])
-    assert opened._repr_html_().count("<img") == 4
+    assert opened._repr_html_().count("<img") == 3
     assert (repr(opened), repr(opened.explain("line1"))) == (repr(result), repr(result.explain("line1")))
 
 
@@ -54,23 +52,3 @@ def test_answers_are_always_written_and_ranks_adds_two_columns(tmp_path):
     pd.testing.assert_frame_equal(plain.answers, ranked.answers.drop(columns=["score", "rank"]))
     assert plain.answers["assignment"].notna().all()
     assert plain.explain("k1").answers["chosen"].tolist() == [True, False]
-
-
-def test_the_report_marks_the_words_that_differ():
-    page = aggregate(
-        log_of(("t", "a", "A red door."), ("t", "b", "a red door"), ("t", "c", "a RAD door, sir"))
-    )._repr_html_()
-    assert re.findall("<mark>(.*?)</mark>", page) == ["RAD", "sir"]
-
-
-def test_workers_text_stays_text_in_the_page_and_the_terminal():
-    nasty = "<script>alert(1)</script>\x1b[2J"
-    result = aggregate(log_of((nasty, nasty, nasty), (nasty, "b", nasty)))
-    assert "<script>" not in result._repr_html_()
-    assert "&lt;script&gt;" in result._repr_html_()
-    assert "\x1b" not in repr(result) + repr(result.explain(nasty))
-
-
-def test_the_report_does_not_grow_with_the_log():
-    small, large = (aggregate(generated(answers, workers=answers // 4)[0]) for answers in (8_000, 64_000))
-    assert len(large._repr_html_()) < 1.2 * len(small._repr_html_())

@@ -1,6 +1,6 @@
 """A result's tables in the shapes that crowd-kit's attributes have."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,13 +14,14 @@ from scipy import sparse
 
 from hrrasa_spark.api.result import Result
 from hrrasa_spark.core import cells
+from hrrasa_spark.engines.engine import Frame, Parts
 from hrrasa_spark.fields.reliability import Reliability
 from hrrasa_spark.fields.text.field import Text
 from hrrasa_spark.fields.text.vectors import BUCKET_BITS
 from hrrasa_spark.pipeline.decide import Decider
 from hrrasa_spark.pipeline.pack import BatchRows, Blocks
 from hrrasa_spark.pipeline.run import Run
-from hrrasa_spark.pipeline.tables import Makers, answer_rows
+from hrrasa_spark.pipeline.tables import Makers, answer_table, task_table
 
 
 @dataclass(frozen=True)
@@ -76,23 +77,26 @@ def more_tables(run: Run) -> Makers:
     schemas = replace(run.decider.schemas, fields=[replace(text, shows_vectors=True)])
     decider = replace(run.decider, schemas=schemas)
     skills = {
-        "worker": run.tables["workers"]()["worker"],
+        "worker": run.workers["worker"],
         "skill": model.parameters["beta"],
         "prior_skill": model.prior,
     }
     return {
         "skills": partial(pa.table, skills),
-        "embedded tasks": partial(
-            run.packed.rows, partial(_task_rows, decider), schemas.tasks, "blocks", "rows"
-        ),
-        "embedded answers": partial(
-            run.packed.rows, partial(answer_rows, decider), schemas.answers, "blocks", "rows"
-        ),
+        **{f"embedded {name}": on_demand(run.packed, decider, name) for name in ("tasks", "answers")},
     }
 
 
-def _task_rows(decider: Decider, blocks: Blocks, rows: BatchRows | None) -> pa.Table:
-    return decider.decide(blocks, rows)["tasks"]
+def on_demand(packed: Parts, decider: Decider, name: str) -> Callable[[], Frame]:
+    """A table that is made only if it is asked for."""
+    return partial(
+        packed.rows, partial(_rows, decider, name), getattr(decider.schemas, name), "blocks", "rows"
+    )
+
+
+def _rows(decider: Decider, name: str, blocks: Blocks, rows: BatchRows | None) -> pa.Table:
+    make = task_table if name == "tasks" else answer_table
+    return make(decider.schemas, decider.outcomes(blocks, rows, (), describes=name == "answers"), rows)
 
 
 def _table(result: Result[Any], name: str, wanted: Sequence[str]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hrrasa_spark.api.crowdkit.attributes import Fitted, PandasFitted, SparkFitted
+from hrrasa_spark.api.crowdkit.attributes import Fitted, PandasFitted, SparkFitted, on_demand
 from hrrasa_spark.api.result import Result
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.settings import Settings
@@ -51,7 +51,8 @@ class Estimator:
             roles = {role: (role,) for role in data.columns}
         with engine_for(data, None, settings) as engine:
             done = run(open_log(data, _request(roles), engine), [answer], settings, engine, strict=True)
-            result: Result[Any] = Result(done.manifest, done.tables | more_tables(done), engine)
+            tables = done.tables() | {"answers": on_demand(done.packed, done.decider, "answers")}
+            result: Result[Any] = Result(done.manifest, tables | more_tables(done), engine)
         if engine.spark is None:
             self._fits = [fit for fit in self._fits if isinstance(fit, SparkFitted)]
         self._fits.append(PandasFitted(result, data) if engine.spark is None else SparkFitted(result))

@@ -121,7 +121,7 @@ class DawidSkene(_OnLabels):
         assert isinstance(model, Expectations) and isinstance(fitted, Classic)
         labels = pd.Index(fitted.named(np.arange(len(model.priors))).to_pandas(), name="label")
         worker, given = np.divmod(model.pairs, len(labels))
-        workers = done.tables["workers"]()["worker"].take(worker).to_pandas()
+        workers = done.workers["worker"].take(worker).to_pandas()
         rows = pd.MultiIndex.from_arrays([workers, labels[given]], names=["worker", "label"])
         self.priors_ = pd.Series(model.priors, labels, name="prior").sort_index()
         self.errors_ = pd.DataFrame(model.errors, rows, labels.rename(None)).sort_index().sort_index(axis=1)

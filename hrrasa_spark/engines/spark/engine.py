@@ -7,7 +7,7 @@ caches nothing.
 import pickle
 import secrets
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -86,8 +86,9 @@ class SparkEngine:
     def task_ids(self, frame: Any) -> Any:
         return frame.select("task").distinct()
 
-    def matching(self, frame: Any, tasks: Any) -> Any:
-        return frame.join(tasks, "task", "left_semi")
+    def matching(self, frame: Any, ids: Any) -> Any:
+        ids = self.native(ids)
+        return frame.join(ids, ids.columns[0], "left_semi")
 
     def schema(self, frame: Any) -> pa.Schema:
         return arrow_schema(frame)
@@ -98,6 +99,18 @@ class SparkEngine:
             sql.col("task").cast("string").isin(task, f"{task}.0" if is_float else task)
         ).collect()
         return pa.Table.from_pylist([row.asDict(recursive=True) for row in rows], self.schema(frame))
+
+    def pieces(self, frame: Any, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        frame = self.native(frame)
+        if columns is not None:
+            frame = frame.drop(*set(frame.columns) - set(columns))
+        schema = self.schema(frame)
+        schema = schema if columns is None else pa.schema(map(schema.field, columns))
+        yield schema.empty_table()
+        carried = self.map_rows(frame, udfs.as_one_cell, pa.schema({"rows": pa.binary()}))
+        with plain_errors():
+            for row in carried.toLocalIterator():
+                yield cells.conform(pa.ipc.open_stream(bytes(row[0])).read_all(), schema)
 
     def native(self, frame: Any) -> Any:
         if not isinstance(frame, pa.Table):

@@ -73,6 +73,13 @@ def map_rows(load: Loader, names: list[str], batches: Iterable[pa.RecordBatch]) 
         yield from function(pa.Table.from_arrays(batch.columns, names)).to_batches()
 
 
+def as_one_cell(table: pa.Table) -> pa.Table:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return pa.table({"rows": [sink.getvalue().to_pybytes()]})
+
+
 def merge_partition(
     load: Loader, key: bytes, pieces: int, frames: Iterable[pd.DataFrame]
 ) -> Iterator[pd.DataFrame]:

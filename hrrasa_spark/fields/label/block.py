@@ -74,6 +74,10 @@ class ValueBlock(Block):
         value = self.under(parameters).value[stack]
         return (value[:, :, None] != value[:, None, :]).astype(float)
 
+    @property
+    def is_gold(self) -> Array:
+        return self.truth >= 0
+
     @cached_property
     def fitted(self) -> Array:
         """By task. A lone answer says nothing about its worker, unless there is gold for it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -114,8 +115,8 @@ class Classic(Label):
         )
         return Decision(columns, parameters["vote"][block.worker], sums=sums)
 
-    def describe(self, block: ClassicBlock, details: pa.Array, parameters: Parameters) -> Columns:  # type: ignore[override]
-        return {"weight": parameters["vote"][block.worker]}
+    def describe(self, block: Any, details: pa.Array, parameters: Parameters, decision: Decision) -> Columns:
+        return {"weight": decision.weights}
 
     def decided_columns(self, sums: Tally, workers: int) -> Columns:
         sums = sums.aligned(np.arange(workers, dtype=np.uint64))

@@ -15,7 +15,16 @@ from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Answers, Columns, Decision, Field, Input, Packed, WorkerModel
+from hrrasa_spark.fields.field import (
+    Answers,
+    Assessment,
+    Columns,
+    Decision,
+    Field,
+    Input,
+    Packed,
+    WorkerModel,
+)
 from hrrasa_spark.fields.label.block import Posterior, ValueBlock
 from hrrasa_spark.fields.label.model import Accuracies
 from hrrasa_spark.fields.voices import best_in_task
@@ -116,16 +125,30 @@ class Exact(Field):
         return Decision(
             {self.role: values, "confidence": choice.chances[every, choice.place]},
             weights_of(block, now.voice, parameters),
+            working=(now, choice),
         )
 
     def given(self, block: Any, details: Any, at: Array, parameters: Parameters) -> Columns:
         return {self.role: details.take(at)}
 
-    def describe(self, block: ValueBlock, details: Any, parameters: Parameters) -> Columns:
-        block = block.under(parameters)
-        now = block.posterior(parameters)
-        probability = choose(now).chances[block.task, now.own] * (now.own >= 0)
-        return {"weight": weights_of(block, now.voice, parameters), "probability": probability}
+    def describe(
+        self, block: ValueBlock, details: Any, parameters: Parameters, decision: Decision
+    ) -> Columns:
+        now, choice = decision.working
+        is_known = block.is_gold[block.task]
+        chances = np.where(is_known, now.chances[block.task, now.own], choice.chances[block.task, now.own])
+        return {"weight": decision.weights, "probability": chances * (now.own >= 0)}
+
+    def assess(
+        self, block: Any, details: Any, parameters: Parameters, decision: Decision, described: Columns
+    ) -> Assessment:
+        return Assessment(
+            {"expected_error": 1 - decision.columns["confidence"]}, 1 - described["probability"]
+        )
+
+    def disagreements(self, values: pa.Array, group: Array) -> Array:
+        same = pd.factorize(self.hashes(values) + group.astype(np.uint64))[0]
+        return 1.0 * (np.bincount(group)[group] - np.bincount(same)[same])
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return 1.0 * (self.hashes(self.values(given)) != self.hashes(self.values(true)))
@@ -154,7 +177,7 @@ class Exact(Field):
 
 def stats_of(block: ValueBlock, answers: Answers) -> Tally:
     sums = block.evidence(block.fitted[block.task])
-    if (is_gold := (block.truth >= 0)[block.task]).any():
+    if (is_gold := block.is_gold[block.task]).any():
         is_right = np.where(is_gold, block.value == block.truth[block.task], np.nan)
         sums |= answers.gold_sums(block, is_right, best_in_task(is_right, block.task))
     return block.tally({}, **sums)

@@ -99,7 +99,7 @@ class Label(Exact):
             columns["probabilities"] = self.listed(now.candidates, choice.chances)
             owner = parameters["number"][block.worker].astype(np.uint64)
             sums = block.confusions(now, parameters, owner, now.chances[block.task], errors_only=False)
-        return Decision(columns, weights_of(block, now.voice, parameters), sums=sums)
+        return Decision(columns, weights_of(block, now.voice, parameters), sums=sums, working=(now, choice))
 
     def given(self, block: ValueBlock, details: pa.Array, at: Array, parameters: Parameters) -> Columns:
         if self.classes and not cells.is_text(self.value_type):

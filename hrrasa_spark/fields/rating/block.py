@@ -20,6 +20,8 @@ class Scores:
     spread: Array  # the raters' weighted standard deviation
     confidence: Array  # by task
     weights: Array  # by answer
+    doubt: Array  # tasks × columns: the expected squared error of the mean
+    errors: Array  # answers × columns: the squared distance from the truth, less the rater's lean
     wild: int = 0  # how many cells were too far out to count
 
 
@@ -35,6 +37,10 @@ class RatingsBlock(Block):
 
     @abstractmethod
     def scores(self, parameters: Parameters) -> Scores: ...
+
+    @property
+    def is_gold(self) -> Array:
+        return np.isin(np.arange(len(self.overlap)), self.gold_tasks)
 
     @cached_property
     def present(self) -> Array:

@@ -18,8 +18,11 @@ from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
 from hrrasa_spark.fields.field import (
     Answers,
+    Assessed,
+    Assessment,
     Columns,
     Decision,
+    ErrorUnit,
     Field,
     Input,
     Packed,
@@ -54,6 +57,7 @@ class Ratings(Field):
     prefix: str = ""
 
     is_screened = True
+    unit = ErrorUnit("RMSE", 2, np.inf)
 
     @classmethod
     def of(cls, settings: Settings, columns: tuple[Input, ...]) -> Self:
@@ -68,6 +72,10 @@ class Ratings(Field):
     @property
     def names(self) -> dict[str, str]:
         return {column.role: column.usual[0] for column in self.columns}
+
+    @property
+    def assessed(self) -> list[Assessed]:
+        return [Assessed(name, role, role, f"{role}_expected_error") for role, name in self.names.items()]
 
     @property
     def record_names(self) -> tuple[str, ...]:
@@ -197,7 +205,7 @@ class Ratings(Field):
         terms = {"n": ~np.isnan(x), "x": x, "xx": x * x, "within": spread * spread}
         totals = Counter({name: np.nansum(each, axis=0) for name, each in terms.items()})
         totals["wild"] = scores.wild
-        return Decision(columns, scores.weights, sums=Tally(totals=totals))
+        return Decision(columns, scores.weights, sums=Tally(totals=totals), working=scores)
 
     def highlights(self, sums: Tally) -> dict[str, Any]:
         terms = (
@@ -217,8 +225,10 @@ class Ratings(Field):
     def given(self, block: RatingsBlock, details: None, at: Array, parameters: Parameters) -> Columns:
         return self._columns(block.values[at].astype(float))
 
-    def describe(self, block: RatingsBlock, details: None, parameters: Parameters) -> Columns:
-        scores = block.scores(parameters)
+    def describe(
+        self, block: RatingsBlock, details: None, parameters: Parameters, decision: Decision
+    ) -> Columns:
+        scores = decision.working
         distance = np.sqrt(_mean_square(block.values - scores.mean[block.task]))
         return {
             "local_skill": np.ones(len(distance)),
@@ -226,6 +236,23 @@ class Ratings(Field):
             "weight": scores.weights,
             "distance": distance,
         }
+
+    def assess(
+        self, block: Any, details: None, parameters: Parameters, decision: Decision, described: Columns
+    ) -> Assessment:
+        scores = decision.working
+        return Assessment(
+            self._columns(np.sqrt(scores.doubt), "_expected_error"), _mean_square(np.sqrt(scores.errors))
+        )
+
+    def errors_of_removed(self, screening: Screening, keys: Array) -> tuple[Array, Array]:
+        return screening.sums.at(keys, "tasks"), screening.sums.at(keys, "errors")
+
+    def disagreements(self, values: pa.Array, group: Array) -> Array:
+        x = numbers(values)
+        count = np.bincount(group)[group]
+        squares = (x - np.bincount(group, x)[group] / count) ** 2
+        return count * squares + np.bincount(group, squares)[group]
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return (numbers(given) - numbers(true)) ** 2

@@ -37,7 +37,10 @@ class PublishedBlock(RatingsBlock):
         confidence = (self.overlap - 1) / (
             self.overlap - 1 + DOUBT + (variance / typical if typical > 0 else 0)
         )
-        return Scores(means, None, spread, confidence, parameters["beta"][self.worker])
+        raters = self.by_task(self.present)
+        doubt = self.with_gold((spread**2 * raters + 2 * typical) / np.maximum(raters * (raters + 1), 1), 0.0)
+        errors = (self.values - self.by_answer(means)) ** 2 + self.by_answer(doubt)
+        return Scores(means, None, spread, confidence, parameters["beta"][self.worker], doubt, errors)
 
     def _means(self, beta: Array) -> Array:
         weights = beta[self.worker, None] * self.present

@@ -23,6 +23,7 @@ from hrrasa_spark.fields.voices import Voices
 
 _USUAL = 4.5**2  # a residual of more standard deviations than this, squared, loses weight as its square grows
 _WILD = 0.1  # a cell with less of its weight left is counted as wild
+_FARTHEST = 5.0**2  # in units, squared: so that one wild cell does not make a rater's whole error
 _CERTAIN = 1e8  # the precision of gold
 
 
@@ -127,6 +128,9 @@ class RobustBlock(RatingsBlock):
         usual = np.maximum(crowd.noise, 1e-12)
         discord = np.nanmean((spread / unit) ** 2 / usual, axis=1) * count / np.maximum(count - 1, 1)
         confidence = (count - 1) / (count - 1 + DOUBT + discord)
+        lean = parameters["bias"] + (parameters["slope"] - 1) * parameters["pool"]
+        errors = np.minimum((now.rating - lean[self.worker] - now.others) ** 2, _FARTHEST)
+        errors = errors * (1 - now.doubt / (now.doubt + np.maximum(errors, usual)))  # some is the others'
         wild = int(((now.kept < _WILD) * self.present).sum())
         return Scores(
             mean,
@@ -134,6 +138,10 @@ class RobustBlock(RatingsBlock):
             spread,
             confidence,
             (now.weight * usual).sum(axis=1) / self.present.sum(axis=1),
+            self.with_gold(
+                variance * crowd.freedom / (crowd.freedom - 2) * unit**2 + (best - mean) ** 2, 0.0
+            ),
+            np.where(self.present, errors * unit**2, np.nan),
             wild,
         )
 

@@ -34,7 +34,17 @@ def screen_raters(reduce: Reduce, least: float | str | None, earlier: Tally, by_
     if not len(sums.keys):
         return Screening()
     r, goes, is_flat = _by_threshold(sums, least) if isinstance(least, float) else _convicted(sums)
-    found = {"r": np.nan_to_num(r), "has r": ~np.isnan(r), "flat": is_flat}
+    squares = sums["xx"] - 2 * sums["xy"] + sums["yy"] - ratio((sums["x"] - sums["y"]) ** 2, sums["n"])
+    errors = sums["tasks"] * ratio(
+        (np.maximum(squares, 0) * scale[1] ** 2).sum(axis=1), sums["n"].sum(axis=1)
+    )
+    found = {
+        "r": np.nan_to_num(r),
+        "has r": ~np.isnan(r),
+        "flat": is_flat,
+        "tasks": sums["tasks"],
+        "errors": errors,
+    }
     removed = {Reason.NEVER_VARIES: sums.keys[is_flat], Reason.LOW_CORRELATION: sums.keys[goes & ~is_flat]}
     return Screening(
         {} if least is None else removed,

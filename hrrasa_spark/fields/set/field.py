@@ -106,13 +106,11 @@ class Set(Exact):
                 "confidence": sure,
             },
             weights,
+            working=now,
         )
 
-    def describe(self, block: SetBlock, details: pa.Array, parameters: Parameters) -> Columns:  # type: ignore[override]
-        return {
-            "weight": weights_of(block, block.voice(parameters)[0], parameters),
-            "probability": block.chance_of_each(block.settled(parameters)),
-        }
+    def describe(self, block: Any, details: pa.Array, parameters: Parameters, decision: Decision) -> Columns:
+        return {"weight": decision.weights, "probability": block.chance_of_each(decision.working)}
 
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> dict[str, float]:
         ours, theirs = (

@@ -59,6 +59,10 @@ class TextBlock(Block):
     def variant_task(self) -> Array:
         return owners(self.sizes)
 
+    @property
+    def is_gold(self) -> Array:
+        return self.truth >= 0
+
     @cached_property
     def fitted(self) -> Array:
         """By task. A lone answer says nothing about its worker, unless the guard has gold for it."""

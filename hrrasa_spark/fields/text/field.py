@@ -17,12 +17,24 @@ from hrrasa_spark.core.numbers import vectors
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings, describe
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Answers, Columns, Decision, Field, Input, Packed, Parsed, Piece
+from hrrasa_spark.fields.blocks import TAUGHT, Parameters
+from hrrasa_spark.fields.field import (
+    Answers,
+    Assessment,
+    Columns,
+    Decision,
+    ErrorUnit,
+    Field,
+    Input,
+    Packed,
+    Parsed,
+    Piece,
+)
 from hrrasa_spark.fields.reliability import Reliability, entering
-from hrrasa_spark.fields.text import choice, closed_sets, explanation, metrics
+from hrrasa_spark.fields.text import choice, closed_sets, expected_error, explanation, metrics
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
+from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.embeddings import (
     parse_embeddings,
     refuse_past,
@@ -32,7 +44,10 @@ from hrrasa_spark.fields.text.embeddings import (
 )
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
 from hrrasa_spark.fields.text.fusion.candidates import prepare_ballot
-from hrrasa_spark.fields.text.fusion.vote import Ballot, Constants
+from hrrasa_spark.fields.text.fusion.fuse import Fusion
+from hrrasa_spark.fields.text.fusion.style import Style, evidence_of_style
+from hrrasa_spark.fields.text.fusion.vote import Ballot
+from hrrasa_spark.fields.text.nltk_scores import NAMED
 from hrrasa_spark.fields.text.packing import BlockSettings, pack
 from hrrasa_spark.fields.text.similarity import pair_gleu
 from hrrasa_spark.fields.text.vectors import DENSE_TYPE, SPARSE_TYPE, DenseVectors, Vectors
@@ -46,6 +61,7 @@ _BLANK = "\ue000"  # what an empty answer is compared as, so that two of them ag
 class TextDetails:
     texts: pa.Array  # by answer, as typed
     wordings: Wordings
+    coded: CodedTexts  # by variant
     vectors: Vectors | None  # by variant, if they are to be in the result
 
 
@@ -59,19 +75,23 @@ class Text(Field):
     prefix: str = ""
     is_defended: bool = False
     has_blanks: bool = False  # whether empty answers can reach the fit, and vote
-    fuse: bool = False
+    fusion: Fusion | None = None
     keeps_vectors: bool = False  # among the details
     shows_vectors: bool = False  # in the result
     keeps_blanks: bool = False  # crowd-kit's classes take text as given, and embeddings without any
     has_embeddings: bool = False
     embedding_size: int | None = None  # if None, each batch takes its most common size
 
+    unit = ErrorUnit("WER")
+    compared_answers = 5_000
     ranking = ("score", "rank")
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         named = settings.embedding_col
         lambdas = None if settings.method == "rasa" else settings.lambdas
+        similarity = settings.output_similarity or "gleu"
+        language = settings.language or ("en" if settings.language_model else None)
         return cls(
             Input("output", settings.output_col, ("output", "text"), "--output-col"),
             None
@@ -80,12 +100,16 @@ class Text(Field):
                 "embedding", named, ("embedding",), "--embedding-col", "vectors", is_optional=not named
             ),
             BlockSettings(
-                settings.method == "guarded", settings.clean, lambdas, None, settings.output_similarity
+                settings.method == "guarded",
+                settings.clean,
+                lambdas,
+                None,
+                NAMED[similarity] if isinstance(similarity, str) else similarity,
             ),
             settings.encoder or BUILTIN,
             is_defended=settings.method == "guarded",
             has_blanks=settings.blank == "answer",
-            fuse=settings.fuse,
+            fusion=Fusion(language, settings.language_model) if settings.fuse else None,
             keeps_vectors=settings.keep_embeddings,
             shows_vectors=settings.keep_embeddings,
         )
@@ -104,7 +128,7 @@ class Text(Field):
 
     @property
     def delivered(self) -> dict[str, str]:
-        return dict.fromkeys([self.role, *["fused"] * self.fuse], self.role)
+        return dict.fromkeys([self.role, *["fused"] * bool(self.fusion)], self.role)
 
     @property
     def task_types(self) -> dict[str, pa.DataType | None]:
@@ -129,6 +153,8 @@ class Text(Field):
         return dict.fromkeys(roles, kind) if self.shows_vectors else {}
 
     def for_log(self, schema: pa.Schema, is_typed: bool) -> Self:
+        if self.fusion:
+            self.fusion.check()
         return replace(
             self,
             packing=replace(self.packing, encode=None if self.encoder == BUILTIN else Encoder(self.encoder)),
@@ -139,7 +165,7 @@ class Text(Field):
         encoder = "the log's embeddings" if self.has_embeddings else describe(self.encoder)
         sizes = stats.labelled("size")
         size = {"embedding_size": usual_size(sizes)} if sizes else {}
-        similarity = describe(self.packing.similarity) or "gleu"
+        similarity = getattr(self.packing.similarity, "__name__", describe(self.packing.similarity)) or "gleu"
         return {"kind_of_answer": "text", "encoder": encoder, "output_similarity": similarity, **size}
 
     def units(self, stats: Tally) -> dict[str, list[float]]:
@@ -215,21 +241,32 @@ class Text(Field):
         if gold is not None:
             sums |= answers.gold_sums(block, agreement, best_in_task(agreement, block.task), order)
         totals = closed_sets.census(block, packed.hashes) if self._may_be_closed else {}
-        stats = block.tally(totals, **sums)
+        stats = block.tally(totals | expected_error.gap_sums(block, packed.coded), **sums)
+        if self.fusion and self.packing.clean:
+            stats.totals.update(
+                evidence_of_style(
+                    typed, answers.task, answers.gold and (answers.gold["number"], answers.gold[self.role])
+                )
+            )
         if isinstance(packed.vectors, DenseVectors):
             norms = block.norms[block.variant]
             norms = norms if is_bare is None else norms[~is_bare[: len(order)]]
             stats.totals.update({"lengths": np.sqrt(norms).sum(), "vectors": len(norms)})
             if self.packing.encode:
                 stats.totals["size", packed.vectors.rows.shape[1]] = len(norms)
-        details = TextDetails(typed, packed.wordings, packed.vectors if self.keeps_vectors else None)
+        details = TextDetails(
+            typed, packed.wordings, packed.coded, packed.vectors if self.keeps_vectors else None
+        )
         return Packed(block, details, order, stats)
 
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> Reliability:
+        crowd: dict[str, Any] = {"usual gap": expected_error.usual_gap(today.totals)}
+        if self.fusion:
+            crowd[TAUGHT] = Style.of(today, self.fusion.language)
         if not self.is_defended:
-            return Reliability(today, earlier, settings)
+            return Reliability(today, earlier, settings, **crowd)
         trust = gold_trust(today["gold score"], today["gold best"])
-        crowd = {"is closed": self._may_be_closed and closed_sets.is_closed(today)}
+        crowd["is closed"] = self._may_be_closed and closed_sets.is_closed(today)
         return Reliability(today, earlier, settings, trust, **crowd)
 
     @property
@@ -253,38 +290,67 @@ class Text(Field):
             mix = (consensus.mix, np.arange(len(consensus.mix)), offsets_of(block.sizes))
             columns["embedding"] = details.vectors.take(block.variant[winners]).export()
             columns["aggregated_embedding"] = details.vectors.blend(sparse.csr_matrix(mix))
-        ballot = None
-        if self.fuse:
+        ballot, style = None, parameters.crowd.get(TAUGHT) or Style()
+        if self.fusion:
             merit = scores.round(9)
             merit[winners] = -1
-            ballot = prepare_ballot(block, details.wordings, details.texts, merit, beta, self.packing.clean)
+            is_tidy = style.case == "sentence"
+            ballot = prepare_ballot(
+                block, details.wordings, details.texts, merit, beta, self.packing.clean, is_tidy
+            )
         sums = ballot.tally() if ballot else Tally()
         sums.totals["pasted"] = int(block.voices.is_pasted.sum()) if block.voices else 0
-        return Decision(columns, consensus.weight, winners, sums, ballot)
+        pending = (ballot, style) if self.fusion else None
+        return Decision(columns, consensus.weight, winners, sums, pending, (block, consensus, scores))
 
     @property
     def finishes_later(self) -> bool:
-        return self.fuse
+        return self.fusion is not None
 
-    def finish(self, columns: Columns, pending: Ballot, sums: Tally) -> Columns:
-        return {"fused": pending.fuse(sums, columns["fused"], Constants())}
+    def finish(self, columns: Columns, pending: tuple[Ballot | None, Style], sums: Tally) -> Columns:
+        assert self.fusion
+        return self.fusion.finished(*pending, sums, columns["fused"], columns.get("expected_error"))
 
     def given(self, block: TextBlock, details: TextDetails, at: Array, parameters: Parameters) -> Columns:
         return {self.role: details.texts.take(at)}
 
-    def describe(self, block: TextBlock, details: TextDetails, parameters: Parameters) -> Columns:
-        block = block.under(parameters)
-        consensus, beta = block.consensus(entering(parameters)), parameters["beta"]
+    def describe(
+        self, block: TextBlock, details: TextDetails, parameters: Parameters, decision: Decision
+    ) -> Columns:
+        (block, consensus, scores), beta = decision.working, parameters["beta"]
         columns = {
             "local_skill": block.gamma[block.variant],
             "skill": beta[block.worker],
             "weight": block.weights(beta),
-            "score": choice.cosine_distances(block, consensus),
+            "score": scores,
             "rank": choice.ranks(block, consensus, beta),
         }
         if self.shows_vectors and details.vectors:
             columns["embedding"] = details.vectors.take(block.variant).export()
         return columns
+
+    def assess(
+        self,
+        block: TextBlock,
+        details: TextDetails,
+        parameters: Parameters,
+        decision: Decision,
+        described: Columns,
+    ) -> Assessment:
+        assert decision.chosen is not None
+        block, winners = decision.working[0], decision.chosen
+        distances = expected_error.distances_from_result(block, details.coded, winners)
+        expected = expected_error.expected_errors(
+            expected_error.features(block, details.coded, winners, distances, parameters)
+        )
+        if block.voices:
+            expected[block.voices.is_pasted[winners]] = 1
+        # An answer like the chosen one has its errors too.
+        shared = (expected * (block.truth < 0))[block.task]
+        return Assessment({"expected_error": expected}, np.maximum(distances, shared))
+
+    def disagreements(self, values: pa.Array, group: Array) -> Array:
+        return CodedTexts.of(split_words(values, self.packing.clean)).disagreements(group)
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return metrics.word_errors(given, true)

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.fields.text.cleanup import UNSPACED
+from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.similarity import pair_gleu
 from hrrasa_spark.fields.text.words import Words, split_words
 
@@ -29,10 +29,8 @@ def word_errors(given: pa.Array, true: pa.Array) -> Array:
 
 def _error_rates(words: Words) -> Array:
     """Of the first half of the texts against the second."""
-    ids, cuts, half = words.ids.tolist(), words.offsets.tolist(), len(words.lengths) // 2
-    runs = list(map(ids.__getitem__, map(slice, cuts, cuts[1:])))
-    edits = np.fromiter(map(Levenshtein.distance, runs[:half], runs[half:]), float)
-    return edits / np.maximum(words.lengths[half:], 1)
+    given, true = np.arange(len(words.lengths)).reshape(2, -1)
+    return CodedTexts.of(words).error_rates(given, true)
 
 
 def text_sums(given: pa.Array, true: pa.Array, task: Array, clean: bool) -> dict[str, float]:

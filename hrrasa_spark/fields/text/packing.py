@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, run_heads, scramble
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
+from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.overlap import gleu
 from hrrasa_spark.fields.text.similarity import MOST_VARIANTS, Comparison, pair_gleu, pairwise
 from hrrasa_spark.fields.text.vectors import DenseVectors, NgramVectors, Vectors
@@ -34,6 +35,7 @@ class PackedTexts:
     wordings: Wordings
     vectors: Vectors  # by variant
     hashes: Array  # by variant: of its words
+    coded: CodedTexts  # by variant
     gold_agreement: Array  # by answer: its GLEU with the true answer, or NaN if there is none
 
 
@@ -119,7 +121,7 @@ def pack(
         settings.lambdas,
     )
     wordings = Wordings(cleaned[:n].astype(np.int32), typed[:n].astype(np.int32))
-    return PackedTexts(block, wordings, vectors, hashes, agreement)
+    return PackedTexts(block, wordings, vectors, hashes, CodedTexts.of(words), agreement)
 
 
 def _large_tasks(vectors: Vectors, sizes: Array) -> dict[int, Vectors]:

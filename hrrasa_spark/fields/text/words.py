@@ -83,15 +83,16 @@ class Spelling:
         bare = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{STOPS}]", "")
         return np.asarray(bare.dictionary_encode().indices)[self.stream[self.starts]]
 
+    def typed(self, words: Array) -> pa.Array:
+        """The words at these positions, each with what follows it."""
+        lengths = self.lengths[words]
+        return join_runs(
+            self.pieces.take(self.stream[ranges(self.starts[words], lengths)]), offsets_of(lengths), ""
+        )
+
     def each(self) -> list[str]:
         """Every word as typed."""
-        return list(join_runs(self.pieces.take(self.stream), offsets_of(self.lengths), "").to_pylist())
-
-    def write(self, words: Array, offsets: Array) -> pa.Array:
-        """New texts made of the words at these positions, cut at `offsets`."""
-        lengths = self.lengths[words]
-        pieces = self.pieces.take(self.stream[ranges(self.starts[words], lengths)])
-        return pc.utf8_trim_whitespace(join_runs(pieces, offsets_of(lengths)[offsets], ""))
+        return list(self.typed(np.arange(len(self.starts))).to_pylist())
 
 
 def join_runs(strings: pa.Array, offsets: Array, separator: str) -> pa.Array:

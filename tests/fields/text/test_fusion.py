@@ -3,8 +3,8 @@ import pytest
 
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
-from hrrasa_spark.fields.text.fusion.candidates import MOST_WORDS
-from hrrasa_spark.fields.text.fusion.vote import Constants
+from hrrasa_spark.fields.text.fitted import fitted
+from hrrasa_spark.fields.text.fusion.candidates import MOST_EXTRA_WORDS
 from tests.logs import chosen, column, generated, log_of
 
 
@@ -50,10 +50,16 @@ def test_fusion_does_not_depend_on_row_order_or_batches(monkeypatch):
     assert column(aggregate(log.sample(frac=1, random_state=0), fuse=True).tasks, "fused") == expected
 
 
-def test_gold_lone_empty_and_very_long_tasks_keep_their_output():
-    long = [" ".join("slip" if i == slip else f"w{i}" for i in range(MOST_WORDS + 1)) for slip in range(3)]
-    rows = [("empty", "a", ""), ("lone", "a", "x y"), ("gold", "a", "p q"), ("gold", "b", "p r")]
-    log = pd.concat([log_of(*rows), one_task(*long)])
+@pytest.mark.parametrize("words", [100, 5_000])
+def test_a_long_recording_is_fused_in_pieces_though_one_worker_stops_and_one_skips(words):
+    true = [f"w{i * i % 977}" for i in range(words)]
+    texts = [["slip" if i % 11 == slip else word for i, word in enumerate(true)] for slip in (0, 3, 6, 9)]
+    texts += [true[: words // 3], true[:20] + true[words // 2 :], ["junk"] * (words + MOST_EXTRA_WORDS + 1)]
+    assert aggregate(one_task(*map(" ".join, texts)), fuse=True).tasks["fused"][0].split() == true
+
+
+def test_gold_lone_and_empty_tasks_keep_their_output():
+    log = log_of(("empty", "a", ""), ("lone", "a", "x y"), ("gold", "a", "p q"), ("gold", "b", "p r"))
     result = aggregate(log, fuse=True, gold=pd.DataFrame({"task": ["gold"], "output": ["known"]}))
     assert column(result.tasks, "fused") == chosen(result)
     assert chosen(result)["gold"] == "known"
@@ -61,8 +67,20 @@ def test_gold_lone_empty_and_very_long_tasks_keep_their_output():
 
 @pytest.mark.parametrize(("near", "winner"), [(0, "window"), (50, "harbo")])
 def test_near_spellings_back_each_other_by_their_constant(monkeypatch, near, winner):
-    monkeypatch.setattr("hrrasa_spark.fields.text.field.Constants", lambda: Constants(near=near))
+    monkeypatch.setitem(fitted()["vote"], "near", near)
     words = ("harbour", "harbor", "harbours", "window", "window")
     ends = ("at one", "at two", "at one", "on one", "at one now")
     rows = [("t", i, f"we met by the old {words[i]} {ends[i]}") for i in range(5)]
     assert winner in aggregate(log_of(*rows), fuse=True).tasks["fused"][0]
+
+
+def test_answers_that_put_their_words_in_other_orders_are_not_fused():
+    log = one_task(
+        "Yesterday my sister bought a red car in town",
+        "In town my sister got a red car yesterday",
+        "My sister yesterday in town purchased one red car",
+        "A red car was bought by my sister in town yesterday",
+        "my sister bought in town yesterday a car that is red",
+    )
+    result = aggregate(log, fuse=True)
+    assert column(result.tasks, "fused") == chosen(result)

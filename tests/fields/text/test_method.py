@@ -6,6 +6,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
+from nltk.translate.chrf_score import sentence_chrf
 
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
@@ -217,3 +219,23 @@ def test_under_the_guard_a_lone_answer_to_a_gold_task_counts():
     skill = column(aggregate(log, gold=gold).workers, "skill", "worker")
     assert skill["good"] > skill["bad"]
     assert aggregate(log, gold=gold, method="hrrasa").workers["skill"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "score"),
+    [
+        ("chrf", lambda a, b: sentence_chrf(b, a)),
+        (
+            "bleu",
+            lambda a, b: sentence_bleu(
+                [b.split()], a.split(), smoothing_function=SmoothingFunction().method2
+            ),
+        ),
+    ],
+)
+def test_a_similarity_can_be_named(name, score):
+    first, second = "the ferry leaves at nine", "the fairy leaves at nine"
+    answers = aggregate(
+        log_of(("t", "a", first), ("t", "b", second)), output_similarity=name, lambda_out=1
+    ).answers
+    assert answers.set_index("worker")["local_skill"]["a"] == pytest.approx(score(first, second))

@@ -6,15 +6,20 @@ a new slot. Likeness is a dot product of small spelling vectors, so a slot is ju
 vectors. Every number is an integer: the result does not depend on which tasks share a batch.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, ratio, slices
+from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.vectors import folded
 from hrrasa_spark.fields.text.words import Words
 
 _DIMENSIONS = 48
 _LENGTH = 16  # of a spelling vector, before rounding
 _ANY_TWO_WORDS = 10  # squared, the likeness of unrelated words: a substitution beats two gaps
+_PIECE_WORDS = 48
 _CELLS = 400_000  # tasks × slots × words in one table
 
 
@@ -32,20 +37,63 @@ def align(words: Words, sizes: Array, votes: Array) -> tuple[Array, Array]:
     vectors = np.full((len(words.vocabulary), _DIMENSIONS), _ANY_TWO_WORDS, np.float32)
     vectors[:, 1:] = np.rint(spelling_vectors(words) * _LENGTH)
     votes = np.ceil(votes * 15.5).astype(np.float32)
-    first = offsets_of(sizes)[:-1]
-    longest = np.maximum.reduceat(words.lengths, first)
+    pieces = _in_pieces(words, sizes)
+    sizes, first = sizes[pieces.task], offsets_of(sizes[pieces.task])[:-1]
+    longest = np.maximum.reduceat(pieces.lengths, first)
     place, slots = np.zeros(len(words.ids), np.int64), np.zeros(len(sizes), np.int64)
 
     by_length = np.argsort(longest)
     for some in slices((longest[by_length] + 4) ** 2, _CELLS):
-        tasks = by_length[some]
-        texts = ranges(first[tasks], sizes[tasks])
-        at = ranges(words.offsets[texts], words.lengths[texts])
-        place[at], slots[tasks] = _align_alike(
-            vectors[words.ids[at]], words.lengths[texts], sizes[tasks], votes[texts]
+        alike = by_length[some]
+        texts = ranges(first[alike], sizes[alike])
+        at = ranges(pieces.starts[texts], pieces.lengths[texts])
+        place[at], slots[alike] = _align_alike(
+            vectors[words.ids[at]], pieces.lengths[texts], sizes[alike], votes[pieces.text[texts]]
         )
-    task = np.repeat(owners(sizes), words.lengths)
-    return offsets_of(slots)[task] + place, slots
+    place[ranges(pieces.starts, pieces.lengths)] += np.repeat(
+        offsets_of(slots)[owners(sizes)], pieces.lengths
+    )
+    return place, np.bincount(pieces.task, slots).astype(np.int64)
+
+
+class _Pieces(NamedTuple):
+    """Tasks, or stretches of long ones, that are aligned each alone. A piece has all its task's texts."""
+
+    task: Array  # by piece
+    text: Array  # by text of each piece
+    starts: Array  # likewise: its first word
+    lengths: Array
+
+
+def _in_pieces(words: Words, sizes: Array) -> _Pieces:
+    """Aligning costs the square of a length, so a long task is cut, and then costs its length."""
+    first = offsets_of(sizes)
+    counts = np.maximum(words.lengths[first[:-1]] // _PIECE_WORDS, 1)
+    task = owners(counts)
+    text, bounds = ranges(first[task], sizes[task]), offsets_of(counts * sizes)
+    starts, lengths = words.offsets[text], words.lengths[text]
+    for long in np.flatnonzero(counts > 1):
+        cuts = _cuts(
+            CodedTexts.of(words.take(np.arange(first[long], first[long + 1]))).strings(), counts[long]
+        )
+        starts[bounds[long] : bounds[long + 1]] += cuts[:-1].ravel()
+        lengths[bounds[long] : bounds[long + 1]] = np.diff(cuts, axis=0).ravel()
+    return _Pieces(task, text, starts, lengths)
+
+
+def _cuts(texts: Array, pieces: int) -> Array:
+    """(Pieces + 1) × texts: places that correspond, where the most texts have the first one's very words."""
+    size = len(texts[0])
+    places, agreed = np.zeros((size + 1, len(texts)), np.int64), np.zeros(size + 1)
+    for number, text in enumerate(texts):
+        runs = Levenshtein.editops(texts[0], text, score_hint=size // 8).as_matching_blocks()
+        ours, theirs, lengths = np.array([(0, 0, 0), *((run.a, run.b, run.size) for run in runs)]).T
+        xs, ys = [np.stack([each, each + lengths], axis=1).ravel() for each in (ours, theirs)]
+        places[:, number] = np.interp(np.arange(size + 1), xs, ys).round()
+        agreed[ranges(ours + 2, np.maximum(lengths - 3, 0))] += 1  # two words into a run, from either end
+    near = (np.arange(1, pieces) * size // pieces)[:, None] + np.arange(-_PIECE_WORDS // 4, _PIECE_WORDS // 4)
+    chosen = np.take_along_axis(near, agreed[near].argmax(axis=1)[:, None], axis=1)[:, 0]
+    return np.vstack([np.zeros(len(texts), np.int64), places[chosen], list(map(len, texts))])
 
 
 def _align_alike(vectors: Array, lengths: Array, sizes: Array, votes: Array) -> tuple[Array, Array]:

@@ -8,27 +8,30 @@ from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, run_head
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
 from hrrasa_spark.fields.text.fusion.alignment import align, spelling_vectors
+from hrrasa_spark.fields.text.fusion.style import is_sentence
 from hrrasa_spark.fields.text.fusion.vote import Ballot, shares, slot_winners
 from hrrasa_spark.fields.text.words import Words, split_with_spelling
 
 MOST_TEXTS = 30  # of a task's distinct texts, the best this many vote
-MOST_WORDS = 2_000  # alignment is quadratic, so a longer text does not vote
+MOST_EXTRA_WORDS = 2_000  # a text that is longer than the chosen one by more does not vote
 _FIRST_GAP_DISCOUNT = 0.7
 _WORD_BUCKET = np.uint64(2**64 - 2**40)  # words are tallied in 2²⁴ buckets, to bound the tally
 
 
 def prepare_ballot(
-    block: TextBlock, wordings: Wordings, texts: pa.Array, merit: Array, beta: Array, clean: bool
+    block: TextBlock, wordings: Wordings, texts: pa.Array, merit: Array, beta: Array, clean: bool, tidy: bool
 ) -> Ballot | None:
     """Align the tasks whose answers differ, or return None if there is none.
 
-    `merit` orders a task's answers: the least goes first, and that is the chosen one.
+    `merit` orders a task's answers: the least goes first, and that is the chosen one. If `tidy`, a word
+    takes its case and punctuation from a text that is written as a sentence, where one has it.
     """
     speakers = _speakers(block, wordings, merit)
     words, spelling = split_with_spelling(texts.take(speakers), clean)
     task = block.task[speakers]
-    short = words.lengths <= MOST_WORDS
-    short &= np.repeat(short[run_heads(task)], run_lengths(run_heads(task)))
+    short = words.lengths <= MOST_EXTRA_WORDS + np.repeat(
+        words.lengths[run_heads(task)], run_lengths(run_heads(task))
+    )
     voting = np.flatnonzero(short & (np.bincount(task, short)[task] > 1))
     if not len(voting):
         return None
@@ -45,8 +48,9 @@ def prepare_ballot(
     votes = shares(np.sqrt(gamma * beta) * voice, text, text_task)
 
     word_slot, slots = _slots(words, wordings.cleaned[speakers], text_task, votes)
+    is_untidy = ~is_sentence(texts.take(speakers)) if tidy else np.zeros(len(speakers), bool)
     slot, position, support, as_chosen = _candidates(
-        words, spelling.forms()[places], word_slot, slots, sizes, votes
+        words, spelling.forms()[places], word_slot, slots, sizes, votes, is_untidy
     )
     word = np.where(position < 0, -1, words.ids[position])
     backing, won = support @ votes, np.zeros(len(slot), bool)
@@ -95,7 +99,13 @@ def _slots(words: Words, cleaned: Array, task: Array, votes: Array) -> tuple[Arr
 
 
 def _candidates(
-    words: Words, wordings: Array, word_slot: Array, slots: Array, sizes: Array, votes: Array
+    words: Words,
+    wordings: Array,
+    word_slot: Array,
+    slots: Array,
+    sizes: Array,
+    votes: Array,
+    is_untidy: Array,
 ) -> tuple[Array, Array, sparse.csr_matrix, Array]:
     """Each candidate's slot, its position in `words` or -1, its texts, and whether the first text has it.
 
@@ -111,12 +121,15 @@ def _candidates(
     # A cell is one text's word in one slot. Sorting brings a slot's equal words, and spellings, together.
     word, form = np.append(words.ids + 1, 0)[position], np.append(wordings + 1, 0)[position]
     offer = cell_slot * (len(words.vocabulary) + 1) + word
-    order = np.argsort(offer * (int(wordings.max(initial=0)) + 2) + form, kind="stable")
+    order = np.argsort(
+        (offer * (int(wordings.max(initial=0)) + 2) + form) * 2 + (is_untidy[cell_text] & (word > 0)),
+        kind="stable",
+    )
     heads = run_heads(offer[order])
     spellings = np.flatnonzero(heads | run_heads(form[order]))
     candidate, first_cell = np.cumsum(heads)[spellings] - 1, order[spellings]
     backing = np.add.reduceat(votes[cell_text[order]], spellings) - 1e-6 * (
-        first_cell - top[cell_slot[first_cell]]
+        np.minimum.reduceat(order, spellings) - top[cell_slot[first_cell]]
     )
     cell = first_cell[slot_winners(backing, candidate)]
 

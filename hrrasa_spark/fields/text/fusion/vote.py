@@ -5,37 +5,52 @@ from the consensus, and how often each word wins where it is offered. The second
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, first_true, offsets_of, owners, run_heads
+from hrrasa_spark.core.arrays import Array, first_true, owners, run_heads
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.text.words import Spelling
 
 _IMAGINED_WORDS = 20  # at the log's miss rate, added to each worker's own
+_LOG_WORDS = 1_000
+_MOST_MOVED = 0.02  # of the words. Transcripts have up to 0.011, and translations from 0.028.
+_PLAINLY_MOVED = 0.08
 _TIE = 1e-9
 
 
 class Constants(NamedTuple):
-    """Fitted by scripts/fit_fusion.py.
+    """An answer's vote is γ^gamma β^beta (its worker's miss rate)^misses, as a share of the task's votes.
 
-    An answer's vote is γ^gamma β^beta (its worker's miss rate)^misses, as a share of the task's votes.
     A candidate scores share √(its votes) + near Σ (rivals' votes × likeness), and then either `gap` or,
     for a word, wins log(how often it wins elsewhere) + backing log(its mean share elsewhere).
     """
 
-    gamma: float = 1.05
-    beta: float = 0.06
-    misses: float = -0.85
-    share: float = 9.16
-    near: float = 1.86
-    wins: float = 2.2
-    backing: float = -2.25
-    gap: float = -0.21
+    gamma: float
+    beta: float
+    misses: float
+    share: float
+    near: float
+    wins: float
+    backing: float
+    gap: float
+
+
+class Count(NamedTuple):
+    """The second vote."""
+
+    score: Array  # by candidate
+    chance: Array  # by candidate: that it is its slot's right one
+    share: Array  # by candidate: of its task's votes
+    record: Array  # by candidate: what its word's fortunes elsewhere add to its score
+    offered: Array  # by candidate: how often the log has its word
+    winners: Array  # by slot
+    votes: Array  # by text
+    miss_rate: Array  # by voting answer: its worker's
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,7 @@ class Ballot:
         missed = np.minimum((self.support.T @ (1.0 - self.won))[self.text], length)
         workers = Tally.by_key(self.worker_key, words=length, missed=missed)
         workers.totals.update({"words": length.sum(), "missed": missed.sum()})
+        workers.totals.update(dict(zip(("moved", "voted"), map(np.sum, self._moves), strict=True)))
         words = Tally.by_key(
             self.key[worded],
             offered=np.ones(worded.sum()),
@@ -76,13 +92,13 @@ class Ballot:
         )
         return Tally.merge([workers, words])
 
-    def scores(self, log: Tally, constants: Constants) -> Array:
-        """Each candidate's score in the second vote, given the whole log's tally."""
+    def count(self, log: Tally, constants: Constants) -> Count:
+        """The second vote, given the whole log's tally."""
         usual = (log.totals["missed"] + 1) / (log.totals["words"] + 1)
         missed, words = log.at(self.worker_key, "missed"), log.at(self.worker_key, "words")
         miss_rate = (missed + _IMAGINED_WORDS * usual) / (words + _IMAGINED_WORDS)
         votes = self.gamma**constants.gamma * self.beta**constants.beta * miss_rate**constants.misses
-        share = self.support @ shares(votes * self.voice, self.text, self.text_task)
+        share = self.support @ (by_text := shares(votes * self.voice, self.text, self.text_task))
 
         keys, which = np.unique(self.key, return_inverse=True)
         offered = np.maximum(log.at(keys, "offered")[which], 1)
@@ -95,21 +111,33 @@ class Ballot:
         )
         prior = np.where(self.place < 0, constants.gap, record)
         near = constants.near * (self.likeness @ share)
-        return constants.share * np.sqrt(share) + near + prior
+        score = constants.share * np.sqrt(share) + near + prior
+        winners = slot_winners(score, self.slot)
+        odds = np.exp(score - score[winners][self.slot])
+        chance = odds / np.bincount(self.slot, odds)[self.slot]
+        return Count(score, chance, share, prior, offered, winners, by_text, miss_rate)
 
-    def fuse(self, log: Tally, chosen: pa.Array, constants: Constants) -> pa.Array:
-        """`chosen`, the block's chosen answers, with the outcome of the vote where that differs."""
-        winners = slot_winners(self.scores(log, constants), self.slot)
-        task = owners(self.slots)
-        written = self.place[winners] >= 0
-        lengths = np.bincount(task[written], minlength=len(self.tasks))
-        differs = (np.bincount(task, ~self.as_chosen[winners]) > 0) & (lengths > 0)
-        fused = self.spelling.write(
-            self.place[winners[written & differs[task]]], offsets_of(lengths[differs])
-        )
-        mask = np.zeros(len(chosen), bool)
-        mask[self.tasks[differs]] = True
-        return pc.replace_with_mask(chosen, pa.array(mask), fused)
+    def are_transcripts(self, log: Tally) -> Array:
+        """By task. Listeners mishear words but keep their order, which translators and summarisers do not.
+
+        Unless its own answers plainly fail, a task is judged with so many words' worth of the whole log's.
+        """
+        usual = log.totals["moved"] / (log.totals["voted"] + _IMAGINED_WORDS)
+        moved, voted = self._moves
+        is_like_log = (moved + _LOG_WORDS * usual) / (voted + _LOG_WORDS) < _MOST_MOVED
+        return is_like_log & (moved < _PLAINLY_MOVED * (voted + _IMAGINED_WORDS))
+
+    @cached_property
+    def _moves(self) -> tuple[Array, Array]:
+        """By task: the words that lost one slot and won another that some text lacks, then all."""
+        task, is_word = owners(self.slots)[self.slot], self.place >= 0
+        pair, voters = self.key + task.astype(np.uint64), np.diff(self.support.indptr) * is_word
+        group = pd.factorize(pair)[0]
+        absent = (np.bincount(self.text_task)[task] - voters) * (self.won & is_word)
+        moved = np.minimum(np.bincount(group, voters * ~self.won), np.bincount(group, absent))
+        group_task = np.zeros(len(moved), np.int64)
+        group_task[group] = task
+        return np.bincount(group_task, moved, len(self.tasks)), np.bincount(task, voters, len(self.tasks))
 
 
 def shares(votes: Array, text: Array, text_task: Array) -> Array:

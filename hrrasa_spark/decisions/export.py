@@ -1,0 +1,125 @@
+"""A table as CSV or as an Excel workbook, in which no text can become a formula."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from hrrasa_spark.core import cells
+from hrrasa_spark.core.errors import ResultError
+from hrrasa_spark.core.numbers import NUMBER
+
+_FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
+_SHEET_ROWS = 2**20 - 1
+_CELL_CHARACTERS = 32_767
+_EXACT_DIGITS = 10**15  # Excel rounds a longer number
+_UNWRITABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
+)  # as XML, or read as an escape
+
+
+def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
+    if not path.lower().endswith((".csv", ".xlsx")) or "://" in path:
+        raise ResultError(f"Cannot export to {path}. Name a local file that ends in .csv or .xlsx.")
+    if os.path.lexists(path) and not overwrite:
+        raise ResultError(f"{path} exists. Pass --overwrite to replace it.")
+    if path.lower().endswith(".xlsx") and rows > _SHEET_ROWS:
+        raise ResultError(
+            f"The table has {rows:,} rows, and a sheet holds {_SHEET_ROWS:,}. Export it as .csv."
+        )
+
+
+def write_file(path: str, pieces: Iterable[pa.Table], sheet: str) -> None:
+    """The file appears only once it is whole. There must be at least one piece."""
+    partial = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as stream:
+            if path.lower().endswith(".csv"):
+                stream.write("\ufeff".encode())  # or Excel would not take it for UTF-8
+                write_csv(stream, pieces)
+            else:
+                _write_workbook(stream, pieces, sheet)
+        partial.replace(path)
+    except OSError as error:
+        raise ResultError(f"Cannot write {path}: {error}") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write_csv(stream: IO[bytes], pieces: Iterable[pa.Table]) -> None:
+    """Text that a spreadsheet would take for a formula gets a `'` in front."""
+    writer = None
+    for table in map(_flat, pieces):
+        columns = [_defused(each) if cells.is_text(each.type) else each for each in table.columns]
+        table = pa.table(columns, _defused(pa.array(table.column_names, pa.string())).to_pylist())
+        writer = writer or csv.CSVWriter(stream, table.schema)
+        for batch in filter(len, table.to_batches()):  # for an empty one Arrow writes stale memory
+            writer.write_batch(batch)
+
+
+def _defused(texts: cells.Column) -> cells.Column:
+    is_formula = pc.match_substring_regex(texts, _FORMULA)
+    if not pc.any(is_formula).as_py():
+        return texts
+    is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, NUMBER))
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """A list is written as JSON, which the readers take back. The sums that only a history reads go."""
+    return pa.table(
+        {
+            name: cells.as_text(column) if pa.types.is_nested(column.type) else column
+            for name, column in cells.columns_of(table).items()
+            if not (name.endswith("record") and column.type == pa.list_(pa.float64()))
+        }
+    )
+
+
+def _write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -> None:
+    from openpyxl import Workbook  # which is slow to import
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes = "A2"
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, int) and abs(value) >= _EXACT_DIGITS:
+            value = str(value)
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet)
+        text._value, text.data_type = _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", value), "s"
+        return text
+
+    try:
+        for row in _rows(pieces):
+            sheet.append(list(map(cell, row)))
+    finally:
+        book.save(stream)  # which also deletes its own temporary file
+
+
+def _rows(pieces: Iterable[pa.Table]) -> Iterator[Iterable[Any]]:
+    for number, table in enumerate(map(_flat, pieces)):
+        for name, column in cells.columns_of(table).items():
+            if (
+                cells.is_text(column.type)
+                and (pc.max(pc.utf8_length(column)).as_py() or 0) > _CELL_CHARACTERS
+            ):
+                raise ResultError(
+                    f"The column {name} has a cell of over {_CELL_CHARACTERS:,} characters, which is Excel's "
+                    "limit. Export it as .csv."
+                )
+        if not number:
+            yield table.column_names
+        for batch in table.to_batches(10_000):
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

@@ -1,0 +1,137 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hrrasa_spark import SettingsError, aggregate, evaluate
+from hrrasa_spark.cli import main
+from hrrasa_spark.core.tally import Tally
+from hrrasa_spark.decisions.estimate import Gold, estimate
+from scripts.forms import FORM, forms, labels
+from scripts.synthetic import EMOTIONS
+from tests.logs import CASES, assert_same_table, column, generated_ratings, log_of
+
+NO_GOLD = Gold.from_json(None)
+
+
+def batch(seed, gold, factor=1.0, tasks=3000):
+    """The sums of a batch whose real errors are this factor times the expected ones, and its real error."""
+    random = np.random.default_rng(seed)
+    expected = random.beta(0.7, 6, tasks + gold)
+    real = 1.0 * (random.random(tasks + gold) < factor * expected)
+    keys = np.sort(random.integers(2**63, size=gold).astype(np.uint64))
+    totals = {"tasks": tasks, "expected": expected[gold:].sum(), "unanswered": 0}
+    return Tally(keys, {"expected": expected[:gold], "real": real[:gold]}, totals), real[gold:].mean()
+
+
+@pytest.mark.parametrize(("gold", "factor"), [(100, 1), (100, 0.3), (100, 2.5), (15, 2)])
+def test_the_interval_holds_however_wrong_the_model_is(gold, factor):
+    found = [
+        (estimate(sums, NO_GOLD, 1, 1).interval, real)
+        for sums, real in (batch(i, gold, factor) for i in range(300))
+    ]
+    assert np.mean([low <= real <= high for (_, low, high), real in found]) >= 0.9
+
+
+def test_earlier_gold_narrows_the_interval_unless_today_contradicts_it_or_repeats_it():
+    earlier = Gold.from_json(estimate(batch(0, 800)[0], NO_GOLD, 1, 1).gold.as_json())
+    alone, pooled = (estimate(batch(1, 30)[0], each, 1, 1) for each in (NO_GOLD, earlier))
+    assert (pooled.earlier, np.ptp(pooled.interval) < 0.7 * np.ptp(alone.interval)) == (800, True)
+    assert estimate(batch(1, 100, factor=4)[0], earlier, 1, 1).earlier == 0
+    assert estimate(batch(0, 800)[0], earlier, 1, 1).earlier == 0
+
+
+def test_gold_sees_an_error_that_all_workers_share_and_later_days_remember_it(tmp_path):
+    log, truth = labels(1500)
+    truth["label"] = np.where(truth["task"] % 3, truth["label"], 9)
+    blind, sighted = aggregate(log), aggregate(log, gold=truth.head(200))
+    real = 1 - evaluate(sighted, truth).scores["label"]["accuracy"]
+    found = sighted.manifest["estimated_error"]["label"]
+    assert blind.manifest["estimated_error"]["label"]["high"] < real
+    assert found["low"] < real < found["high"]
+    assert "cannot see errors that all workers share" in repr(blind)
+    assert "From 200 gold tasks" in repr(sighted)
+    by_gold = sighted.tasks.groupby("is_gold")["expected_error"].mean()
+    assert by_gold.tolist() == pytest.approx([found["value"], 0], abs=0.01)
+
+    sighted.write(tmp_path / "day")
+    later = aggregate(log.assign(task=log["task"] + 9000), history=tmp_path / "day")
+    assert (
+        later.manifest["estimated_error"]["label"]["low"]
+        < real
+        < later.manifest["estimated_error"]["label"]["high"]
+    )
+    assert "200 of earlier days" in repr(later)
+
+
+@pytest.mark.parametrize("kind", ["text", "label", "number", "set"])
+def test_a_gold_task_is_scored_without_what_it_taught_about_its_workers(kind):
+    """Each pair of workers meets once, so only the task's own gold could tell which of the two is right."""
+    values = np.random.default_rng(0).permutation(400).astype(str)
+    log = log_of(*((i // 2, i, value) for i, value in enumerate(values)))
+    truth = log.groupby("task").sample(1, random_state=0)[["task", "output"]]
+    result = aggregate(log, fields={"output": kind}, gold=truth)
+    assert result.manifest["estimated_error"]["output"]["low"] > 0.35
+    scored = evaluate(result, truth)
+    assert (scored.is_unaided, scored.tasks_scored) == (True, 200)
+    assert scored.scores["output"].get("accuracy", scored.scores["output"].get("exact_match")) < 0.65
+
+
+@pytest.mark.parametrize("gold", [0, 150])
+def test_every_field_of_a_form_has_an_estimate_near_its_real_error(gold):
+    log, truth = forms(900, overlap=3)
+    result = aggregate(log, fields=FORM, gold=truth.head(gold) if gold else None)
+    for name, scores in evaluate(result, truth).scores.items():
+        real = scores.get("rmse") or (scores["wer"] / 100 if "wer" in scores else 1 - scores["accuracy"])
+        found = result.manifest["estimated_error"][name]
+        assert 0.85 * found["low"] <= real <= 1.15 * found["high"], name
+    shares = result.tasks[[f"{name}_expected_error" for name in FORM if name != "stars"]]
+    assert result.tasks["expected_error"].equals(shares.max(axis=1))
+
+
+@pytest.mark.parametrize("method", ["guarded", "hrrasa"])
+def test_ratings_have_an_rmse_for_each_column(method):
+    log, truth = generated_ratings(3000)
+    result = aggregate(log, ratings=EMOTIONS, gold=truth.head(150), method=method)
+    scores, found = evaluate(result, truth).scores, result.manifest["estimated_error"]
+    assert sum(found[name]["low"] < scores[name]["rmse"] < found[name]["high"] for name in EMOTIONS) >= 5
+
+
+def test_an_unanswered_task_is_all_error_and_a_lone_answer_is_in_doubt():
+    agreed = [("agreed", worker, "the ferry leaves at nine") for worker in "abc"]
+    result = aggregate(log_of(*agreed, ("lone", "a", "the bus leaves at ten"), ("empty", "a", "")))
+    errors = column(result.tasks, "expected_error")
+    assert errors["agreed"] < errors["lone"] < errors["empty"] == 1
+    assert result.manifest["estimated_error"]["output"]["value"] == pytest.approx(
+        np.mean(list(errors.values()))
+    )
+
+
+def test_max_error_goes_by_the_top_of_the_interval_and_fails_after_writing(tmp_path, capsys):
+    found = aggregate(CASES / "spam_pair.csv").manifest["estimated_error"]["output"]
+    command = ["aggregate", str(CASES / "spam_pair.csv"), "--max-error"]
+    main([*command, str(found["high"] + 0.001), f"--out={tmp_path}/good"])
+    with pytest.raises(SystemExit, match="3"):
+        main([*command, f"output={(found['value'] + found['high']) / 2}", f"--out={tmp_path}/poor"])
+    assert "may be as high as" in capsys.readouterr().err
+    assert "Fails" in (tmp_path / "poor" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [(5, "For 5%, write 0.05"), ({"outptu": 0.1}, "Did you mean 'output'")]
+)
+def test_a_limit_that_cannot_be_meant_is_refused(limit, message):
+    with pytest.raises(SettingsError, match=message):
+        aggregate(CASES / "tie.csv", max_error=limit)
+
+
+def test_spark_comes_to_the_same_decisions(on_spark, tmp_path):
+    log, truth = forms(300, overlap=3)
+    settings = {"fields": FORM, "gold": truth.head(40), "fuse": True, "banned": "3", "n_iter": 3}
+    ours, theirs = on_spark(log, **settings), aggregate(log, **settings)
+    for key in ("estimated_error", "agreement"):
+        pd.testing.assert_frame_equal(*(pd.json_normalize(each.manifest[key]) for each in (ours, theirs)))
+    for call in (lambda result: result.review(), lambda result: result.relabel(50)):
+        assert_same_table(call(ours), call(theirs))
+    for name, result in {"ours": ours, "theirs": theirs}.items():
+        result.export(tmp_path / f"{name}.csv")
+    assert_same_table(*(pd.read_csv(tmp_path / f"{name}.csv") for name in ("ours", "theirs")))

@@ -1,0 +1,71 @@
+import io
+
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.utils.escape import unescape
+
+from hrrasa_spark import ResultError, aggregate
+from hrrasa_spark.cli import main
+from scripts.forms import FORM, forms
+from tests.logs import log_of
+
+FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", " =1", "＝1+1", '=HYPERLINK("x")']
+PLAIN = ["-4", "007", 'a "quoted", text\nin two lines', "naïve 東京", "#N/A", "bell\x07 _x0041_"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    log = log_of(*((10**17 + i, text, text) for i, text in enumerate(FORMULAS + PLAIN)))
+    return aggregate(log.assign(**{"=url": log["output"]}), keep_cols="=url")
+
+
+def test_in_csv_a_formula_is_defused_and_nothing_else_changes(result, tmp_path):
+    result.export(tmp_path / "tasks.csv")
+    found = pd.read_csv(tmp_path / "tasks.csv", dtype=str, keep_default_na=False)
+    for name in ("output", "worker", "'=url"):
+        assert found[name].tolist() == ["'" + each for each in FORMULAS] + PLAIN
+
+
+def test_in_a_workbook_text_is_text_as_it_was_typed(result, tmp_path):
+    result.export(tmp_path / "tasks.xlsx")
+    columns = {
+        cells[0].value: cells[1:]
+        for cells in openpyxl.load_workbook(tmp_path / "tasks.xlsx")["tasks"].columns
+    }
+    for name in ("output", "worker", "=url"):
+        assert [unescape(cell.value) for cell in columns[name]] == FORMULAS + PLAIN
+        assert {cell.data_type for cell in columns[name]} == {"s"}
+    assert (columns["task"][1].value, columns["n_answers"][0].value) == (str(10**17 + 1), 1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_forms_export_reads_back_as_its_own_gold(tmp_path, suffix):
+    log, _ = forms(40)
+    first = aggregate(log, fields=FORM)
+    first.export(tmp_path / f"tasks.{suffix}")
+    again = aggregate(log, fields=FORM, gold=tmp_path / f"tasks.{suffix}")
+    assert again.tasks["is_gold"].all()
+    pd.testing.assert_frame_equal(again.tasks[list(FORM)], first.tasks[list(FORM)])
+
+
+def test_what_cannot_be_exported_is_refused_and_leaves_nothing(result, tmp_path):
+    (tmp_path / "mine.csv").write_text("mine")
+    long = aggregate(log_of(("t", "a", "x" * 40_000)))
+    for source, name, message in (
+        (result, "mine.csv", "exists"),
+        (result, "a.json", "ends in .csv"),
+        (long, "a.xlsx", "32,767"),
+    ):
+        with pytest.raises(ResultError, match=message):
+            source.export(tmp_path / name)
+    assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {"mine.csv": "mine"}
+
+
+def test_a_pipe_gets_every_row_and_a_terminal_no_control_character(result, tmp_path, capsys, monkeypatch):
+    result.write(tmp_path / "out")
+    main(["review", str(tmp_path / "out")])
+    assert len(pd.read_csv(io.StringIO(capsys.readouterr().out))) == len(FORMULAS + PLAIN)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    main(["review", str(tmp_path / "out"), "--quiet"])
+    assert "bell\\x07" in capsys.readouterr().out

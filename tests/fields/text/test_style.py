@@ -1,0 +1,89 @@
+import pandas as pd
+import pytest
+
+from hrrasa_spark import aggregate
+from tests.logs import column, log_of
+
+
+def delivered(typed, lessons, **settings):
+    """What a text becomes beside gold tasks, each given as what its workers typed and what is true."""
+    texts = {"t": typed} | {str(i): each for i, (each, _) in enumerate(lessons)}
+    log = log_of(*((task, worker, text) for task, text in texts.items() for worker in "ab"))
+    gold = pd.Series({str(i): true for i, (_, true) in enumerate(lessons)}) if lessons else None
+    tasks = aggregate(log, fuse=True, gold=gold, **settings).tasks
+    assert column(tasks, "output")["t"] == typed
+    return column(tasks, "fused")["t"]
+
+
+def same(*texts):
+    return [(text, text) for text in texts]
+
+
+SPOKEN = same("the ferry is late", "we walked home slowly", "it rained all day")
+WRITTEN = same("The ferry is late.", "We walked home slowly.", "Did it rain today?")
+
+
+@pytest.mark.parametrize(
+    ("typed", "lessons", "wanted"),
+    [
+        ('Well, Tom said: "it\'s 3.5 now!"', SPOKEN, "well tom said it's 3.5 now"),
+        ("well, it is late", [(a, b.upper()) for a, b in SPOKEN], "WELL IT IS LATE"),
+        ("well, it is late", WRITTEN, "Well, it is late."),
+        ("iPhone sales are up!", WRITTEN, "iPhone sales are up!"),
+        ("ab12", WRITTEN, "ab12"),
+        (
+            "Ask Mr. Lee or Mrs Lee",
+            [*WRITTEN, ("Mr. Cole is here.", "Mister Cole is here.")],
+            "Ask Mister Lee or Mrs Lee.",
+        ),
+        ("ask doctor lee now", [*SPOKEN, ("see doctor cole now", "see dr cole now")], "ask dr lee now"),
+        (
+            "we go today",
+            [*SPOKEN, ("not today sir", "not to day sir"), ("today is fine", "to day is fine")],
+            "we go to day",
+        ),
+        (
+            "the sun is up",
+            [*SPOKEN, ("my sun is here", "my son is here"), ("his sun left", "his son left")],
+            "the sun is up",
+        ),
+        (
+            "ask mr lee now",
+            [*same("mr fox is in"), *SPOKEN, ("mr cole is here", "mister cole is here")],
+            "ask mr lee now",
+        ),
+    ],
+)
+def test_gold_sets_the_style(typed, lessons, wanted):
+    assert delivered(typed, lessons) == wanted
+
+
+def test_with_a_language_one_lesson_in_numbers_holds_for_all():
+    spelt = [*SPOKEN, ("he had 3 dogs", "he had three dogs")]
+    assert (
+        delivered("on the 2nd we sold 40 at 3.5", spelt, language="en")
+        == "on the second we sold forty at 3.5"
+    )
+    digits = [*SPOKEN, ("he had twelve dogs", "he had 12 dogs"), ("all thirty came", "all 30 came")]
+    assert delivered("one sold forty-two of them", digits, language="en") == "one sold 42 of them"
+
+
+def test_with_no_gold_the_crowds_usual_way_is_the_style():
+    rows = [(i, worker, f"We met on day {i}.") for i in range(5) for worker in "abc"]
+    rows += [
+        ("t", "a", "so we met tom"),
+        ("t", "b", "so we met tom"),
+        ("t", "c", "So we met Tom"),
+        ("u", "a", "and then left"),
+    ]
+    found = column(aggregate(log_of(*((str(task), *rest) for task, *rest in rows)), fuse=True).tasks, "fused")
+    assert (found["t"], found["u"]) == ("So we met Tom.", "And then left.")
+
+
+def test_a_gold_task_does_not_teach_its_own_unaided_result():
+    log = log_of(*((task, worker, "ask mr cole now") for task in "tu" for worker in "ab"))
+    tasks = aggregate(log, fuse=True, gold=pd.Series({"t": "ask mister cole now"})).tasks
+    assert (column(tasks, "fused")["u"], column(tasks, "fused_unaided")["t"]) == (
+        "ask mister cole now",
+        "ask mr cole now",
+    )
