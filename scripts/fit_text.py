@@ -37,14 +37,20 @@ _LEVELS = (Fusion(), Fusion("en"), Fusion("en", MODEL))
 
 
 def samples_of(log: pd.DataFrame, truth: pd.DataFrame) -> list[Sample]:
-    read = [Sample(log, truth, 7, 7), Sample(log, truth, 4, 6), Sample(with_slips(log, truth), truth, 1, 4)]
+    """The first four are for the language model too."""
+    read = [
+        Sample(log, truth, 7, 7),
+        Sample(log, truth, 4, 6),
+        Sample(with_slips(log, truth), truth, 2, 7),
+        Sample(log, truth, 1, 3),
+    ]
     return read + [Sample(log, truth, *overlap) for overlap in ((6, 6), (5, 6), (2, 4))]
 
 
 def fit(sets: Sequence[Sequence[Sample]]) -> None:
     """Into the package's own parameters, since each step builds on those before it."""
     found, samples = shipped.fitted(), [each for turn in zip(*sets, strict=True) for each in turn]
-    read = samples[: 3 * len(sets)]  # by the language model, which is slow
+    read = samples[: 4 * len(sets)]
     features, errors = (
         np.concatenate([getattr(each, name) for each in samples]) for name in ("features", "errors")
     )
@@ -58,7 +64,7 @@ def fit(sets: Sequence[Sequence[Sample]]) -> None:
     edits = [edits_of(draft, draft.is_in_language) for draft in drafts]
     evidence = list(map(evidence_of, drafts, edits))
     gains = list(map(Sample.gains, samples, drafts, edits))
-    found["edits"] = learners.network(np.vstack(evidence), np.concatenate(gains), 6_000)
+    found["edits"] = learners.network(np.vstack(evidence), np.concatenate(gains), 4_000)
 
     rows, doubted = [], []
     for draft, own, known, gain in zip(drafts[: len(read)], edits, evidence, gains, strict=False):

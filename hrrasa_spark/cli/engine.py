@@ -8,15 +8,10 @@ from typing import Any
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.errors import SettingsError, SetupError
-from hrrasa_spark.core.machine import memory_bytes
 from hrrasa_spark.engines.spark import session
 from hrrasa_spark.readers.files import list_files, looks_like_table
+from hrrasa_spark.readers.footprint import memory_shortfall
 from hrrasa_spark.storage.filesystems import LocalStorage, is_connect, is_remote
-
-_MEMORY_SHARE = 0.6  # of the machine's, that a run in-process may count on
-_MEMORY_FOR_A_BYTE = 6  # of a log, once it is unpacked
-_GZIP_RATIO = 4
-_BYTES_FOR_A_VALUE = 16  # in Parquet, whose dictionaries hide how much text a column unpacks to
 
 
 def spark_needs(
@@ -79,27 +74,7 @@ def _why_spark(engine: str, needs: str | None, inputs: Sequence[str]) -> str | N
         return "this process was given a session"
     if needs:
         return needs
-    wanted, memory = _MEMORY_FOR_A_BYTE * _unpacked_bytes(inputs), _MEMORY_SHARE * memory_bytes()
-    if wanted > memory:
-        return (
-            f"the log would take {wanted / 2**30:,.1f} GB of memory, with {memory / 2**30:,.1f} GB to spare"
-        )
-    return None
-
-
-def _unpacked_bytes(inputs: Sequence[str]) -> int:
-    total = 0
-    for file in {file.path: file for name in inputs for file in list_files(name, LocalStorage())}.values():
-        size = file.size * (_GZIP_RATIO if file.path.lower().endswith(".gz") else 1)
-        if file.path.lower().endswith((".parquet", ".pq")):
-            import pyarrow.parquet as pq
-
-            with suppress(OSError, ValueError):  # the reader will say what is wrong with it
-                footer = pq.read_metadata(file.path)
-                size = sum(footer.row_group(i).total_byte_size for i in range(footer.num_row_groups))
-                size = max(size, footer.num_rows * footer.num_columns * _BYTES_FOR_A_VALUE)
-        total += size
-    return total
+    return memory_shortfall(file for name in inputs for file in list_files(name, LocalStorage()))
 
 
 @contextmanager

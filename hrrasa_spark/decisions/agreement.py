@@ -44,6 +44,6 @@ def _alpha(field: Field, answers: pa.Table) -> dict[str, Any]:
     )
     margin = stdtrit(len(sizes) - 1, 0.975) * np.sqrt(influence @ influence * len(sizes) / (len(sizes) - 1))
     value = 1 - observed / chance
-    low = min(value - margin, 1 - 3 / len(sizes))  # no disagreement in a few tasks proves little
+    low = value - (margin if observed else 3 / len(sizes))  # no disagreement in a few tasks proves little
     figures = (value, max(low, -1), min(value + margin, 1), chance)
     return dict(zip(_UNKNOWN, map(float, figures), strict=True)) | {"tasks": len(sizes)}

@@ -83,7 +83,9 @@ def estimate(sums: Tally, earlier: Gold, decay: float, most: float) -> Estimate:
         value, slope, variance = model, 1.0, (_MODEL_DOUBT * min(model, most - model)) ** 2
         spread = float(widest_variance(np.array(model), most))
     variance += spread / tasks * bool(sums.totals["tasks"])  # the open tasks' own luck
-    widest = widest_variance(np.array(value), most)
+    # The variance was measured at gold's level of error, which may be well above the open tasks'.
+    level = max(value, min(max(variance**0.5, gold.real.mean() if len(gold.keys) else 0), most / 2))
+    widest = widest_variance(np.array(level if most == 1 else value), most)
     low, high = score_interval(np.array(value), widest / variance if variance else np.array(tasks), most)
 
     # A task that nobody answered is wholly wrong, or for ratings has no error to speak of.

@@ -14,6 +14,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of
 
 MOST_EXTRA = 5  # for one task, before a run has seen what they brought
+_PATIENCE = 0.85  # each further answer is worth less, since the one before may settle the task
 _LASTING = 0.15  # the error that no number of answers removes, against 1 / (n + 1)
 
 
@@ -56,4 +57,5 @@ def _gains(tasks: pa.Table) -> Array:
     """Tasks × their extra answers. A rating that is missing has no expected error, and goes first."""
     error = np.asarray(tasks["error"])
     left = _LASTING + 1 / (np.asarray(tasks["answers"])[:, None] + np.arange(MOST_EXTRA + 1) + 1)
-    return np.nan_to_num(error, nan=np.nanmax(np.append(error, 1)))[:, None] * -np.diff(left) / left[:, :1]
+    falls = -np.diff(left) / left[:, :1] * _PATIENCE ** np.arange(MOST_EXTRA)
+    return np.nan_to_num(error, nan=np.nanmax(np.append(error, 1)))[:, None] * falls

@@ -20,6 +20,8 @@ from hrrasa_spark.pipeline.repeats import Repeats, find_repeats
 from hrrasa_spark.pipeline.rules import Removed, Rules
 from hrrasa_spark.readers.side_files import has_answer
 
+_MOST_REJOINING_GOLD = 10
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -85,8 +87,9 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     gold = _gold(rules, rows, task, task_keys, use_platform=not has_embeddings)
     if "age" in rows.column_names:
         novelty, is_spent = rejoin.recognise(rows, keys, rules.fields, rules.decay, rules.anonymous)
-        if gold is not None:  # which needs no earlier answers, and would gather more every day
-            is_spent |= novelty.is_earlier & np.isin(task, gold["number"])
+        if gold is not None:  # which may be given every day, and would gather answers without end
+            is_full = np.bincount(task, novelty.is_earlier & ~is_spent) > _MOST_REJOINING_GOLD
+            is_spent |= novelty.is_earlier & is_full[task] & np.isin(task, gold["number"])
         reason[is_spent] = np.minimum(reason[is_spent], Reason.REPEAT)
     repeats = (
         Repeats.none()

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from hrrasa_spark.core import progress
+from hrrasa_spark.core.errors import SetupError
 from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
@@ -16,6 +17,7 @@ from hrrasa_spark.fields.field import Input
 from hrrasa_spark.readers.columns import ColumnRequest
 from hrrasa_spark.readers.files import LogFile
 from hrrasa_spark.readers.filtering import Carried, condition_of, pruned
+from hrrasa_spark.readers.footprint import memory_shortfall
 from hrrasa_spark.readers.frames import read_frame
 from hrrasa_spark.readers.inspection import common_schema
 from hrrasa_spark.readers.log import Log, as_names, find_files, inspect_all, named, read_on_driver
@@ -47,6 +49,10 @@ def _open(data: Any, request: ColumnRequest, engine: Engine) -> Log:
     if condition := condition_of(request):
         files = pruned(
             files, condition, lambda partitions: condition.mask(partitions, partitions.column_names)
+        )
+    if request.is_log and request.settings.engine == "auto" and (why := memory_shortfall(files)):
+        raise SetupError(
+            f"This run needs Spark, since {why}. Pass engine='spark', or 'local' to try all the same."
         )
     sources = inspect_all(files, request, None)
     schema, carried = common_schema(sources), Carried.of(condition, sources)

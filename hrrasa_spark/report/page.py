@@ -1,6 +1,6 @@
 """The report, as one offline page or as a notebook's display. It is for whoever accepts the batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hrrasa_spark.decisions.assessment import trend_entry
 from hrrasa_spark.fields.field import Piece
@@ -28,10 +28,10 @@ def fragment(manifest: Manifest, folder: str = "") -> Html:
     size = ", ".join(
         f"{counts[name]:,} {name.removesuffix('_used')}" for name in ("tasks", "answers_used", "workers")
     )
-    sections = {
+    sections: dict[str, Iterable[Html]] = {
         "What needs attention": _attention(manifest),
         "The trend": _trend(manifest),
-        "Tasks to look at": _tasks(manifest),
+        "Tasks to look at": [tag("div", *tasks, class_="row")] if (tasks := list(_tasks(manifest))) else [],
         "Workers to review": _workers(manifest),
         "Do the workers agree?": details.agreement(manifest),
         "The run": details.run(manifest),
@@ -72,7 +72,10 @@ def _verdict(manifest: Manifest) -> Iterator[Html]:
     figures, units = [], summary.units_of(manifest)
     for name, each in estimates.items():
         value, _, bounds = summary.interval(each, units[name].shown).partition(" ")
-        title = tag("small", f"Estimated {each['unit']} of {name}")
+        title = tag(
+            "small",
+            f"{name}: estimated {each['unit']}" if len(estimates) > 1 else f"Estimated {each['unit']}",
+        )
         figures.append(tag("div", title, tag("b", value), bounds.strip("()"), class_="figure"))
     yield tag("div", *figures, class_="row")
     yield tag("p", tag("small", " ".join(dict.fromkeys(map(summary.basis, estimates.values())))))
@@ -93,6 +96,7 @@ def _attention(manifest: Manifest) -> Iterator[Html]:
         "Tasks with no usable answer": (counts.get("tasks_with_no_answer"), ""),
         "Tasks with one answer, which nothing confirms": (counts["tasks_with_one_answer"], ""),
         "Rejected rows": (sum(rejected.values()), summary.by_reason(rejected)),
+        "Workers to block": (manifest["highlights"].get("review", {}).get("counts", {}).get("block"), ""),
         "Removed workers": (sum(removed.values()), summary.by_reason(removed)),
     }
     found += [(title, f"{count:,}{more}") for title, (count, more) in troubles.items() if count]
@@ -129,10 +133,8 @@ def _trend(manifest: Manifest) -> Iterator[Html]:
         for i, day in enumerate(days)
     ]
     errors = (f"{name} {unit.words}" for name, unit in units.items())
-    yield table(
-        ("batch", "tasks", *errors, "least α" if len(units) > 1 else "α", "workers removed"),
-        rows[::-1][:_TREND_ROWS],
-    )
+    header = ("batch", "tasks", *errors, "least α" if len(units) > 1 else "α", "workers removed")
+    yield tag("div", table(header, rows[::-1][:_TREND_ROWS]), class_="trend")
 
 
 def _tasks(manifest: Manifest) -> Iterator[Html]:
@@ -158,11 +160,9 @@ def _tasks(manifest: Manifest) -> Iterator[Html]:
             about += f", expected {field.unit.words} {field.unit.shown(error)}" + f" in {name}" * (
                 len(columns) > 1
             )
-        yield tag("h3", task["task"], tag("small", about))
-        yield table(
-            ("worker", "weight", *(name for name, _ in columns)),
-            ((*a, *b) for a, b in zip(labels, zip(*by_column, strict=True), strict=True)),
-        )
+        rows = ((*a, *b) for a, b in zip(labels, zip(*by_column, strict=True), strict=True))
+        header = ("worker", "weight", *(name for name, _ in columns))
+        yield tag("div", tag("h3", task["task"], tag("small", about)), table(header, rows), class_="task")
 
 
 def _workers(manifest: Manifest) -> Iterator[Html]:

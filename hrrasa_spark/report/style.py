@@ -22,7 +22,9 @@ STYLE = Html("""
                    background: #edf2f7; overflow-wrap: anywhere; }
 .hrrasa .passes { background: #c6f6d5; }
 .hrrasa .fails { background: #fed7d7; }
-.hrrasa .figure { min-width: 150px; overflow-wrap: anywhere; }
+.hrrasa .task { max-width: 100%; }
+.hrrasa .trend td { white-space: nowrap; }
+.hrrasa .figure { width: 145px; overflow-wrap: anywhere; }
 .hrrasa .figure b { display: block; font-size: 26px; line-height: 1.2; }
 .hrrasa figure { margin: 0; width: 340px; max-width: 100%; }
 .hrrasa img { width: 100%; }

@@ -14,7 +14,7 @@ from scripts.fitting.samples import Sample
 
 _LABEL_NOISE = 0.05  # a slot that no constants could get right must not pull on them
 _MEMBERS, _HIDDEN = 4, 24
-_DECAY = 0.2
+_DECAY = 0.05
 
 
 def vote_constants(samples: Sequence[Sample]) -> dict[str, float]:

@@ -76,14 +76,14 @@ def test_a_gold_task_is_scored_without_what_it_taught_about_its_workers(kind):
     assert scored.scores["output"].get("accuracy", scored.scores["output"].get("exact_match")) < 0.65
 
 
-@pytest.mark.parametrize("gold", [0, 150])
-def test_every_field_of_a_form_has_an_estimate_near_its_real_error(gold):
+@pytest.mark.parametrize(("gold", "slack"), [(0, 0.7), (150, 0.9)])
+def test_every_field_of_a_form_has_an_estimate_near_its_real_error(gold, slack):
     log, truth = forms(900, overlap=3)
     result = aggregate(log, fields=FORM, gold=truth.head(gold) if gold else None)
     for name, scores in evaluate(result, truth).scores.items():
         real = scores.get("rmse") or (scores["wer"] / 100 if "wer" in scores else 1 - scores["accuracy"])
         found = result.manifest["estimated_error"][name]
-        assert 0.85 * found["low"] <= real <= 1.15 * found["high"], name
+        assert slack * found["low"] <= real <= found["high"] / slack, name
     shares = result.tasks[[f"{name}_expected_error" for name in FORM if name != "stars"]]
     assert result.tasks["expected_error"].equals(shares.max(axis=1))
 

@@ -175,3 +175,10 @@ def test_spark_rejoins_as_pandas_does(days, on_spark, tmp_path, kind):
     assert ours.manifest["history"] == theirs.manifest["history"]
     assert_same_result(ours, theirs, ["rejected"])
     assert_same_table(ours.tasks.select("task", "confidence"), theirs.tasks[["task", "confidence"]])
+
+
+def test_a_gold_task_that_is_given_every_day_does_not_gather_answers_for_ever(days):
+    logs = (log_of(*(("g", f"{day} {i}", "known") for i in range(6))) for day in range(4))
+    results = [days(log, gold=pd.Series({"g": "known"})) for log in logs]
+    assert [len(each.answers) for each in results] == [6, 12, 6, 6]
+    assert results[-1].workers["gold_seen"].tolist() == [1] * 24

@@ -23,7 +23,9 @@ STEPS = ("write", "move", "delete_tree")
 
 @pytest.fixture
 def results(monkeypatch):
-    monkeypatch.setattr(page, "document", lambda manifest, _: manifest["highlights"]["tasks"]["first"][0]["task"])
+    monkeypatch.setattr(
+        page, "document", lambda manifest, _: manifest["highlights"]["tasks"]["first"][0]["task"]
+    )
     return tuple(
         aggregate(log_of((name, name, name), (name, "blank", "")), ranks=name == "old")
         for name in ("old", "new")

@@ -37,7 +37,9 @@ class Accuracies:
     def __init__(self, today: Tally, earlier: Tally) -> None:
         self._keys, self._earlier = today.keys, earlier
         self.has_evidence = bool(today["compared"].any())
-        self._trust = gold_trust(today["gold score"], today["gold best"])
+        # Where the whole crowd often misses gold, a middling worker still tells much, so the bar comes down.
+        score, best = today["gold score"], today["gold best"]
+        self._trust = gold_trust(score, best * np.sqrt((score.sum() + 1) / (best.sum() + 1)))
         self._answers, self._errors = earlier["evidence"], earlier["residuals"]
         self._fixed = {"trust": self._trust} if (self._trust < 1).any() else {}
         self.parameters = Parameters(self._keys, self._fixed)

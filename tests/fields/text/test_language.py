@@ -50,7 +50,7 @@ def test_a_word_that_nobody_typed_is_written_where_the_spellings_point_to_it():
     [
         (JOINED, "news paper,", "newspaper,"),
         (SPLIT, "redkettle,", "red kettle,"),
-        (RESPELT, "(kettel)", "(kettle)"),
+        (RESPELT, "(kettlle)", "(kettle)"),
     ],
 )
 def test_words_are_joined_split_and_respelt_with_their_marks(monkeypatch, kind, typed, mended):

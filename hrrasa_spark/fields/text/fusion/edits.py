@@ -184,9 +184,9 @@ def _typed(draft: Draft, is_open: Array) -> Iterator[Edit]:
 
 
 def _respelt(draft: Draft, is_open: Array) -> Iterator[Edit]:
-    """Where the winner is rare or has few votes, the listed words that are nearest to all the spellings."""
+    """Where the winner is rare, and nobody typed a common word like it, the nearest commoner ones."""
     winners, share, task = draft.count.winners, draft.count.share, owners(draft.ballot.slots)
-    is_unsure = (share[winners] < 0.4) | (draft.frequency[winners] < _COMMON - 0.5)
+    is_unsure = draft.frequency[winners] < _COMMON - 0.5
     slots = np.flatnonzero(is_unsure & draft.is_written & ~draft.is_settled & is_open[task])
     first = offsets_of(np.bincount(draft.ballot.slot))
     offers = [
@@ -199,9 +199,10 @@ def _respelt(draft: Draft, is_open: Array) -> Iterator[Edit]:
     ]
     near = iter(draft.lexicon.near([spelling for each in offers for spelling in each]))
     for slot, spellings in zip(slots.tolist(), offers, strict=True):
-        words = {word for _ in spellings for word in next(near)} - {
-            *draft.bare[first[slot] : first[slot + 1]]
-        }
+        words = {word for _ in spellings for word in next(near)}
+        words = {word for word in words if draft.lexicon.frequency(word) > draft.frequency[winners[slot]] + 1}
+        if words & spellings.keys():
+            continue
         nearness = {
             word: sum(votes * OSA.normalized_similarity(word, each) ** 2 for each, votes in spellings.items())
             for word in words

@@ -19,7 +19,7 @@ from hrrasa_spark.fields.text.words import Spelling
 _IMAGINED_WORDS = 20  # at the log's miss rate, added to each worker's own
 _LOG_WORDS = 1_000
 _MOST_MOVED = 0.02  # of the words. Transcripts have up to 0.011, and translations from 0.028.
-_PLAINLY_MOVED = 0.08
+_PLAINLY_MOVED = 0.1
 _TIE = 1e-9
 
 
