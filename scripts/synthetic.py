@@ -27,6 +27,7 @@ class Crowd:
     words: int = 20
     workers: int | None = None  # by default, one for every 25 answers
     busiest: float = 0.0  # the share of the tasks that one worker answers
+    ring: float = 0.0  # the share of the tasks in which three accounts give one wrong text
     embedding: int = 0
     seed: int = 0
 
@@ -54,6 +55,14 @@ class Crowd:
             output = join_runs(spellings.take(word), cuts, " ")
             tidy = pc.binary_join_element_wise(pc.utf8_capitalize(output), ".", "")
             columns = _ids(ids, task, worker) | {"output": pc.if_else(worker % 3 > 0, tidy, output)}
+            if self.ring:
+                place = ranges(0, np.bincount(task))
+                is_ring = (place < 3) & (random.random(len(ids)) < self.ring)[task]
+                wrong = pc.binary_join_element_wise(
+                    output.take(offsets_of(np.bincount(task))[task]), "or so it was said", " "
+                )
+                columns["worker"] = pc.if_else(is_ring, _named("ring-", place), columns["worker"])
+                columns["output"] = pc.if_else(is_ring, wrong, columns["output"])
             if self.embedding:
                 counts = (np.ones(len(word), np.float32), word, cuts)
                 summed = sparse.csr_matrix(counts, (len(task), len(vectors))) @ vectors

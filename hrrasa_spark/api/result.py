@@ -75,9 +75,7 @@ class Result(Generic[Table]):
 
     def frame(self, name: str, columns: Sequence[str] | None = None) -> Frame:
         """A table in the engine's own form, which in-process is Arrow. It may have only the given columns."""
-        if not self._makers:
-            raise ResultError("This result has been released. Write it first, and open the folder.")
-        if name not in self._makers:
+        if name not in self._held():
             raise ResultError(f"This result has format 1, and no table {name!r}. Run its job again.")
         if name not in self._frames and columns is not None and self._read_columns:
             return self._read_columns(name, columns)
@@ -120,7 +118,9 @@ class Result(Generic[Table]):
         """Write the result folder. An earlier result there stays whole until this one is finished."""
         path = parse_value("path", text, path)
         report = page.document(self.manifest, path.rstrip("/").rpartition("/")[2])
-        publish.write_folder(path, overwrite, self.manifest, self._written, report, self._engine)
+        publish.write_folder(
+            path, overwrite, self.manifest, self._held(), self._unwritten, report, self._engine
+        )
 
     def save_as_tables(self, prefix: str, overwrite: bool = False) -> list[str]:
         """Save each table in the catalog as `prefix` and its name, such as `main.crowd.run_tasks`."""
@@ -147,12 +147,19 @@ class Result(Generic[Table]):
     def _repr_html_(self) -> str:
         return page.fragment(self.manifest)
 
+    def _held(self) -> dict[str, Callable[[], Frame]]:
+        if not self._makers:
+            raise ResultError("This result has been released. Write it first, and open the folder.")
+        return self._makers
+
+    @property
+    def _unwritten(self) -> dict[str, set[str]]:
+        fields = [] if self.manifest["settings"]["ranks"] else fields_in(self.manifest)
+        return {"answers": {Names(fields).of(field, role) for field in fields for role in field.ranking}}
+
     def _written(self, name: str) -> Frame:
-        frame, fields = self.frame(name), fields_in(self.manifest)
-        if name != "answers" or self.manifest["settings"]["ranks"]:
-            return frame
-        ranking = {Names(fields).of(field, role) for field in fields for role in field.ranking}
-        return self._engine.without(frame, ranking)
+        frame, left_out = self.frame(name), self._unwritten.get(name)
+        return self._engine.without(frame, left_out) if left_out else frame
 
     def _native(self, name: str) -> Any:
         if name not in self._natives:

@@ -8,6 +8,7 @@ from typing import Any
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.errors import SettingsError, SetupError
+from hrrasa_spark.core.machine import keep_freed_memory
 from hrrasa_spark.engines.spark import session
 from hrrasa_spark.readers.files import list_files, looks_like_table
 from hrrasa_spark.readers.footprint import memory_shortfall
@@ -43,7 +44,11 @@ def session_for(
     """The session to run on, or None for in-process. The slow `modules` are imported while a JVM starts."""
     why = _why_spark(engine, needs, inputs)
     if why is None:
+        import pyarrow as pa
+
         progress.step("Running in-process")
+        keep_freed_memory()
+        pa.set_memory_pool(pa.system_memory_pool())  # its own holds half as much again as it is asked for
         yield None
         return
     if not session.is_installed():

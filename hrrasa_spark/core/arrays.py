@@ -82,6 +82,15 @@ def find(sorted_keys: Array, keys: Array) -> Array:
     return np.where(sorted_keys[at] == keys, at, -1)
 
 
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and each key's position among them. Hashing beats sorting them all."""
+    which, distinct = pd.factorize(keys)
+    order = np.argsort(distinct)
+    position = np.empty(len(order), np.int64)
+    position[order] = np.arange(len(order))
+    return distinct[order], position[which]
+
+
 def stable_hash(strings: Array) -> Array:
     """64-bit SipHash of each string, the same in every process, which `hash` is not."""
     return pd.util.hash_array(strings, categorize=False)

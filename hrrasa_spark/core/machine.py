@@ -1,6 +1,8 @@
 """What this machine has, and using all of its cores."""
 
+import ctypes
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BYTES_FOR_A_CORE = 2**30
+_MALLOC_OPTIONS = {-1: 128 * 2**20, -2: 64 * 2**20, -3: 32 * 2**20}  # trim, top pad and mmap
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -48,3 +51,10 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T], threads: int) -
             yield begun.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def keep_freed_memory() -> None:
+    """For a process of our own. Or glibc gives each temporary array back, and faults it in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)

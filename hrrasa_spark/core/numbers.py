@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -33,9 +34,7 @@ def numbers(column: Column, decimal: str = "auto") -> Array:
     coded = pc.fill_null(whole(as_text(column)), "").dictionary_encode()
     cells = pc.utf8_trim_whitespace(coded.dictionary)
     if decimal == "comma" or not pc.all(pc.match_substring_regex(cells, NUMBER + "|^$")).as_py():
-        cells = pa.array(
-            [_plain(cell.translate(_OTHER_DIGITS), decimal) for cell in cells.to_pylist()], pa.string()
-        )
+        cells = pa.array([_plain(cell, decimal) for cell in cells.to_pylist()], pa.string())
     values = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, "inf").cast(pa.float64())
     missing = np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)))
     return np.asarray(np.where(missing, np.nan, np.asarray(values))[np.asarray(coded.indices)])
@@ -57,8 +56,10 @@ def with_decimal_commas_settled(column: Column, origin: str) -> Column:
     return pc.if_else(is_either(column, ","), pc.replace_substring(column, ",", "."), column)
 
 
+@lru_cache(maxsize=100_000)
 def _plain(cell: str, decimal: str) -> str:
     """With a decimal point, and no marks for thousands."""
+    cell = cell.translate(_OTHER_DIGITS)
     if re.match(_EITHER % ".,", cell):
         if decimal == "auto":
             return cell

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, find, group_sums, run_heads
+from hrrasa_spark.core.arrays import Array, find, group_sums, numbered
 from hrrasa_spark.core.errors import InputError
 
 
@@ -28,7 +28,7 @@ class Tally:
     @classmethod
     def by_key(cls, keys: Array, **columns: Array) -> "Tally":
         """Sum these columns over the rows that share a key."""
-        distinct, group = np.unique(keys, return_inverse=True)
+        distinct, group = numbered(keys)
         return cls(distinct, {name: group_sums(group, each) for name, each in columns.items()})
 
     def at(self, keys: Array, name: str) -> Array:
@@ -62,26 +62,24 @@ class Tally:
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
         if len(tallies) < 2:
             return tallies[0] if tallies else Tally()
-        keys = np.concatenate([tally.keys for tally in tallies])
-        order = np.argsort(keys, kind="stable")  # timsort, which only has to merge the sorted runs
-        heads = run_heads(keys[order])
-        group = np.cumsum(heads) - 1
+        keys, group = numbered(np.concatenate([tally.keys for tally in tallies]))
         sums = {}
         for name, shape in {
             name: each.shape[1:] for tally in tallies for name, each in tally.sums.items()
         }.items():
             columns = [tally.sums.get(name, np.zeros((len(tally.keys), *shape))) for tally in tallies]
-            sums[name] = group_sums(group, np.concatenate(columns)[order])
+            sums[name] = group_sums(group, np.concatenate(columns), len(keys))
         totals: Counter[Any] = Counter()
         for tally in tallies:
             totals.update(tally.totals)
         ids = None
         if named := [tally.ids for tally in tallies if tally.ids is not None]:
-            every = pa.concat_arrays(named).take(order)
-            ids = every.filter(pa.array(heads))
+            every, last = pa.concat_arrays(named), np.zeros(len(keys), np.int64)
+            last[group] = np.arange(len(group))
+            ids = every.take(last)
             if not ids.take(group).equals(every):
                 raise InputError("Two worker ids share a 64-bit hash. Add a prefix to every worker id.")
-        return Tally(keys[order[heads]], sums, totals, ids)
+        return Tally(keys, sums, totals, ids)
 
     def split(self, pieces: int) -> list["Tally"]:
         """Cut by key, for executors to merge side by side. Keys that share 32 high bits stay together."""

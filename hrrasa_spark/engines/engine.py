@@ -13,6 +13,7 @@ Frame = Any  # rows: an Arrow table in-process, a DataFrame on Spark
 Part = dict[str, Any]  # what a stage keeps of one batch of whole tasks, by name
 
 BATCH_ROWS = 40_000
+_USUAL_ROW_BYTES = 240
 
 
 class Mergeable(Protocol):
@@ -93,6 +94,11 @@ class Engine(Protocol):
 
     def release(self) -> None:
         """Free every cache, broadcast and scratch file."""
+
+
+def batch_rows(rows: int, size: int) -> int:
+    """How many such rows make a batch. Each of its workers costs every round, so it takes more small rows."""
+    return int(BATCH_ROWS * np.clip(_USUAL_ROW_BYTES * rows // (size + 1), 1, 6))
 
 
 def is_spark_frame(data: Any) -> bool:

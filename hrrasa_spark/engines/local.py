@@ -57,7 +57,7 @@ class LocalEngine:
         size: int | None = None,
         keep: bool = True,
     ) -> LocalParts:
-        batches = _batches(frame)
+        batches = _batches(frame, self.threads)
         parts = side_by_side(lambda gather: function(gather()), batches, self.threads)
         return LocalParts(list(progress.counted(parts, len(batches))), self.threads)
 
@@ -95,15 +95,16 @@ class LocalEngine:
         """Nothing is held but what the result refers to."""
 
 
-def _batches(frame: pa.Table) -> list[Callable[[], pa.Table]]:
+def _batches(frame: pa.Table, threads: int) -> list[Callable[[], pa.Table]]:
     """For each batch of whole tasks, a function that gathers its rows."""
     if not frame.num_rows:
         return []
     columns = {role: _Column(each, role == "embedding") for role, each in cells.columns_of(frame).items()}
     task = cells.codes(columns["task"].whole)
     order, sizes = np.argsort(task, kind="stable"), np.bincount(task)
-    starts = offsets_of(sizes)
-    budget = min(engine.BATCH_ROWS, 1 + _BATCH_BYTES * frame.num_rows // frame.nbytes)
+    starts, size = offsets_of(sizes), frame.nbytes - (frame["source"].nbytes if "source" in columns else 0)
+    budget = min(engine.batch_rows(len(frame), size), 1 + _BATCH_BYTES * len(frame) // size)
+    budget = min(budget, max(engine.BATCH_ROWS, -(-len(frame) // threads)))
 
     def gather(some: slice) -> pa.Table:
         rows = order[starts[some.start] : starts[some.stop]]

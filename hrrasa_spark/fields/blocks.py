@@ -34,7 +34,9 @@ class Parameters:
         if len(keys) == len(self.keys):
             return self
         at = np.searchsorted(self.keys, keys)
-        return replace(self, keys=keys, by_worker={name: each[at] for name, each in self.by_worker.items()})
+        return replace(
+            self, keys=keys, by_worker={name: each.take(at, axis=0) for name, each in self.by_worker.items()}
+        )
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,24 @@
 """Writing a run's tables: as a result folder, or in Spark's catalog."""
 
 import json
+import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+
+import pyarrow as pa
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.errors import HrrasaError, ResultError
 from hrrasa_spark.core.spark_errors import cause_of, plain_errors
-from hrrasa_spark.engines.engine import Engine, Frame
+from hrrasa_spark.core.tally import Tally
+from hrrasa_spark.engines.engine import Engine
+from hrrasa_spark.pipeline.tables import Makers, TableInParts
 from hrrasa_spark.storage.folder import MANIFEST, REPORT, ResultFolder
-from hrrasa_spark.storage.tables import write_table
+from hrrasa_spark.storage.tables import keep_parts, write_part, write_table
 
 _TABLE_NAME = re.compile(r"(?:(?:\w+|`[^`]+`)\.){0,2}\w+")
 
@@ -20,22 +27,46 @@ def write_folder(
     path: str,
     overwrite: bool,
     manifest: Mapping[str, Any],
-    table: Callable[[str], Frame],
+    makers: Makers,
+    unwritten: Mapping[str, Collection[str]],
     report: str,
     engine: Engine,
 ) -> None:
+    """`unwritten` has some tables' columns that are to be left out."""
     with _writing(path):
         folder = ResultFolder(path, engine.spark)
         folder.check(overwrite, manifest["inputs"], manifest["settings"])
         with folder.staging(overwrite) as stage:
             for name, rows in manifest["tables"].items():
                 progress.step(f"Writing {name}")
-                frame = table(name) if rows else engine.schema(table(name)).empty_table()
-                write_table(frame, folder.storage, f"{stage}/{name}", rows)
+                maker, target, left_out = makers[name], f"{stage}/{name}", unwritten.get(name, ())
+                if (
+                    rows
+                    and engine.spark
+                    and isinstance(maker, TableInParts)
+                    and folder.storage.uri(target).startswith("file:")
+                ):
+                    os.makedirs(target)
+                    write = partial(_write_part, maker.function, left_out, target)
+                    keep_parts(target, maker.parts.reduce(write, maker.reads).labelled("file"))
+                    continue
+                frame = engine.without(maker(), left_out) if left_out else maker()
+                write_table(
+                    frame if rows else engine.schema(frame).empty_table(), folder.storage, target, rows
+                )
             folder.storage.write(f"{stage}/{REPORT}", report.encode())
             folder.storage.write(
                 f"{stage}/{MANIFEST}", json.dumps(manifest, indent=1, ensure_ascii=False).encode()
             )
+
+
+def _write_part(
+    function: Callable[..., pa.Table], left_out: Collection[str], folder: str, value: Any
+) -> Tally:
+    """Where Python can open the folder, its workers write several times faster than the JVM does."""
+    table = function(value)
+    table = table.select([name for name in table.column_names if name not in left_out])
+    return Tally(totals=Counter({("file", write_part(table, folder)): len(table)} if len(table) else {}))
 
 
 def check_tables(

@@ -29,7 +29,7 @@ from hrrasa_spark.pipeline.rejoin import with_earlier
 from hrrasa_spark.pipeline.reuse import SHARED
 from hrrasa_spark.pipeline.rules import Rules, make_rules
 from hrrasa_spark.pipeline.schemas import Schemas, kept_names
-from hrrasa_spark.pipeline.tables import Makers, rejected_table
+from hrrasa_spark.pipeline.tables import Makers, TableInParts, rejected_table
 from hrrasa_spark.pipeline.workers import workers_table
 from hrrasa_spark.readers.log import Log
 
@@ -50,10 +50,10 @@ class Run:
         schemas = self.decider.schemas
         rejected = partial(rejected_table, schemas, self.source)
         return {
-            "tasks": partial(self.decided.rows, finish_tasks, schemas.tasks, "tasks"),
+            "tasks": TableInParts(self.decided, finish_tasks, schemas.tasks, "tasks"),
             "workers": partial(itself, self.workers),
-            "answers": partial(self.decided.rows, itself, schemas.answers, "answers"),
-            "rejected": partial(self.packed.rows, rejected, schemas.rejected, "rejected"),
+            "answers": TableInParts(self.decided, itself, schemas.answers, "answers"),
+            "rejected": TableInParts(self.packed, rejected, schemas.rejected, "rejected"),
         }
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.engines.engine import Frame
+from hrrasa_spark.engines.engine import Frame, Parts
 from hrrasa_spark.fields.field import Columns, Decision, Field
 from hrrasa_spark.pipeline.pack import BatchRows, FieldRows
 from hrrasa_spark.pipeline.schemas import Schemas, unaided
@@ -19,6 +19,19 @@ from hrrasa_spark.pipeline.schemas import Schemas, unaided
 _IDS = ("worker", "assignment", "row")
 
 Makers = dict[str, Callable[[], Frame]]  # by table
+
+
+@dataclass(frozen=True)
+class TableInParts:
+    """A maker of a table whose rows are a function of one value of each part."""
+
+    parts: Parts
+    function: Callable[..., pa.Table]
+    schema: pa.Schema
+    reads: str
+
+    def __call__(self) -> Frame:
+        return self.parts.rows(self.function, self.schema, self.reads)
 
 
 @dataclass(frozen=True)

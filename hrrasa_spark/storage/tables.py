@@ -1,6 +1,9 @@
 """A result's tables as folders of Parquet files."""
 
-from collections.abc import Sequence
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +13,7 @@ from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.storage.filesystems import LocalStorage, Storage
 
+_SHARED = "The output folder must be one that the driver and all the executors share."
 _ROWS_IN_A_FILE = 250_000
 
 
@@ -23,13 +27,26 @@ def write_table(frame: Any, storage: Storage, folder: str, rows: int) -> None:
             storage.write(f"{folder}/part-{number:05}.parquet", data)
         return
     frame.write.parquet(storage.uri(folder))
-    if isinstance(storage, LocalStorage):
-        found = sum(pq.read_metadata(path).num_rows for path in _parts(storage, folder))
-        if found != rows:
-            raise ResultError(
-                f"Spark wrote {rows:,} rows to {folder}, and the driver finds {found:,}. "
-                "The output folder must be one that the driver and all the executors share."
-            )
+    if isinstance(storage, LocalStorage) and rows != sum(
+        pq.read_metadata(path).num_rows for path in _parts(storage, folder)
+    ):
+        raise ResultError(f"The driver does not find all that Spark wrote to {folder}. {_SHARED}")
+
+
+def write_part(table: pa.Table, folder: str) -> str:
+    """On an executor, under a name of its own, since Spark may try one task twice."""
+    if not os.path.isdir(folder):
+        raise ResultError(f"An executor finds no {folder}. {_SHARED}")
+    Path(folder, name := uuid.uuid4().hex).write_bytes(_as_parquet(table))
+    return name
+
+
+def keep_parts(folder: str, names: Iterable[str]) -> None:
+    """Those that the tasks which succeeded wrote."""
+    for stale in set(os.listdir(folder)) - set(names := sorted(names)):
+        Path(folder, stale).unlink()
+    for number, name in enumerate(names):
+        Path(folder, name).rename(f"{folder}/part-{number:05}.parquet")
 
 
 def _as_parquet(table: pa.Table) -> bytes:

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from scripts.forms import FORM
 from scripts.synthetic import EMOTIONS
 
 DATA = Path(os.environ.get("HRRASA_DATA", "../shared/data")).resolve()  # the public data sets
+REAL = DATA / "crowdspeech/crowdspeech-dev-clean-crowd.tsv"
 
 
 _RATES = ("Work", "Time", "Answers a second", "crowd-kit's", "Ratio")
@@ -29,14 +31,64 @@ def _rate(runs: Runs, work: str, seconds: float | None, log: str, name: str, sma
 
 
 def crowd_kit(runs: Runs) -> Rows:
-    yield _RATES
-    for engine, run in (("The command", runs.default), ("On Spark", runs.job)):
-        for work, log, flags, theirs, small in (
-            ("384 floats", "384 floats", (), "HRRASA", "small, 384 floats"),
-            ("text", "text", (), "TextHRRASA", "tiny"),
-            ("text, `--fuse`", "text", ("--fuse",), "ROVER", "small"),
+    yield "Work", "crowd-kit's answers a second", "The command", "Ratio", "Its memory", "On Spark", "Ratio"
+    logs: dict[str, tuple[str | Path, str | Path, str | Path]] = {
+        "generated": ("384 floats", "text", "small, 384 floats")
+    }
+    if REAL.exists():
+        small = runs.embedded(REAL)
+        logs["real text"] = (runs.logs.real(small, True), runs.logs.real(small, False), small)
+    for name, (embedded, plain, peers) in logs.items():
+        for work, log, flags, peer in (
+            ("384 floats", embedded, (), "HRRASA"),
+            ("`--fuse`", plain, ("--fuse",), "ROVER"),
         ):
-            yield _rate(runs, f"{engine}, {work}", run(log, *flags).seconds, log, theirs, small)
+            theirs, ours = runs.by_turns(
+                partial(runs.crowd_kit, peer, peers), partial(runs.default, log, *flags)
+            )
+            rate, spark = runs.rows(peers) / (theirs.call or 0), runs.job(log, *flags)
+            local, on_spark = (
+                (f"{each.seconds:.1f} s", f"{runs.logs.answers / each.seconds / rate:.0f}×")
+                for each in (ours, spark)
+            )
+            yield (
+                f"{name}, {work}",
+                f"{peer}: {rate:,.0f}",
+                *local,
+                f"{ours.megabytes / 1024:.1f} GB",
+                *on_spark,
+            )
+
+
+def decisions(runs: Runs) -> Rows:
+    yield "On the text log's result", "Time", "Against the run that made it"
+    to = ("--overwrite", "--to", runs.logs.folder / "decided.csv")
+    cases: dict[str, tuple[Any, ...]] = {
+        "`review`": ("review", *to),
+        "`relabel`, 50,000 answers": ("relabel", "--budget=50000", *to),
+        "`export` as CSV": ("export", *to),
+        "`export` for Excel": ("export", *to[:2], runs.logs.folder / "decided.xlsx"),
+        "`evaluate`": ("evaluate", "--truth", runs.logs.truth("text")),
+    }
+    for name, arguments in cases.items():
+        seconds = runs.on_result(*arguments).seconds
+        yield name, f"{seconds:.1f} s", f"{seconds / runs.default('text').seconds:.2f}×"
+
+
+def fusion(runs: Runs) -> Rows:
+    yield "The command", "Answers", "Time", "Answers a second"
+    cases: dict[str, tuple[Any, ...]] = {
+        f"`--fuse`, texts of {log}": (log,) for log in ("2,000 words", "50,000 words")
+    }
+    if REAL.exists():
+        for name in ("clean", "other"):
+            log = REAL.with_name(REAL.name.replace("clean", name))
+            cases[f"dev-{name}, `--language en`"] = (log, "--language=en")
+            cases[f"dev-{name}, `--language-model`"] = (log, "--language-model=HuggingFaceTB/SmolLM2-135M")
+    for name, (log, *flags) in cases.items():
+        seconds = runs.default(log, "--fuse", *flags).seconds
+        answers = runs.manifest(log, "--fuse")["counts"]["answers_read"]
+        yield name, f"{answers:,}", f"{seconds:.1f} s", f"{answers / seconds:,.0f}"
 
 
 def engines(runs: Runs) -> Rows:
@@ -46,9 +98,11 @@ def engines(runs: Runs) -> Rows:
         "the text log": ("text",),
         "1,000,000 labels": (runs.logs.labels(4, 40_000),),
         "1,000,000 forms of six fields": (runs.logs.forms(), "--fields", form),
+        "their text field alone": (runs.logs.forms(), "--fields", "name:text"),
+        "the text log as one CSV": (runs.logs.saved_as(".csv"),),
     }
-    if (real := DATA / "crowdspeech/crowdspeech-dev-clean-crowd.tsv").exists():
-        cases["CrowdSpeech dev-clean"] = (real,)
+    if REAL.exists():
+        cases["CrowdSpeech dev-clean"] = (REAL,)
     for name, arguments in cases.items():
         ours, spark = runs.default(*arguments).seconds, runs.job(*arguments).seconds
         yield name, f"{ours:.1f} s", f"{spark:.1f} s", f"{spark / ours:.1f}×"
@@ -77,7 +131,7 @@ def pandas(runs: Runs) -> Rows:
     for work, call, theirs, small in (
         ("`TextHRRASA().fit_predict`", "TextHRRASA", "TextHRRASA", "tiny"),
         ("`aggregate()`", "aggregate", "TextHRRASA", "tiny"),
-        ("`aggregate(fuse=True)`", "fuse", "ROVER", "small"),
+        ("`aggregate(fuse=True)`", "fuse", "ROVER", "small, 384 floats"),
     ):
         yield _rate(runs, work, runs.call(call, "text").call, "text", theirs, small)
 
@@ -85,9 +139,8 @@ def pandas(runs: Runs) -> Rows:
 def in_process(runs: Runs) -> Rows:
     yield "`HRRASA().fit_predict`, 384 floats", "Ours", "crowd-kit's", "Ratio"
     logs: dict[str, str | Path] = {"20,000 generated answers": "small, 384 floats"}
-    real = DATA / "crowdspeech/crowdspeech-dev-clean-crowd.tsv"
-    if real.exists():
-        logs["CrowdSpeech dev-clean"] = runs.embedded(real)
+    if REAL.exists():
+        logs["CrowdSpeech dev-clean"] = runs.embedded(REAL)
     for name, log in logs.items():
         ours, theirs = runs.call("HRRASA", log).call or 0, runs.crowd_kit("HRRASA", log).call or 0
         yield name, f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}×"
@@ -110,18 +163,14 @@ def features(runs: Runs) -> Rows:
     lenient = ("--checkpoint-tolerance", 0.9, "--checkpoint-failures", 0.5)
     cases: dict[str, Callable[[], Cost]] = {
         "`--method hrrasa`": lambda: runs.job("text", "--method", "hrrasa"),
-        "`--method rasa`": lambda: runs.job("text", "--method", "rasa"),
-        "`--ranks`": lambda: runs.job("text", "--ranks"),
         "`--gold`, a tenth of the tasks": lambda: runs.job("text", "--gold", logs.known(10)),
         "`--checkpoints`, a fiftieth": lambda: runs.job("text", "--checkpoints", logs.known(50), *lenient),
-        "`--history`": lambda: runs.job("text", "--history", runs.result("text")),
+        "`--history`, all of it sent again": lambda: runs.job("text", "--history", runs.result("text")),
         "`--fuse`": lambda: runs.job("text", "--fuse"),
         "`--scratch`": lambda: runs.job("text", "--scratch", logs.folder / "scratch"),
         "six ratings, screened": lambda: runs.job("ratings", "--ratings", ",".join(EMOTIONS)),
-        "one CSV": lambda: runs.job(logs.saved_as(".csv")),
         "one gzipped CSV": lambda: runs.job(logs.saved_as(".csv.gz")),
         "one JSON Lines file": lambda: runs.job(logs.saved_as(".jsonl")),
-        "`evaluate`": runs.evaluate,
         "spark-submit": lambda: runs.submitted(local_conf()),
         "Spark Connect": runs.connected,
         "Spark Connect, `--scratch`": lambda: runs.connected("--scratch", logs.folder / "scratch"),
@@ -150,8 +199,8 @@ def shapes(runs: Runs) -> Rows:
 
 
 def scale(runs: Runs) -> Rows:
-    (small, few), (large, many) = runs.traced("text"), runs.traced("text x10")
-    yield "With a 4 GB JVM", "The text log", "Ten times its answers"
+    (small, few), (large, many) = runs.traced("text"), runs.traced("text x10, a ring")
+    yield "With a 4 GB JVM", "The text log", "Ten times its answers, with a ring and a million workers"
     yield (
         "whole process",
         f"{small.seconds:.1f} s",
@@ -181,6 +230,8 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
         label_speed,
         pandas,
         in_process,
+        decisions,
+        fusion,
         features,
         shapes,
         scale,

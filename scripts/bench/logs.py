@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
@@ -26,7 +28,7 @@ class Logs:
         return {
             "text": usual,
             "ratings": usual,
-            "text x10": replace(usual, answers=10 * n, workers=n // 25),
+            "text x10, a ring": replace(usual, answers=10 * n, workers=n, ring=0.02),
             "384 floats": replace(usual, embedding=384),
             "small": replace(usual, answers=min(n, 20_000)),
             "small, 384 floats": replace(usual, answers=min(n, 20_000), embedding=384),
@@ -41,6 +43,7 @@ class Logs:
             "one task, 384 floats": replace(
                 usual, answers=n // 10, overlap=(n // 10, n // 10), words=60, embedding=384
             ),
+            "2,000 words": replace(usual, answers=70, words=2_000),
             "50,000 words": replace(usual, answers=21, words=50_000),
         }[name]
 
@@ -66,6 +69,23 @@ class Logs:
         return _saved(
             self.folder / "forms.parquet", lambda: forms.forms(self.crowd("text").answers // 5, 40_000)[0]
         )
+
+    def real(self, embedded: Path, with_embeddings: bool) -> Path:
+        """Copies of a real log, each with tasks and workers of its own, shuffled within each file."""
+        path = self._path("real" + " with embeddings" * with_embeddings)
+        if not path.exists():
+            log, partial = pq.read_table(embedded), path.with_suffix(".partial")
+            log = log.replace_schema_metadata().drop([] if with_embeddings else ["embedding"])
+            partial.mkdir(parents=True, exist_ok=True)
+            for copy, start in enumerate(range(0, self.answers, len(log))):
+                rows = log[: self.answers - start]
+                for role in ("task", "worker"):
+                    ids = pc.binary_join_element_wise(rows[role].cast(pa.string()), str(copy), " ")
+                    rows = rows.set_column(rows.column_names.index(role), role, ids)
+                order = np.random.default_rng(copy).permutation(len(rows))
+                pq.write_table(rows.take(order), partial / f"part-{copy:04}.parquet")
+            partial.rename(path)
+        return path
 
     def truth(self, name: str) -> Path:
         return self._path(name).with_suffix(".truth.parquet")

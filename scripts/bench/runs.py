@@ -2,9 +2,12 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import median
+from typing import Any
+
+import pyarrow.parquet as pq
 
 from hrrasa_spark.engines.spark.session import local_conf
 from scripts.bench import scaling
@@ -14,6 +17,7 @@ from scripts.servers import connect_server, spark_environment, spark_home
 
 CROWD_KIT = Path(".venvs/crowd-kit/bin/python")
 _BASELINE_RUNS = 3  # many ratios rest on the default jobs and the floors
+_TURNS = 2
 _COMMAND = (sys.executable, "-m", "hrrasa_spark")
 _CALLS = "scripts/bench/calls.py"
 
@@ -21,29 +25,35 @@ _CALLS = "scripts/bench/calls.py"
 class Runs:
     def __init__(self, logs: Logs, repeat: int) -> None:
         self.logs, self._repeat = logs, repeat
-        self._costs: dict[str, Cost] = {}
+        self._costs: dict[str, list[Cost]] = {}
+
+    def by_turns(self, *runs: Callable[[], Cost]) -> list[Cost]:
+        """Each in turn, and again, so that a slow spell of the machine falls on all of them."""
+        repeat = self._repeat
+        for self._repeat in range(1, max(repeat, _TURNS) + 1):
+            costs = [run() for run in runs]
+        self._repeat = repeat
+        return costs
 
     def job(self, log: str | Path, *flags: object) -> Cost:
         """The command line, on Spark."""
         least = _BASELINE_RUNS * (log in ("text", "384 floats", "small") and not flags)
-        return self._run(*_COMMAND, "aggregate", *self._arguments(log, *flags), "--engine=spark", least=least)
+        return self._run(*_COMMAND, "aggregate", *self._arguments(log, *flags, "--engine=spark"), least=least)
 
     def default(self, log: str | Path, *flags: object) -> Cost:
         """The command line, on the engine that it chooses."""
-        return self._run(*_COMMAND, "aggregate", *self._arguments(log, *flags, "--engine=auto"))
-
-    def evaluate(self) -> Cost:
         return self._run(
             *_COMMAND,
-            "evaluate",
-            "--engine=spark",
-            self.result("text"),
-            "--truth",
-            self.logs.truth("text"),
+            "aggregate",
+            *self._arguments(log, *flags),
+            least=_BASELINE_RUNS * (log == "text" and not flags),
         )
 
+    def on_result(self, command: str, *flags: object) -> Cost:
+        return self._run(*_COMMAND, command, self.result("text"), *flags)
+
     def result(self, log: str) -> Path:
-        self.job(log)
+        self.default(log)
         return self._out(log)
 
     def floor(self, log: str | None = None) -> Cost:
@@ -94,8 +104,14 @@ class Runs:
         conf = scaling.event_conf(events) | {"spark.driver.memory": "4g"}
         flags = [f"--spark-conf={name}={value}" for name, value in conf.items()]
         cost = self.job(log, *flags)
-        manifest = json.loads((self._out(log, *flags) / "manifest.json").read_text())
-        return cost, scaling.read_metrics(events, manifest)
+        return cost, scaling.read_metrics(events, self.manifest(log, *flags))
+
+    def manifest(self, log: str | Path, *flags: object) -> Any:
+        """Of the last run on this log."""
+        return json.loads((self._out(log, *flags) / "manifest.json").read_text())
+
+    def rows(self, log: str | Path) -> int:
+        return int(pq.read_table(self._path(log), columns=["task"]).num_rows)
 
     def _path(self, log: str | Path) -> Path:
         return log if isinstance(log, Path) else self.logs.parquet(log)
@@ -108,15 +124,12 @@ class Runs:
 
     def _run(self, *command: object, environment: Mapping[str, str] | None = None, least: int = 0) -> Cost:
         key = " ".join(map(str, command))
-        if key not in self._costs:
-            costs = [measure(command, environment) for _ in range(max(self._repeat, least))]
-            calls = [cost.call for cost in costs if cost.call]
-            seconds, peak = (
-                median(cost.seconds for cost in costs),
-                max(cost.worker_megabytes for cost in costs),
-            )
-            self._costs[key] = Cost(seconds, median(calls) if calls else None, peak)
-        return self._costs[key]
+        costs = self._costs.setdefault(key, [])
+        while len(costs) < max(self._repeat, least):
+            costs.append(measure(command, environment))
+        calls = [cost.call for cost in costs if cost.call]
+        seconds, _, workers, own = zip(*costs, strict=True)
+        return Cost(median(seconds), median(calls) if calls else None, max(workers), max(own))
 
 
 def _through_connect(arguments: list[str]) -> None:

@@ -64,7 +64,7 @@ def test_a_log_that_would_not_fit_goes_to_spark_however_well_it_is_packed(comman
     assert command("log.parquet", "--engine=local") == "Running in-process"
     monkeypatch.setattr(session, "is_installed", lambda: False)
     assert "pass --engine local" in command("log.parquet")
-    with pytest.raises(SetupError, match="would take .* engine=.spark."):
+    with pytest.raises(SetupError, match=r"would take .* engine=.spark."):
         aggregate(tmp_path / "log.parquet")
 
 

@@ -38,6 +38,7 @@ def test_flags_override_the_config_and_the_session_is_left_running(spark, comman
     assert "Round 2: loss" in printed.err
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
         "_hrrasa-spark",
+        "answers",
         "manifest.json",
         "rejected",
         "report.html",

@@ -76,7 +76,7 @@ def test_a_gold_task_is_scored_without_what_it_taught_about_its_workers(kind):
     assert scored.scores["output"].get("accuracy", scored.scores["output"].get("exact_match")) < 0.65
 
 
-@pytest.mark.parametrize(("gold", "slack"), [(0, 0.7), (150, 0.9)])
+@pytest.mark.parametrize(("gold", "slack"), [(0, 0.7), (150, 0.8)])
 def test_every_field_of_a_form_has_an_estimate_near_its_real_error(gold, slack):
     log, truth = forms(900, overlap=3)
     result = aggregate(log, fields=FORM, gold=truth.head(gold) if gold else None)

@@ -217,8 +217,8 @@ def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monk
     monkeypatch.setattr(SparkEngine, "_has_unbounded_batches", True)
     monkeypatch.setattr(sizing, "_BYTES_IN_A_BATCH", 250_000)
     engine = SparkEngine(spark, partitions=1)
-    frame = spark.range(300_000).selectExpr("id AS task")
-    parts = engine.by_task(frame, lambda rows: {"weight": np.zeros(len(rows) * 5, np.uint8)}, ["weight"])
+    frame = spark.range(3_000_000).selectExpr("id AS task")
+    parts = engine.by_task(frame, lambda rows: {"weight": np.zeros(len(rows) // 2, np.uint8)}, ["weight"])
     sizes = sizing.bytes_by_partition(parts.sized_for(10).frame)
     engine.release()
     assert sum(sizes) > 1_500_000 and max(sizes) < 600_000

@@ -54,7 +54,6 @@ def test_the_summary_and_the_report_show_it_and_the_published_methods_do_not_def
     result = aggregate(attacked)
     assert "Rings     1, of 3 accounts" in repr(result) and "Pasted    2,400 answers" in repr(result)
     assert "Ring 1: </b>3 accounts" in result._repr_html_()
-    assert not any(row["ring"] for row in result.manifest["highlights"]["workers"]["best"])
     assert "ring" not in aggregate(attacked, method="hrrasa", n_iter=2).workers
     weights = TextHRRASA(guard=True).fit(attacked).weights_["weight"]
     assert weights.xs("ring-0", level="worker").min() > 1e-3

@@ -73,6 +73,7 @@ def test_catalog_tables_in_and_out(spark, on_spark):
         "default.saved_tasks",
         "default.saved_workers",
         "default.saved_rejected",
+        "default.saved_answers",
     ]
     assert column(spark.table("default.saved_tasks"), "output") == {1: "new"}
     assert column(spark.table("default.saved_rejected"), "source") == {1: "spark_catalog.default.crowd"}

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core.arrays import run_heads
-from hrrasa_spark.engines.engine import BATCH_ROWS, task_heads
+from hrrasa_spark.engines.engine import batch_rows, task_heads
 
 ORDER = "task_hash"  # the column by which a partition is sorted
 _BATCH_BYTES = 24 * 2**20
@@ -18,7 +18,7 @@ def whole_tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     for batch in batches:
         held.append(batch)
         rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows < BATCH_ROWS and size < _BATCH_BYTES:
+        if rows < batch_rows(rows, size) and size < _BATCH_BYTES:
             continue
         no_task = np.asarray(batch.column("task").is_null())
         starts = np.flatnonzero(run_heads(np.asarray(batch.column(ORDER))) | no_task)[1:]

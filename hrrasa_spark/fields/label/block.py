@@ -6,7 +6,7 @@ a worker is one accuracy. So nothing costs the square of a large class count.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from hrrasa_spark.core.arrays import (
     Array,
     find,
     group_sums,
+    numbered,
     offsets_of,
     ranges,
     ratio,
@@ -52,8 +53,8 @@ class ValueBlock(Block):
     @classmethod
     def of(cls, worker_keys: Array, task: Array, task_keys: Array, hashes: Array, gold_tasks: Array) -> Self:
         """`hashes` goes on past the answers with one for each gold task."""
-        keys, worker = np.unique(worker_keys, return_inverse=True)
-        distinct, value = np.unique(hashes, return_inverse=True)
+        keys, worker = numbered(worker_keys)
+        distinct, value = numbered(hashes)
         truth = np.full(len(task_keys), -1, np.int32)
         truth[gold_tasks] = value[len(task) :]
         return cls(
@@ -93,7 +94,8 @@ class ValueBlock(Block):
         """By worker: their answers, and how many are right. And the expected counts of confusions."""
         block, crowd = self.under(parameters), parameters.crowd
         now, counted = block.posterior(parameters), block.voice(parameters)[1]
-        chances = now.chances[self.task] * counted[:, None]
+        chances = np.repeat(now.chances, self.overlap, axis=0)
+        chances[~counted] = 0
         right = np.where(now.own >= 0, np.take_along_axis(chances, now.own[:, None], axis=1)[:, 0], 0)
         found = Bundle()
         if "slot" in parameters.by_worker:
@@ -103,7 +105,7 @@ class ValueBlock(Block):
             found["counts"] = Tally(
                 slots.astype(np.uint64), {"given by true": counts.reshape(-1, size, size)}
             )
-            found["counts"].totals["classes"] = now.chances.sum(axis=0)
+            found["counts"].totals["classes"] = np.einsum("ij->j", now.chances)
         elif "classes" in crowd:
             found["counts"] = block.confusions(
                 now, parameters, np.zeros(len(right), np.uint64), chances, errors_only=True
@@ -123,8 +125,7 @@ class ValueBlock(Block):
             )
         else:
             candidates = np.append(names, -1)[self._commonest]
-            is_own = candidates[self.task] == given[:, None]
-            own = np.where(is_own.any(axis=1), is_own.argmax(axis=1), -1)
+            own = self._places
         width = candidates.shape[1]
         votes = np.bincount(self.task * width + own % width, voice * (own >= 0), candidates.size).reshape(
             -1, width
@@ -132,10 +133,9 @@ class ValueBlock(Block):
 
         by_task = sparse.csr_matrix((voice, np.arange(len(voice), dtype=np.int32), offsets_of(self.overlap)))
         if "log confusions" in crowd:
-            scores = (
-                by_task @ crowd["log confusions"][parameters["slot"][self.worker], given]
-                + crowd["log priors"]
-            )
+            logs = crowd["log confusions"].reshape(-1, width)
+            rows = parameters["slot"].take(self.worker) * width + given
+            scores = by_task @ logs.take(rows, axis=0) + crowd["log priors"]
             chances = normalised(scores)
         elif "accuracy" in parameters.by_worker:
             chances = normalised(self._scores(parameters, candidates, given, by_task))[:, :-1]
@@ -159,21 +159,31 @@ class ValueBlock(Block):
         self, parameters: Parameters, candidates: Array, given: Array, by_task: sparse.csr_matrix
     ) -> Array:
         """Log chances, with a last column for something else."""
-        crowd, accuracy = parameters.crowd, parameters["accuracy"][self.worker, None]
+        crowd = parameters.crowd
         true = np.hstack([candidates, np.full((len(candidates), 1), -1)])
         if "classes" in crowd:
             shares, errors = np.append(crowd["shares"], 0), crowd["errors"]
+            accuracy = parameters["accuracy"][self.worker, None]
             priors, by_answer = shares[true], true[self.task]
             keys = (by_answer.astype(np.uint64) << CLASS_BITS | given[:, None].astype(np.uint64)).ravel()
             seen = errors.at(keys, "count").reshape(by_answer.shape)
             wrong = (seen + crowd["unseen"][by_answer] * shares[given, None]) / crowd["all"][by_answer]
-        else:
-            priors, wrong = _COINCIDENCE * (true >= 0), np.array(_COINCIDENCE)
+            scores = by_task @ np.log(np.where(by_answer == given[:, None], accuracy, (1 - accuracy) * wrong))
+        else:  # an answer is as likely under every value but its own, so only that one gains
+            gains = np.log(parameters["accuracy"] / (1 - parameters["accuracy"]) / _COINCIDENCE)[self.worker]
+            cell = self.task * true.shape[1] + np.maximum(self._places, 0)
+            scores = np.bincount(cell, by_task.data * gains * (self._places >= 0), true.size).reshape(
+                true.shape
+            )
+            priors = _COINCIDENCE * (true >= 0)
         priors[:, -1] = np.maximum(1 - priors.sum(axis=1), 1e-9)
-        likelihood = np.where(true[self.task] == given[:, None], accuracy, (1 - accuracy) * wrong)
-        return by_task @ np.log(likelihood) + np.where(
-            priors > 0, np.log(np.maximum(priors, 1e-300)), -np.inf
-        )
+        return scores + np.where(priors > 0, np.log(np.maximum(priors, 1e-300)), -np.inf)
+
+    @cached_property
+    def _places(self) -> Array:
+        """By answer: its place among `_commonest`, or -1."""
+        is_own = self._commonest[self.task] == self.value[:, None]
+        return np.where(is_own.any(axis=1), is_own.argmax(axis=1), -1).astype(np.int8)
 
     @cached_property
     def _commonest(self) -> Array:
@@ -190,5 +200,5 @@ class ValueBlock(Block):
 
 
 def normalised(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds = np.exp(scores - reduce(np.maximum, scores.T)[:, None])  # `max` is slow along a short axis
     return odds / np.einsum("ij->i", odds)[:, None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hrrasa_spark.core import cells, limits
-from hrrasa_spark.core.arrays import Array, find, offsets_of
+from hrrasa_spark.core.arrays import Array, find, group_sums, numbered, offsets_of
 from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
@@ -31,20 +32,22 @@ Start = Callable[[Array, Label, Array, Array], tuple[Array, Array]]
 class ClassicBlock(ValueBlock):
     """A *pair* is a worker and a label that they gave: the worker's number × the class count + the label."""
 
-    def pairs(self, parameters: Parameters) -> Array:
-        classes = parameters.crowd["classes"]
-        return parameters["number"][self.worker] * len(classes) + find(classes, self.hashes)[self.value]
+    own_pairs: Array  # the block's distinct ones, in order, by its own numbers for workers and labels
+    pair: Array  # by answer: a position in those
 
-    def chances(self, parameters: Parameters) -> Array:
+    def pairs(self, parameters: Parameters) -> Array:
+        """The block's distinct ones, in order."""
+        classes, (worker, value) = parameters.crowd["classes"], np.divmod(self.own_pairs, len(self.hashes))
+        return parameters["number"][worker] * len(classes) + find(classes, self.hashes)[value]
+
+    def chances(self, parameters: Parameters, pairs: Array) -> Array:
         """Tasks × classes."""
-        crowd, pairs, size = parameters.crowd, self.pairs(parameters), len(parameters.crowd["classes"])
+        crowd, size = parameters.crowd, len(parameters.crowd["classes"])
         if "log errors" in crowd:
-            at = np.searchsorted(crowd["pairs"], pairs)
-            shape = (len(self.truth), len(crowd["pairs"]))
-            given = sparse.csr_matrix((np.ones(len(at)), at, offsets_of(self.overlap)), shape)
-            chances = normalised(given @ crowd["log errors"] + crowd["log priors"])
+            logs = crowd["log errors"].take(np.searchsorted(crowd["pairs"], pairs), axis=0)
+            chances = normalised(self._by_pair @ logs + crowd["log priors"])
         else:
-            cell = self.task * size + pairs % size
+            cell = self.task * size + (pairs % size)[self.pair]
             votes = np.bincount(cell, parameters["vote"][self.worker], len(self.truth) * size).reshape(
                 -1, size
             )
@@ -56,14 +59,17 @@ class ClassicBlock(ValueBlock):
         return chances
 
     def round(self, parameters: Parameters) -> Tally:  # type: ignore[override]
-        chances = self.chances(parameters)
-        pairs, pair = np.unique(self.pairs(parameters), return_inverse=True)
-        by_pair = sparse.csc_matrix((np.ones(len(pair)), pair, offsets_of(self.overlap)))
-        found = Tally(pairs.astype(np.uint64), {"counts": by_pair @ chances})
+        chances = self.chances(parameters, pairs := self.pairs(parameters))
+        found = Tally(pairs.astype(np.uint64), {"counts": self._by_pair.T @ chances})
         floored = np.maximum(chances, LEAST)
         found.totals.update({"entropy": -(floored * np.log(floored)).sum()})
-        found.totals["classes"] = chances.sum(axis=0)
+        found.totals["classes"] = np.einsum("ij->j", chances)
         return found
+
+    @cached_property
+    def _by_pair(self) -> sparse.csr_matrix:
+        """Tasks × pairs."""
+        return sparse.csr_matrix((np.ones(len(self.pair)), self.pair, offsets_of(self.overlap)))
 
 
 @dataclass(frozen=True)
@@ -93,14 +99,16 @@ class Classic(Label):
         return labels.fill_null("") if cells.is_text(labels.type) else labels
 
     def block_of(self, answers: Answers, values: pa.Array) -> ClassicBlock:
-        return ClassicBlock(**super().block_of(answers, values).parts())
+        block = super().block_of(answers, values)
+        own_pairs, pair = numbered(block.worker.astype(np.int64) * len(block.hashes) + block.value)
+        return ClassicBlock(**block.parts(), own_pairs=own_pairs, pair=pair.astype(np.int32))
 
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> WorkerModel:
         return Expectations(self, today.keys, settings)
 
     def decide(self, block: ClassicBlock, details: pa.Array, parameters: Parameters) -> Decision:  # type: ignore[override]
         """A tie goes to the least label."""
-        chances = block.chances(parameters)
+        chances = block.chances(parameters, pairs := block.pairs(parameters))
         every = np.arange(chances.shape[1])
         order = np.asarray(pc.sort_indices(self.named(every)), np.int64)
         winner = order[chances[:, order].argmax(axis=1)]
@@ -109,7 +117,7 @@ class Classic(Label):
             "confidence": chances.max(axis=1),
             "probabilities": self.listed(np.broadcast_to(every, chances.shape), chances),
         }
-        worker, given = np.divmod(block.pairs(parameters), len(every))
+        worker, given = np.divmod(pairs[block.pair], len(every))
         sums = Tally.by_key(
             worker.astype(np.uint64), answers=np.ones(len(given)), won=given == winner[block.task]
         )
@@ -152,8 +160,7 @@ class Expectations:
         if self._rounds == 1 and self._field.start:
             self.pairs, counts = self._field.start(self.parameters.keys, self._field, self.pairs, counts)
         worker, floored = self.pairs // len(tasks), np.maximum(counts, LEAST)
-        firsts, row = np.unique(worker, return_index=True, return_inverse=True)[1:]
-        self.errors = floored / np.add.reduceat(floored, firsts)[row]  # pairs × true classes
+        self.errors = floored / group_sums(worker, floored).take(worker, axis=0)  # pairs × true classes
         self.priors = np.maximum(tasks / tasks.sum(), LEAST)
         logs = {"log errors": np.log(self.errors), "log priors": np.log(self.priors)}
 

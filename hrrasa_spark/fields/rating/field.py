@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array, numbered, ratio
 from hrrasa_spark.core.cells import Column, as_lists
 from hrrasa_spark.core.numbers import is_either, numbers, written
 from hrrasa_spark.core.reasons import Reason
@@ -153,7 +153,7 @@ class Ratings(Field):
         gold_tasks, gold = np.zeros(0, np.int64), values[:0]
         if answers.gold is not None:
             gold_tasks, gold = np.asarray(answers.gold["number"]), self._matrix(answers.gold)
-        keys, worker = np.unique(answers.keys, return_inverse=True)
+        keys, worker = numbered(answers.keys)
         with np.errstate(over="ignore"):
             narrow = values.astype(np.float32)  # a block crosses to Python in every round
         kept = narrow if np.array_equal(narrow, values, equal_nan=True) else values

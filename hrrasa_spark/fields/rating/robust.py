@@ -78,7 +78,9 @@ class RobustBlock(RatingsBlock):
         """By worker, the sums of a weighted regression of their ratings on the others' view of the truth."""
         voices = Voices.of(self, parameters)
         now = self._posterior(parameters, voices)
-        bias, slope, noise = (parameters[name][self.worker] for name in ("bias", "slope", "noise"))
+        bias, slope, noise = (
+            parameters[name].take(self.worker, axis=0) for name in ("bias", "slope", "noise")
+        )
         counts = self.with_gold(self.by_task(self.present if voices is None else self._voiced(voices)), 2)
         compared = self.by_answer(counts > 1 + 1e-6) * self.present
         own_part = noise / (noise + slope**2 * now.doubt)  # of the residual's variance
@@ -149,8 +151,10 @@ class RobustBlock(RatingsBlock):
         """The truth is drawn toward the mean of its raters' tasks, but less if it lies far from that."""
         crowd = parameters.crowd["crowd"]
         rating = (self.filled - crowd.centre) / crowd.unit
-        slope, variance = parameters["slope"][self.worker], parameters["variance"][self.worker]
-        corrected = rating - parameters["bias"][self.worker]
+        bias, slope, variance = (
+            parameters[name].take(self.worker, axis=0) for name in ("bias", "slope", "variance")
+        )
+        corrected = rating - bias
         loading = slope / variance * self.present
         if voices:
             loading *= voices.weight[:, None]

@@ -45,7 +45,7 @@ class Keys:
         height, so that one batched product serves tasks with any number of features.
         """
         m = counts.shape[1]
-        height = max(32, 4 * m)
+        height = max(64, 4 * m)
         starts = np.flatnonzero(run_heads(keys >> self.item_bits))
         first_keys = np.arange(self.tasks, dtype=np.uint64) << self.task_shift
         rows = np.diff(np.searchsorted(keys[starts], first_keys), append=len(starts))

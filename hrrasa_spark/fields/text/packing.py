@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, run_heads, scramble
+from hrrasa_spark.core.arrays import MIXER, Array, numbered, offsets_of, run_heads, scramble
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
 from hrrasa_spark.fields.text.distances import CodedTexts
@@ -101,7 +101,7 @@ def pack(
     judged = np.flatnonzero(truth[task[:n]] >= 0)
     agreement[judged] = pair_gleu(words, variant[judged], truth[task[judged]])
 
-    keys, worker = np.unique(worker_keys, return_inverse=True)
+    keys, worker = numbered(worker_keys)
     hashes, sketches = scramble(hashes[typed[leaders]]), words.sketches()
     block = TextBlock(
         keys,

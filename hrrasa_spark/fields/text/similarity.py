@@ -18,7 +18,7 @@ from hrrasa_spark.fields.text.words import Words
 MOST_VARIANTS = 256  # past this a task is *large*: its γ is sampled and it keeps its vectors
 SAMPLE = 64
 GAMMA_FLOOR = 1e-6
-_STACK_COST = 40_000  # words in a stack: few enough for its keys to stay in the processor's cache
+_STACK_COST = 80_000  # words in a stack: few enough for its keys to stay in the processor's cache
 
 TextSimilarity = Callable[[Array], Array]  # a stack (T × m) → T × m × m
 

@@ -47,7 +47,7 @@ class DenseVectors:
         tasks, m = stack.shape
         gram = np.empty((tasks, m, m))
         for some in self._chunks(tasks, m):
-            x = self.rows[self.index[stack[some]]].astype(np.float64, copy=False)
+            x = self.rows.take(self.index[stack[some]], axis=0).astype(np.float64, copy=False)
             np.matmul(x, x.transpose(0, 2, 1), out=gram[some])
         return gram
 

@@ -119,7 +119,7 @@ def test_no_task_is_cut_in_two_even_if_it_shares_a_hash(hashes, arrow_rows, rand
     tasks = [f"{each}{random.choice('ab')}" for each in hashes]
     batches = pa.table({"task": tasks, batching.ORDER: hashes}).to_batches(arrow_rows)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batching, "BATCH_ROWS", 3)
+        patch.setattr(batching, "batch_rows", lambda *_: 3)
         tables = list(batching.whole_tasks(batches))
     assert sum(map(len, tables)) == len(tasks)
     assert sum(engine.task_heads(table["task"]).sum() for table in tables) == len(set(tasks))

@@ -48,7 +48,10 @@ def align(words: Words, sizes: Array, votes: Array) -> tuple[Array, Array]:
         texts = ranges(first[alike], sizes[alike])
         at = ranges(pieces.starts[texts], pieces.lengths[texts])
         place[at], slots[alike] = _align_alike(
-            vectors[words.ids[at]], pieces.lengths[texts], sizes[alike], votes[pieces.text[texts]]
+            vectors.take(words.ids[at], axis=0),
+            pieces.lengths[texts],
+            sizes[alike],
+            votes[pieces.text[texts]],
         )
     place[ranges(pieces.starts, pieces.lengths)] += np.repeat(
         offsets_of(slots)[owners(sizes)], pieces.lengths
@@ -112,11 +115,11 @@ def _align_alike(vectors: Array, lengths: Array, sizes: Array, votes: Array) -> 
     for turn in range(1, sizes.max()):
         tasks = np.flatnonzero(sizes > turn)
         slots, text = order[tasks], padded(first[tasks] + turn)
-        match = _best_path(profiles[slots] @ vectors[text].transpose(0, 2, 1))
+        match = _best_path(profiles.take(slots, axis=0) @ vectors.take(text, axis=0).transpose(0, 2, 1))
         placed = match >= 0
         joined = np.take_along_axis(slots, match, axis=1)[placed]
         slot_of[text[placed]] = joined
-        profiles[joined] += profiles[text[placed]]
+        profiles[joined] = profiles.take(joined, axis=0) + profiles.take(text[placed], axis=0)
 
         # A word without a slot opens one after the slot of the last word that found one.
         both = np.hstack([slots, np.where(placed, nothing, text)])

@@ -145,8 +145,13 @@ def _likeness(words: Words, slot: Array, word: Array) -> sparse.csr_matrix:
     counts = np.bincount(slot)
     left = owners(counts[slot])
     right = ranges(offsets_of(counts)[slot], counts[slot])
-    rivals = (left != right) & (word[left] >= 0) & (word[right] >= 0)
+    rivals = (left < right) & (word[left] >= 0) & (word[right] >= 0)
     left, right = left[rivals], right[rivals]
     vectors = spelling_vectors(words).astype(np.float32)
-    alike = np.maximum(np.einsum("ij,ij->i", vectors[word[left]], vectors[word[right]]), 0)
-    return sparse.csr_matrix((alike, (left, right)), shape=(len(slot), len(slot)))
+    alike = np.maximum(
+        np.einsum("ij,ij->i", vectors.take(word[left], axis=0), vectors.take(word[right], axis=0)), 0
+    )
+    upper = sparse.csr_matrix(
+        (alike, right, offsets_of(np.bincount(left, minlength=len(slot)))), (len(slot), len(slot))
+    )
+    return upper + upper.T
