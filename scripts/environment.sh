@@ -22,5 +22,6 @@ development() {
     environment .venv --editable '.[spark,test,lint]'
 }
 
+TORCH='torch==2.13.0'
 # crowd-kit needs pandas<3, and brings torch.
-CROWD_KIT=('crowd-kit==1.4.2' 'pandas<3' 'sentence-transformers' 'torch==2.13.0')
+CROWD_KIT=('crowd-kit==1.4.2' 'pandas<3' 'sentence-transformers' "$TORCH")

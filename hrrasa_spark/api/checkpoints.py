@@ -13,7 +13,7 @@ from hrrasa_spark.core import parsers
 from hrrasa_spark.core.errors import InputError, SettingsError
 from hrrasa_spark.core.parsers import parse_value
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.field import Input
+from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers import log
 from hrrasa_spark.readers.columns import ColumnRequest
 from hrrasa_spark.readers.mapping import FILE

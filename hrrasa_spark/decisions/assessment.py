@@ -69,7 +69,9 @@ def assessed(run: Run) -> tuple[dict[str, Any], Makers]:
 
 
 def _stated(field: Field, calibration: Calibration, raw: Any) -> Any:
-    return calibration(raw**field.unit.power, field.unit.most) ** (1 / field.unit.power) * (raw != KNOWN)
+    """Only a known answer's is 0, which is how a later run tells it."""
+    stated = calibration(raw**field.unit.power, field.unit.most) ** (1 / field.unit.power)
+    return np.maximum(stated, 1e-9) * (raw != KNOWN)
 
 
 def _calibrated(schemas: Schemas, calibrations: Mapping[str, Calibration], tasks: pa.Table) -> pa.Table:

@@ -88,6 +88,9 @@ def estimate(sums: Tally, earlier: Gold, decay: float, most: float) -> Estimate:
     widest = widest_variance(np.array(level if most == 1 else value), most)
     low, high = score_interval(np.array(value), widest / variance if variance else np.array(tasks), most)
 
+    if most == 1 and not len(gold.keys):  # however sure the model is, one more task could be wrong
+        high = np.clip(value + 1 / (tasks + 1), high, 1)
+
     # A task that nobody answered is wholly wrong, or for ratings has no error to speak of.
     empty = sums.totals["unanswered"] / (sums.totals["unanswered"] + tasks) * (most == 1)
     value_, low_, high_ = (float(empty + (1 - empty) * each) for each in (value, low, high))

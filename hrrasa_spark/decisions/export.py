@@ -4,6 +4,8 @@ import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +16,7 @@ from pyarrow import csv
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.numbers import NUMBER
+from hrrasa_spark.storage.folder import MANIFEST, TABLES
 
 _FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
 _SHEET_ROWS = 2**20 - 1
@@ -27,6 +30,8 @@ _UNWRITABLE = re.compile(
 def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
     if not path.lower().endswith((".csv", ".xlsx")) or "://" in path:
         raise ResultError(f"Cannot export to {path}. Name a local file that ends in .csv or .xlsx.")
+    if (folder := Path(path).resolve().parent).name in TABLES and (folder.parent / MANIFEST).exists():
+        raise ResultError(f"{folder} is a table of a result. Export to another folder.")
     if os.path.lexists(path) and not overwrite:
         raise ResultError(f"{path} exists. Pass --overwrite to replace it.")
     if path.lower().endswith(".xlsx") and rows > _SHEET_ROWS:
@@ -77,11 +82,19 @@ def _flat(table: pa.Table) -> pa.Table:
     """A list is written as JSON, which the readers take back. The sums that only a history reads go."""
     return pa.table(
         {
-            name: cells.as_text(column) if pa.types.is_nested(column.type) else column
+            name: cells.as_text(column) if pa.types.is_nested(column.type) else _whole_if_large(column)
             for name, column in cells.columns_of(table).items()
             if not (name.endswith("record") and column.type == pa.list_(pa.float64()))
         }
     )
+
+
+def _whole_if_large(column: cells.Column) -> cells.Column:
+    """Or CSV would have them with an exponent."""
+    if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 1e9:
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    return column
 
 
 def _write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -> None:
@@ -93,7 +106,9 @@ def _write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -
     sheet.freeze_panes = "A2"
 
     def cell(value: Any) -> Any:
-        if isinstance(value, int) and abs(value) >= _EXACT_DIGITS:
+        if (isinstance(value, int) and abs(value) >= _EXACT_DIGITS) or (
+            type(value) is date and value.year < 1900
+        ):
             value = str(value)
         if not isinstance(value, str):
             return value

@@ -24,9 +24,11 @@ def reviewed(manifest: Manifest, read: Read, engine: Engine) -> pa.Table:
     table = review.review(pa.concat_tables(engine.pieces(read("workers", None))), names.fields, manifest)
     doubted = table.filter(pc.is_in(table["decision"], pa.array(["block", "watch"]))).select(["worker"])
     errors = [names.of(field, "error") for field in names.fields if field.assessed[0].name in names.leading]
-    answers = _answers(read, engine, doubted, ["worker", "task", "assignment", *errors])
+    answers = _answers(read, engine, doubted, ["worker", "task", names.own("assignment"), *errors])
     error = np.nansum([np.asarray(answers[name]) for name in errors], axis=0)
-    return review.with_evidence(table, answers.drop(errors).append_column("error", [error]))
+    ids = {"worker": "worker", "task": "task", "assignment": names.own("assignment")}
+    columns = {role: answers[name] for role, name in ids.items() if name in answers.column_names}
+    return review.with_evidence(table, pa.table(columns | {"error": error}))
 
 
 def planned(manifest: Manifest, read: Read, engine: Engine, budget: int) -> pa.Table:

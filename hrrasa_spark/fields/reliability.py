@@ -9,7 +9,7 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Columns
+from hrrasa_spark.fields.handover import Columns
 
 RECORD = ("evidence", "residuals")  # the answers in the fit, and their Σ residuals
 DOUBT = 0.25  # of an imagined dissenting answer, so that seven who agree count for more than two

@@ -15,7 +15,8 @@ from hrrasa_spark.core import progress
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.engines.engine import Parts
 from hrrasa_spark.fields.blocks import TAUGHT, Parameters
-from hrrasa_spark.fields.field import GOLD, WorkerModel
+from hrrasa_spark.fields.field import WorkerModel
+from hrrasa_spark.fields.handover import GOLD
 from hrrasa_spark.pipeline.fit import Fit, defended
 from hrrasa_spark.pipeline.pack import Fold
 

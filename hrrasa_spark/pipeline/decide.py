@@ -13,7 +13,7 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.engines.engine import Part, Parts, itself
 from hrrasa_spark.fields.blocks import Block, Parameters
-from hrrasa_spark.fields.field import Columns, Decision
+from hrrasa_spark.fields.handover import Columns, Decision
 from hrrasa_spark.pipeline import measures
 from hrrasa_spark.pipeline.blind import Key
 from hrrasa_spark.pipeline.pack import BatchRows, Blocks, FieldRows, Fold

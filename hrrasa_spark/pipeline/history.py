@@ -14,7 +14,8 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.reasons import STATISTICAL, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import GOLD, Field
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import GOLD
 from hrrasa_spark.storage.chain import Link, chain_from
 from hrrasa_spark.storage.folder import ResultFolder
 from hrrasa_spark.storage.tables import read_table

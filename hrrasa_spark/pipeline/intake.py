@@ -14,7 +14,8 @@ from hrrasa_spark.core.cells import is_blank
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.engines.engine import Part, task_heads
-from hrrasa_spark.fields.field import Field, Novelty, Parsed
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Novelty, Parsed
 from hrrasa_spark.pipeline import rejoin
 from hrrasa_spark.pipeline.repeats import Repeats, find_repeats
 from hrrasa_spark.pipeline.rules import Removed, Rules
@@ -191,7 +192,7 @@ def _refuse_unusable(rows: pa.Table, reason: Array) -> None:
 
 
 def _gold(rules: Rules, rows: pa.Table, task: Array, task_keys: Array, use_platform: bool) -> pa.Table | None:
-    """The true answers of the batch's tasks. A gold file has the last word over the platform."""
+    """The tasks' true answers. A gold file goes before the platform, and that before a history."""
     found = []
     if rules.gold:
         at = find(rules.gold.keys, task_keys)
@@ -211,6 +212,13 @@ def _gold(rules: Rules, rows: pa.Table, task: Array, task_keys: Array, use_platf
         found.append(
             table.take(np.lexsort([cells.ranks(cells.as_text(table[role])) for role in reversed(columns)]))
         )
+    if use_platform and "age" in rows.column_names and len(at := rejoin.gold_rows(rows)):
+        earlier = rows.take(at)
+        columns = {
+            role: field.known(role, earlier[role])[0] for field in rules.fields for role in field.names
+        }
+        table = pa.table({"task": cells.as_text(earlier["task"]), **columns, "number": task[at]})
+        found.append(table.filter(has_answer(columns, rules.fields)))
     if not sum(map(len, found)):
         return None
     gold = pa.concat_tables(found)

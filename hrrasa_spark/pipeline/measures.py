@@ -12,7 +12,8 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, ranges, run_heads, run_lengths, scramble
 from hrrasa_spark.core.reasons import SCREENING, Reason
 from hrrasa_spark.core.tally import Bundle, Rows, Tally
-from hrrasa_spark.fields.field import Assessed, Field
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Assessed
 from hrrasa_spark.pipeline.pack import BatchRows
 from hrrasa_spark.pipeline.schemas import Schemas, unaided
 from hrrasa_spark.pipeline.tables import Outcome

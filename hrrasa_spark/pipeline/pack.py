@@ -15,7 +15,8 @@ from hrrasa_spark.core.reasons import DAMAGE, LABELS, Reason
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.engines.engine import Part
 from hrrasa_spark.fields.blocks import Block
-from hrrasa_spark.fields.field import Answers, Field
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Answers
 from hrrasa_spark.pipeline.intake import Batch, take_in
 from hrrasa_spark.pipeline.reuse import SHARED, SharedTasks
 from hrrasa_spark.pipeline.rules import Removed, Rules

@@ -14,14 +14,15 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import MIXER, Array, find, ranges, run_heads, run_lengths, scramble
 from hrrasa_spark.core.reasons import STATISTICAL
 from hrrasa_spark.engines.engine import Engine, Frame, task_heads
-from hrrasa_spark.fields.field import Field, Novelty
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Novelty
 from hrrasa_spark.pipeline.schemas import Names
 from hrrasa_spark.storage.chain import Link
 from hrrasa_spark.storage.tables import read_table
 
 # Where an earlier row is from. A result of format 1 may have no answers, and then its tasks stand in.
-_ORIGINS = ("answers", "rejected", "tasks")
-_ANSWERS, _REJECTED, _TASKS = range(3)
+_ORIGINS = ("answers", "rejected", "tasks", "tasks")
+_ANSWERS, _REJECTED, _TASKS, _GOLD = range(4)
 _SCREENED = pa.array([reason.label for reason in STATISTICAL])
 
 
@@ -56,6 +57,7 @@ def _tables(
             if not len(engine.matching(pa.table({"task": ids}), tasks)):
                 continue
         origins = [_ANSWERS if "answers" in link.manifest["tables"] else _TASKS]
+        origins += [_GOLD] * bool(link.manifest["counts"]["gold_tasks"])
         was_screened = set(_SCREENED.to_pylist()) & set(link.manifest["counts"]["rejected_by_reason"])
         for origin in origins + [_REJECTED] * bool(was_screened and link.manifest["format_version"] > 1):
             yield age, origin, read_table(storage, f"{path}/{_ORIGINS[origin]}", engine.spark)
@@ -67,7 +69,13 @@ def _earlier_rows(
     names = Names(fields)
     if origin == _REJECTED:
         rows = rows.filter(pc.is_in(rows[names.own("reason")], _SCREENED))
-    own = {"earlier worker": "worker", "earlier assignment": "assignment", "earlier time": names.own("time")}
+    if origin == _GOLD:
+        rows = _known_only(rows.filter(rows[names.own("is_gold")]), names)
+    own = {
+        "earlier worker": "worker",
+        "earlier assignment": names.own("assignment"),
+        "earlier time": names.own("time"),
+    }
     columns = {
         role: rows[name]
         for role, name in (own | {"was gold": names.own("is_gold")}).items()
@@ -78,6 +86,22 @@ def _earlier_rows(
     columns["task"] = cells.exactly_as(rows["task"], schema.field("task").type)
     columns |= {"age": np.full(len(rows), age), "origin": np.full(len(rows), origin)}
     return cells.conform(pa.table(columns), schema)
+
+
+def _known_only(tasks: pa.Table, names: Names) -> pa.Table:
+    """A form's gold may have only some fields, and those are the ones with no expected error."""
+    columns = {"task": tasks["task"]}
+    for field, each in ((one, column) for one in names.fields for column in one.assessed):
+        error = names.of(field, each.error)
+        is_open = np.asarray(tasks[error]) != 0 if error in tasks.column_names else np.zeros(len(tasks), bool)
+        columns[each.name] = tasks[each.name].take(pa.array(np.arange(len(tasks)), mask=is_open))
+    return pa.table(columns)
+
+
+def gold_rows(rows: pa.Table) -> Array:
+    """Those of a merged batch that hold what was known of a task, the latest first."""
+    at = np.flatnonzero(np.asarray(rows["origin"].fill_null(-1)) == _GOLD)
+    return at[np.argsort(np.asarray(rows["age"].take(at)), kind="stable")]
 
 
 def merged(rows: pa.Table, fields: Sequence[Field]) -> pa.Table:
@@ -150,11 +174,12 @@ def _identities(rows: pa.Table, task: Array, age: Array, fields: Sequence[Field]
     for field in fields:
         for role in field.names:
             content = content * MIXER + cells.id_keys(cells.as_text(field.known(role, rows[role])[0]))
-    order = np.lexsort((content, age, task))
+    order = np.lexsort((np.asarray(rows["origin"].fill_null(-1)), content, age, task))
     heads = run_heads(task[order]) | run_heads(age[order]) | run_heads(content[order])
     content[order] += ranges(0, run_lengths(heads)).astype(np.uint64)
     pair = scramble(content) + task.astype(np.uint64)
-    is_late = np.bincount(task, (age > 0) & ~np.isin(pair, pair[age == 0])) > 0
+    is_answer = np.asarray(rows["origin"].fill_null(-1)) == _ANSWERS
+    is_late = np.bincount(task, is_answer & ~np.isin(pair, pair[age == 0])) > 0
     return np.where(is_late[task] & (age == 0), ~content, content)
 
 

@@ -11,7 +11,8 @@ from hrrasa_spark.core.arrays import Array, find, run_heads, stable_hash
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.times import instants
-from hrrasa_spark.fields.field import Field, Parsed
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Parsed
 
 
 class Repeats(NamedTuple):

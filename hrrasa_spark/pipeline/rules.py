@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
@@ -58,7 +59,11 @@ def make_rules(
     if settings.banned_file is not None:
         worker = id_inputs(settings, "worker")
         listed = read_small(settings.banned_file, worker, settings, spark, "list of banned workers")
-        named = pa.concat_arrays([named, cells.whole(cells.as_text(listed["worker"])).drop_null()])
+        ids = cells.whole(cells.as_text(listed["worker"])).drop_null()
+        exported = pc.replace_substring_regex(
+            ids, "^'([-=+@])", r"\1"
+        )  # as `review` writes such an id in CSV
+        named = pa.concat_arrays([named, ids, exported]).unique()
     banned = keys_of(named)
     earlier = np.sort(np.concatenate([banned[:0], *history.removed.values()]))
     removed = {Reason.BANNED: banned, Reason.REMOVED_EARLIER: earlier}

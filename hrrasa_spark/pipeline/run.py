@@ -71,7 +71,8 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, s
     if settings.rejoin == "never":
         history = replace(history, chain=())
     packed, stats, verdicts, fields = _read(log, rules, history, settings, engine)
-    if settings.rejoin == "auto" and SHARED in stats and stats[SHARED].are_other_tasks(fields):
+    share = stats[LOG].totals["earlier tasks"] / max(stats[LOG].totals["tasks"], 1)
+    if settings.rejoin == "auto" and SHARED in stats and stats[SHARED].are_other_tasks(fields, share):
         history = replace(history, chain=())
         packed, stats, verdicts, fields = _read(log, rules, history, settings, engine)
     history.check(signature := _signature(fields, stats, settings))

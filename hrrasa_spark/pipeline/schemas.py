@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.field import Columns, Field
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Columns
 from hrrasa_spark.readers.columns import result_name
 
 
@@ -82,14 +83,19 @@ class Schemas(Names):
         }
         time = {"time": pa.string()} if "time" in self.log.names else {}
         more = self._own(time | {"is_gold": pa.bool_(), "is_earlier": pa.bool_()})
-        return pa.schema(self._ids("task", "worker", "assignment") | types | more | self._ids("row"))
+        return pa.schema(
+            self._ids("task", "worker") | self._own(self._ids("assignment")) | types | more | self._ids("row")
+        )
 
     @cached_property
     def rejected(self) -> pa.Schema:
         texts = self._own(dict.fromkeys(("reason", "detail", "source"), pa.string()))
         answers = (name for field in self.fields for name in field.names.values())
         return pa.schema(
-            texts | self._ids("task", "worker", "assignment") | dict.fromkeys(answers, pa.string())
+            texts
+            | self._ids("task", "worker")
+            | self._own(self._ids("assignment"))
+            | dict.fromkeys(answers, pa.string())
         )
 
     def _own(self, types: Mapping[str, pa.DataType]) -> dict[str, pa.DataType]:

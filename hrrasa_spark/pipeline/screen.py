@@ -13,7 +13,8 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.engines.engine import Parts
-from hrrasa_spark.fields.field import Field, Screening
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Screening
 from hrrasa_spark.pipeline.history import History
 from hrrasa_spark.pipeline.intake import Batch
 from hrrasa_spark.pipeline.rules import Removed

@@ -12,11 +12,12 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.engines.engine import Frame, Parts
-from hrrasa_spark.fields.field import Columns, Decision, Field
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Columns, Decision
 from hrrasa_spark.pipeline.pack import BatchRows, FieldRows
 from hrrasa_spark.pipeline.schemas import Schemas, unaided
 
-_IDS = ("worker", "assignment", "row")
+_IDS = ("worker", "row")
 
 Makers = dict[str, Callable[[], Frame]]  # by table
 

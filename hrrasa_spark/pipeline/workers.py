@@ -13,7 +13,8 @@ from hrrasa_spark.core.intervals import mean_interval
 from hrrasa_spark.core.reasons import LABELS, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import GOLD, Columns, Field, WorkerModel
+from hrrasa_spark.fields.field import Field, WorkerModel
+from hrrasa_spark.fields.handover import GOLD, Columns
 from hrrasa_spark.pipeline.history import SHARED_RECORDS
 from hrrasa_spark.pipeline.rings import Rings
 from hrrasa_spark.pipeline.rules import Removed

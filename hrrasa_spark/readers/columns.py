@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hrrasa_spark.core.settings import KINDS, Settings
-from hrrasa_spark.fields.field import Field, Input
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers.header import Header, Kinds
 from hrrasa_spark.readers.mapping import FILE, ColumnMapping, folded
 from hrrasa_spark.readers.platforms.known import PLATFORMS

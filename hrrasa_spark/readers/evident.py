@@ -8,7 +8,7 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import KINDS, Settings
 from hrrasa_spark.engines.engine import is_spark_frame
-from hrrasa_spark.fields.field import Input
+from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
 from hrrasa_spark.readers.files import looks_like_table
 from hrrasa_spark.readers.frames import frame_kinds

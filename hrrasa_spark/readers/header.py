@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hrrasa_spark.core.errors import InputError, suggest
 from hrrasa_spark.core.settings import KINDS
-from hrrasa_spark.fields.field import Input
+from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers.mapping import FILE, folded, items
 from hrrasa_spark.readers.platforms.known import PLATFORMS
 from hrrasa_spark.readers.platforms.platform import Platform

@@ -13,7 +13,7 @@ from hrrasa_spark.core.errors import SetupError
 from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
-from hrrasa_spark.fields.field import Input
+from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers.columns import ColumnRequest
 from hrrasa_spark.readers.files import LogFile
 from hrrasa_spark.readers.filtering import Carried, condition_of, pruned

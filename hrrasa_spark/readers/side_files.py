@@ -13,7 +13,8 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
-from hrrasa_spark.fields.field import Columns, Field, Input
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Columns, Input
 from hrrasa_spark.readers import log
 from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
 from hrrasa_spark.readers.frames import read_frame

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from hrrasa_spark.decisions.assessment import trend_entry
-from hrrasa_spark.fields.field import Piece
+from hrrasa_spark.fields.handover import Piece
 from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.report import details, summary
 from hrrasa_spark.report.markup import Html, joined, shown, table, tag

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from hrrasa_spark.fields.field import ErrorUnit
+from hrrasa_spark.fields.handover import ErrorUnit
 from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.report.markup import shown
 

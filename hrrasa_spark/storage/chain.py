@@ -1,5 +1,6 @@
 """Results that are built on one another. Each manifest lists those before it, whose answers stay put."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,10 +37,16 @@ def chain_from(folder: ResultFolder, manifest: Mapping[str, Any], spark: Any) ->
 def earlier_in_series(folder: ResultFolder, spark: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """The complete results beside a folder whose names sort before its own, the latest first."""
     parent, _, name = folder.path.rpartition("/")
-    for other in sorted((each for each in folder.storage.children(parent) if each < name), reverse=True):
+    before = (each for each in folder.storage.children(parent) if _in_order(each) < _in_order(name))
+    for other in sorted(before, key=_in_order, reverse=True):
         if folder.storage.exists(f"{parent}/{other}/{MANIFEST}"):
             earlier = ResultFolder(folder.storage.uri(f"{parent}/{other}"), spark)
             yield earlier.path, earlier.manifest()
+
+
+def _in_order(name: str) -> str:
+    """`day9` comes before `day10`."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _found(entry: Mapping[str, str], latest: ResultFolder, model: Mapping[str, Any], spark: Any) -> Link:

@@ -10,10 +10,11 @@ def test_a_series_takes_the_latest_sound_result_before_its_own(tmp_path):
         main(["aggregate", str(CASES / "tie.csv"), f"--out={tmp_path}/day={day}", "--series", "--overwrite"])
         return open_result(tmp_path / f"day={day}").manifest["settings"]["history"]
 
-    assert (history_of(6), history_of(1), history_of(2)) == (None, None, str(tmp_path / "day=1"))
+    assert (history_of(10), history_of(1), history_of(2)) == (None, None, str(tmp_path / "day=1"))
     aggregate(generated()[0], n_iter=1).write(tmp_path / "day=3")  # did not converge
     (tmp_path / "day=4").mkdir()  # is incomplete
     assert history_of(5) == history_of(5) == str(tmp_path / "day=2")
+    assert history_of(11) == str(tmp_path / "day=10")
 
 
 def test_a_damaged_batch_is_written_and_fails_and_is_no_history(tmp_path, capsys):

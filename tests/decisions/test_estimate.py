@@ -135,3 +135,9 @@ def test_spark_comes_to_the_same_decisions(on_spark, tmp_path):
     for name, result in {"ours": ours, "theirs": theirs}.items():
         result.export(tmp_path / f"{name}.csv")
     assert_same_table(*(pd.read_csv(tmp_path / f"{name}.csv") for name in ("ours", "theirs")))
+
+
+@pytest.mark.parametrize(("tasks", "workers"), [(200, "a"), (20, "abc")])
+def test_one_workers_word_or_a_few_tasks_show_little(tasks, workers):
+    log = log_of(*((task, worker, "x") for task in range(tasks) for worker in workers))
+    assert not aggregate(log, fields="output:label", max_error=0.02).manifest["verdict"]["passed"]

@@ -69,3 +69,34 @@ def test_a_pipe_gets_every_row_and_a_terminal_no_control_character(result, tmp_p
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     main(["review", str(tmp_path / "out"), "--quiet"])
     assert "bell\\x07" in capsys.readouterr().out
+
+
+def test_long_numbers_and_old_dates_are_exported_as_they_are(tmp_path):
+    log = pd.DataFrame(
+        {"task": [1, 2], "worker": "a", "n": ["4111111111111111", "9007199254740993"], "day": "1850-03-04"}
+    )
+    result = aggregate(log, fields="n:number,day:date")
+    for name in ("a.csv", "a.xlsx"):
+        result.export(tmp_path / name)
+    assert "4111111111111111" in (tmp_path / "a.csv").read_text()
+    assert result.manifest["counts"]["values_invalid"] == {"n": 1}
+    assert "1850-03-04" in next(
+        openpyxl.load_workbook(tmp_path / "a.xlsx")["tasks"].iter_rows(2, values_only=True)
+    )
+
+
+def test_a_results_tables_are_no_place_for_an_export(result, tmp_path):
+    result.write(tmp_path)
+    with pytest.raises(ResultError, match="is a table of a result"):
+        result.export(tmp_path / "tasks" / "a.csv")
+
+
+def test_an_exported_id_still_bans_its_worker(tmp_path):
+    log = log_of(("t", "-z", "x"))
+    aggregate(log).export(tmp_path / "ban.csv", "workers")
+    assert (
+        aggregate(pd.concat([log, log_of(("t", "a", "y"))]), banned_file=tmp_path / "ban.csv")
+        .workers["removed"]
+        .sum()
+        == 1
+    )

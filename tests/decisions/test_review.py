@@ -101,3 +101,9 @@ def test_a_fixed_threshold_on_correlation_blocks_nobody_by_itself():
 def test_format_1_cannot_be_reviewed():
     with pytest.raises(ResultError, match="format 1"):
         open_result(PROJECT / "tests/formats/1").review()
+
+
+@pytest.mark.parametrize("name", ["assignment", "error", "time", "expected_error"])
+def test_a_field_may_have_the_name_of_one_of_our_columns(name):
+    log = with_spam(forms(200)[0].query("worker > 15"), [30]).rename(columns={"amount": name})
+    assert column(aggregate(log, fields={name: "number"}).review(), "decision", "worker")["spam30"] == "block"

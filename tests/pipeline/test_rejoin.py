@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hrrasa_spark import aggregate
+from hrrasa_spark import InputError, aggregate
 from scripts.forms import FORM, forms
 from scripts.synthetic import EMOTIONS
 from tests.logs import (
@@ -182,3 +182,30 @@ def test_a_gold_task_that_is_given_every_day_does_not_gather_answers_for_ever(da
     results = [days(log, gold=pd.Series({"g": "known"})) for log in logs]
     assert [len(each.answers) for each in results] == [6, 12, 6, 6]
     assert results[-1].workers["gold_seen"].tolist() == [1] * 24
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_reused_ids_are_noticed_in_a_small_batch_of_labels(days, seed):
+    random = np.random.default_rng(seed)
+    for workers in ("abcde", "xyz"):
+        true = random.integers(2, size=40)
+        rows = [
+            (task, w, label ^ (random.random() < 0.05)) for task, label in enumerate(true) for w in workers
+        ]
+        result = days(log_of(*rows, columns=("task", "worker", "label")))
+    assert not result.answers["is_earlier"].any()
+
+
+def test_lone_answers_that_are_unrelated_to_their_tasks_are_asked_about(days):
+    days(KINDS["text"]()[0])
+    with pytest.raises(InputError, match="--rejoin never"):
+        days(KINDS["text"](1)[0].drop_duplicates("task"))
+
+
+def test_a_known_answer_stands_against_a_late_one(days):
+    log = pd.DataFrame({"task": "t", "worker": list("abc"), "kind": "x", "sum": 1})
+    settings = {"fields": "kind:label,sum:number"}
+    days(log, gold=pd.DataFrame({"task": ["t"], "kind": ["y"]}), **settings)
+    for workers in ("defgh", "ijklm"):
+        late = days(pd.DataFrame({"task": "t", "worker": list(workers), "kind": "x", "sum": 2}), **settings)
+        assert late.tasks[["kind", "sum", "is_gold"]].to_numpy().tolist() == [["y", 2, True]]

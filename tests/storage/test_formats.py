@@ -21,6 +21,8 @@ def test_a_folder_of_each_format_opens_whole_and_serves_as_history(version):
     assert [len(each) for each in (opened.workers, opened.answers, opened.rejected)] == [4, 4, 2]
     assert "seven bells" in opened._repr_html_() + repr(opened.explain("k2"))
 
+    assert version == 1 or (len(opened.review()), len(opened.relabel(1))) == (4, 1)
+
     late = aggregate(LATE, history=folder)
     assert (chosen(late), column(late.tasks, "n_answers")) == ({"k2": "seven bells"}, {"k2": 3})
     assert ("It has format 1" in repr(late)) == (version == 1)

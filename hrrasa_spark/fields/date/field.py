@@ -21,7 +21,8 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
 from hrrasa_spark.fields.date.parsing import Readings, readings
-from hrrasa_spark.fields.field import Answers, Columns, Packed, Parsed, WorkerModel
+from hrrasa_spark.fields.field import WorkerModel
+from hrrasa_spark.fields.handover import Answers, Columns, Packed, Parsed
 from hrrasa_spark.fields.label.block import ValueBlock
 from hrrasa_spark.fields.label.exact import Exact, stats_of
 from hrrasa_spark.fields.label.model import Accuracies

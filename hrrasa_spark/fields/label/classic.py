@@ -18,7 +18,8 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Answers, Columns, Decision, Parsed, WorkerModel
+from hrrasa_spark.fields.field import WorkerModel
+from hrrasa_spark.fields.handover import Answers, Columns, Decision, Parsed
 from hrrasa_spark.fields.label.block import ValueBlock, normalised
 from hrrasa_spark.fields.label.field import Label
 

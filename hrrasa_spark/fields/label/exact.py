@@ -15,16 +15,8 @@ from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import (
-    Answers,
-    Assessment,
-    Columns,
-    Decision,
-    Field,
-    Input,
-    Packed,
-    WorkerModel,
-)
+from hrrasa_spark.fields.field import Field, WorkerModel
+from hrrasa_spark.fields.handover import Answers, Assessment, Columns, Decision, Input, Packed
 from hrrasa_spark.fields.label.block import Posterior, ValueBlock
 from hrrasa_spark.fields.label.model import Accuracies
 from hrrasa_spark.fields.voices import best_in_task
@@ -142,8 +134,12 @@ class Exact(Field):
     def assess(
         self, block: Any, details: Any, parameters: Parameters, decision: Decision, described: Columns
     ) -> Assessment:
+        accuracy = parameters.by_worker.get("accuracy", np.full(len(block.keys), 0.75))
+        # Even where a log has but one class, all of a task's workers may be wrong.
+        all_wrong = np.exp(np.bincount(block.task, np.log1p(-accuracy)[block.worker]))
         return Assessment(
-            {"expected_error": 1 - decision.columns["confidence"]}, 1 - described["probability"]
+            {"expected_error": np.maximum(1 - decision.columns["confidence"], all_wrong)},
+            1 - described["probability"],
         )
 
     def disagreements(self, values: pa.Array, group: Array) -> Array:

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Columns
+from hrrasa_spark.fields.handover import Columns
 from hrrasa_spark.fields.label.block import CLASS_BITS, FEW_CLASSES
 from hrrasa_spark.fields.label.classes import Classes
 from hrrasa_spark.fields.reliability import readable

@@ -14,7 +14,7 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.numbers import numbers, written
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import Answers, Packed, Parsed
+from hrrasa_spark.fields.handover import Answers, Packed, Parsed
 from hrrasa_spark.fields.label.exact import Exact
 
 # What people write around a number: a currency or a percent sign, brackets for a debit, a space after a sign.
@@ -75,4 +75,8 @@ class Number(Exact):
         texts = coded.dictionary
         for pattern, replacement in _TIDYING:
             texts = pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
-        return numbers(texts, self.decimal.replace("auto", "point"))[np.asarray(coded.indices)]
+        found = numbers(texts, self.decimal.replace("auto", "point"))
+        is_rounded = (np.abs(found) >= 2.0**53) & ~np.asarray(
+            pc.match_substring(texts, "e", ignore_case=True)
+        )
+        return np.where(is_rounded, np.inf, found)[np.asarray(coded.indices)]

@@ -16,20 +16,19 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import (
+from hrrasa_spark.fields.field import Field, WorkerModel
+from hrrasa_spark.fields.handover import (
     Answers,
     Assessed,
     Assessment,
     Columns,
     Decision,
     ErrorUnit,
-    Field,
     Input,
     Packed,
     Parsed,
     Reduce,
     Screening,
-    WorkerModel,
 )
 from hrrasa_spark.fields.rating import correlation
 from hrrasa_spark.fields.rating.block import RatingsBlock

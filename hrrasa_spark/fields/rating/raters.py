@@ -12,7 +12,7 @@ import pyarrow as pa
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Columns
+from hrrasa_spark.fields.handover import Columns
 from hrrasa_spark.fields.rating import shrinkage
 from hrrasa_spark.fields.rating.record import SUMS, from_record, to_record
 from hrrasa_spark.fields.rating.robust import Crowd

@@ -11,7 +11,7 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.cells import as_lists
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import Columns
+from hrrasa_spark.fields.handover import Columns
 
 SUMS = ("w", "wt", "wtt", "wx", "wxt", "freedom", "errors")
 

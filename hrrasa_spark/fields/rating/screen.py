@@ -12,7 +12,7 @@ from hrrasa_spark.core.arrays import Array, group_sums, ratio, weighted_quantile
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.field import Reduce, Screening
+from hrrasa_spark.fields.handover import Reduce, Screening
 from hrrasa_spark.fields.rating.correlation import MOMENTS, moments, pearson, rescaled
 from hrrasa_spark.fields.rating.scale import scale_of
 

@@ -20,7 +20,8 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.field import Answers, Columns, Decision, Packed, Parsed, WorkerModel
+from hrrasa_spark.fields.field import WorkerModel
+from hrrasa_spark.fields.handover import Answers, Columns, Decision, Packed, Parsed
 from hrrasa_spark.fields.label.classes import Classes, census, classes_of, hashes_of
 from hrrasa_spark.fields.label.exact import Exact, stats_of, weights_of
 from hrrasa_spark.fields.set.block import SetBlock

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hrrasa_spark.fields.field import Piece
+from hrrasa_spark.fields.handover import Piece
 from hrrasa_spark.fields.text.choice import TIE
 from hrrasa_spark.fields.text.words import split_with_spelling
 

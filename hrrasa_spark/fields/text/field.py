@@ -18,13 +18,13 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings, describe
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import TAUGHT, Parameters
-from hrrasa_spark.fields.field import (
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import (
     Answers,
     Assessment,
     Columns,
     Decision,
     ErrorUnit,
-    Field,
     Input,
     Packed,
     Parsed,
@@ -32,6 +32,7 @@ from hrrasa_spark.fields.field import (
 )
 from hrrasa_spark.fields.reliability import Reliability, entering
 from hrrasa_spark.fields.text import choice, closed_sets, expected_error, explanation, metrics
+from hrrasa_spark.fields.text.answers import packed_answers
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.choice import Wordings
 from hrrasa_spark.fields.text.distances import CodedTexts
@@ -39,22 +40,19 @@ from hrrasa_spark.fields.text.embeddings import (
     parse_embeddings,
     refuse_past,
     usual_size,
-    with_gold,
-    with_spelling,
 )
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
 from hrrasa_spark.fields.text.fusion.candidates import prepare_ballot
 from hrrasa_spark.fields.text.fusion.fuse import Fusion
-from hrrasa_spark.fields.text.fusion.style import Style, evidence_of_style
+from hrrasa_spark.fields.text.fusion.lessons import evidence_of_style, style_of
+from hrrasa_spark.fields.text.fusion.style import Style
 from hrrasa_spark.fields.text.fusion.vote import Ballot
 from hrrasa_spark.fields.text.nltk_scores import NAMED
-from hrrasa_spark.fields.text.packing import BlockSettings, pack
+from hrrasa_spark.fields.text.packing import BlockSettings
 from hrrasa_spark.fields.text.similarity import pair_gleu
 from hrrasa_spark.fields.text.vectors import DENSE_TYPE, SPARSE_TYPE, DenseVectors, Vectors
 from hrrasa_spark.fields.text.words import split_words
 from hrrasa_spark.fields.voices import best_in_task, gold_trust
-
-_BLANK = "\ue000"  # what an empty answer is compared as, so that two of them agree
 
 
 @dataclass(frozen=True)
@@ -213,30 +211,10 @@ class Text(Field):
         return passes | np.asarray(expected[self.role].is_null())
 
     def pack(self, answers: Answers) -> Packed:
-        # In this order equal texts are neighbours, and the first of a tie is the least.
-        typed = pc.fill_null(cells.as_text(answers.table[self.role]), "")
-        if self.has_blanks:
-            typed = pc.if_else(is_blank(typed), "", typed)
-        by = {"task": answers.task, "text": typed, "worker": cells.as_text(answers.table["worker"])}
-        order = np.asarray(pc.sort_indices(pa.table(by), [(name, "ascending") for name in by]), np.int64)
-        typed = texts = cells.whole(typed.take(order))
-        if self.has_blanks:
-            texts = pc.if_else(pc.equal(typed, ""), _BLANK, typed)
-        task, gold = answers.task, answers.gold
-        embeddings = None if answers.values is None else DenseVectors(answers.values, answers.at[order])
-        shares, is_bare = answers.fit_shares(order), None
-        if gold is not None:
-            task = np.append(task, gold["number"])
-            texts = pa.concat_arrays([texts, cells.whole(gold[self.role])])
-            embeddings = embeddings and with_gold(embeddings, gold)
-        if embeddings and answers.novelty and answers.novelty.is_earlier.any():
-            # A result keeps no embeddings, so a rejoined task is compared by spelling, off the record.
-            is_bare = (np.bincount(answers.task, answers.novelty.is_earlier) > 0)[task]
-            embeddings = with_spelling(embeddings, is_bare, texts, self.packing.clean, self.keeps_vectors)
-            shares = answers.novelty.fit[order] * ~is_bare[: len(order)]
-        packed = pack(task, answers.task_keys, answers.keys[order], texts, embeddings, self.packing)
-
-        block, agreement = replace(packed.block, novelty=shares), packed.gold_agreement
+        typed, order, packed, is_bare = packed_answers(
+            answers, self.role, self.packing, self.has_blanks, self.keeps_vectors
+        )
+        block, agreement, gold = packed.block, packed.gold_agreement, answers.gold
         sums = block.evidence(block.fitted[block.task])
         if gold is not None:
             sums |= answers.gold_sums(block, agreement, best_in_task(agreement, block.task), order)
@@ -244,13 +222,10 @@ class Text(Field):
         stats = block.tally(totals | expected_error.gap_sums(block, packed.coded), **sums)
         if self.fusion and self.packing.clean:
             stats.totals.update(
-                evidence_of_style(
-                    typed, answers.task, answers.gold and (answers.gold["number"], answers.gold[self.role])
-                )
+                evidence_of_style(typed, answers.task, gold and (gold["number"], gold[self.role]))
             )
         if isinstance(packed.vectors, DenseVectors):
-            norms = block.norms[block.variant]
-            norms = norms if is_bare is None else norms[~is_bare[: len(order)]]
+            norms = block.norms[block.variant[~is_bare]]
             stats.totals.update({"lengths": np.sqrt(norms).sum(), "vectors": len(norms)})
             if self.packing.encode:
                 stats.totals["size", packed.vectors.rows.shape[1]] = len(norms)
@@ -262,7 +237,7 @@ class Text(Field):
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> Reliability:
         crowd: dict[str, Any] = {"usual gap": expected_error.usual_gap(today.totals)}
         if self.fusion:
-            crowd[TAUGHT] = Style.of(today, self.fusion.language)
+            crowd[TAUGHT] = style_of(today, self.fusion.language)
         if not self.is_defended:
             return Reliability(today, earlier, settings, **crowd)
         trust = gold_trust(today["gold score"], today["gold best"])

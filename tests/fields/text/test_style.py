@@ -87,3 +87,18 @@ def test_a_gold_task_does_not_teach_its_own_unaided_result():
         "ask mister cole now",
         "ask mr cole now",
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "see https://x.com/Mr/3?a=1 or #1 now",
+        "call 555 0142 now",
+        "one hundred and forty dogs",
+        "at nine thirty",
+    ],
+)
+def test_addresses_codes_and_parts_of_longer_numbers_stay(text):
+    spelt = [("mr fox had 3 dogs", "mister fox had three dogs")]
+    digits = [("he had nine dogs", "he had 9 dogs"), ("all thirty came", "all 30 came")]
+    assert {delivered(text, SPOKEN + each, language="en") for each in (spelt, digits)} == {text}
