@@ -13,7 +13,7 @@ from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.text.fitted import fitted
 from hrrasa_spark.fields.text.fusion import revision
 from hrrasa_spark.fields.text.fusion.edits import Draft, edits_of
-from hrrasa_spark.fields.text.fusion.language_model import check_installed, language_model
+from hrrasa_spark.fields.text.fusion.language_model import check_model, language_model
 from hrrasa_spark.fields.text.fusion.lexicon import check_language, lexicon
 from hrrasa_spark.fields.text.fusion.style import Style
 from hrrasa_spark.fields.text.fusion.vote import Ballot, Constants
@@ -41,7 +41,7 @@ class Fusion:
 
     def check(self) -> None:
         if self.model:
-            check_installed()
+            check_model(self.model)
         if self.language:
             check_language(self.language)
 

@@ -7,6 +7,7 @@ out as one sequence in which a token attends only to its ancestors, and what the
 import importlib.util
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -22,11 +23,26 @@ _LOGITS_AT_ONCE = 16  # rows, each as long as the vocabulary, so that they stay 
 _REPORT_SECONDS = 15
 
 
-def check_installed() -> None:
+def check_model(name: str) -> None:
+    """Before any work is done, and without loading its weights."""
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise SetupError(
             "A model needs the extra [models]: run `pip install '.[models]'` in the project's folder."
         )
+    from transformers import AutoConfig
+
+    with _loading(name):
+        AutoConfig.from_pretrained(name)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise SettingsError(
+            f"Cannot load the language model {name!r}: {str(error).splitlines()[0]}"
+        ) from error
 
 
 class _Tree:
@@ -61,18 +77,14 @@ class LanguageModel:
         from transformers.utils import logging
 
         logging.disable_progress_bar()
-        try:
+        with _loading(name):
             self._tokenizer = AutoTokenizer.from_pretrained(name)
             model = AutoModelForCausalLM.from_pretrained(name)
-        except (OSError, ValueError) as error:
-            raise SettingsError(
-                f"Cannot load the language model {name!r}: {str(error).splitlines()[0]}"
-            ) from error
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         is_quick = (
             torch.cuda.is_bf16_supported()
             if self._device == "cuda"
-            else torch.cpu._is_avx512_bf16_supported()
+            else getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # torch has no public test
         )
         self._type = torch.bfloat16 if is_quick else torch.float32
         self._model: Any = model.to(self._device, self._type).eval()
