@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hrrasa_spark.core import cells
+from hrrasa_spark.core import cells, limits
 from hrrasa_spark.core.arrays import Array, ranges, ratio, run_heads, run_lengths
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.fields.field import Field
@@ -60,6 +61,8 @@ class SharedTasks:
         own, theirs, across, variety = np.zeros((4, count))
         for field, role in ((one, each) for one in fields for each in one.names):
             values = cells.whole(field.known(role, self.rows[role])[0])
+            if cells.is_text(values.type):
+                values = pc.utf8_slice_codeunits(values, 0, limits.COMPARED_CHARACTERS)
             own += _likeness(field, values, today, today)
             theirs += _likeness(field, values, earlier, earlier)
             across += _likeness(field, values, today, earlier)

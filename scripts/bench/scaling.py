@@ -18,7 +18,7 @@ def event_conf(folder: Path) -> dict[str, str]:
 
 
 def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
-    """The jobs that collect are the census, the first round, the rings, the other rounds and the sums."""
+    """The jobs that collect: the census, round one, the rings, the other rounds, the sums, the tables."""
     newest = max(folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime)
     jobs: dict[int, Counter[str]] = defaultdict(Counter)
     job_of_stage: dict[int, int] = {}
@@ -51,7 +51,8 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
                 for block in metrics["Updated Blocks"]
                 if block["Block ID"].startswith("rdd")
             )
-    census, *passes, _ = (jobs[job] for job in collecting)
+    written = sum(bool(rows) for name, rows in manifest["tables"].items() if name != "workers")
+    census, *passes, _ = (jobs[job] for job in collecting[:-written])
     rounds = passes[1 - manifest["rounds"] :]
     answers, workers = manifest["counts"]["answers_read"], manifest["counts"]["workers"]
     first = sum(each["milliseconds"] for each in passes[: -len(rounds)])
@@ -62,7 +63,7 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
         "rows scanned, for each answer": f"{total['scanned'] / answers:.3f}",
         "rows shuffled, for each answer": f"{total['shuffled'] / answers:.3f}",
         "bytes shuffled, for each answer": f"{census['shuffled bytes'] / answers:.0f}",
-        "bytes cached, for each answer": f"{total['cached'] / answers:.0f}",
+        "bytes cached or spilt, for each answer": f"{total['cached'] / answers:.0f}",
         "bytes to the driver in a round, for each worker": f"{rounds[-1]['to the driver'] / workers:.0f}",
         "read, shuffle and pack": f"{census['milliseconds'] / 1000:.1f} s",
         "the first round, and rings": f"{first / 1000:.1f} s",

@@ -59,3 +59,8 @@ def test_a_large_log_is_sampled_in_the_same_way_however_it_is_cut(monkeypatch):
 def test_with_nothing_to_compare_alpha_is_unknown():
     for log in (log_of(("t", "a", "x"), ("u", "a", "y")), log_of(*((t, w, "x") for t in "tu" for w in "ab"))):
         assert "α unknown" in repr(aggregate(log))
+
+
+def test_long_texts_are_compared_by_their_openings():
+    rows = [(task, worker, f"{task} " * 1_000 + f"{worker} " * 3_000) for task in "tuv" for worker in "ab"]
+    assert aggregate(log_of(*rows)).manifest["agreement"]["output"]["value"] == 1

@@ -11,6 +11,7 @@ from hrrasa_spark.core.arrays import Array, offsets_of, ranges
 from hrrasa_spark.fields.text.words import Words
 
 _PARTNERS = 10  # with which a text is compared, in a group of more
+_USUAL_EDITS = 64  # at which RapidFuzz starts its band, so that long texts cost by how much they differ
 _SURROGATES = 0xD800, 0x800  # the first of the code points that are no characters, and how many there are
 
 
@@ -33,7 +34,10 @@ class CodedTexts:
         if len(differ):
             strings = self.strings()
             edits[differ] = process.cpdist(
-                strings[given[differ]], strings[true[differ]], scorer=Levenshtein.distance
+                strings[given[differ]],
+                strings[true[differ]],
+                scorer=Levenshtein.distance,
+                score_hint=_USUAL_EDITS,
             )
         return edits / np.maximum(self.lengths[true], 1)
 

@@ -325,7 +325,8 @@ class Text(Field):
         return Assessment({"expected_error": expected}, np.maximum(distances, shared))
 
     def disagreements(self, values: pa.Array, group: Array) -> Array:
-        return CodedTexts.of(split_words(values, self.packing.clean)).disagreements(group)
+        opening = pc.utf8_slice_codeunits(values, 0, limits.COMPARED_CHARACTERS)
+        return CodedTexts.of(split_words(opening, self.packing.clean)).disagreements(group)
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return metrics.word_errors(given, true)
