@@ -127,3 +127,12 @@ def test_labels_beat_a_vote_and_dawid_skene(data):
     assert ours.mean() > classic.mean() + 1
     assert (ours > vote - 1).all()
     assert gap.mean() < 6
+
+
+def test_gold_does_not_silence_the_middling_workers_of_a_hard_job(data):
+    log, truth = (pd.read_csv(data / f"labels/web{suffix}.csv") for suffix in ("", "_truth"))
+    without, with_gold = (
+        evaluate(aggregate(log, gold=gold), truth).scores["label"]["accuracy"]
+        for gold in (None, truth.sample(100, random_state=0))
+    )
+    assert with_gold > without

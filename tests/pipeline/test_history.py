@@ -104,7 +104,7 @@ def test_gold_records_add_up_and_count_each_answer_once(tmp_path):
 
 @pytest.mark.parametrize("threshold", ["auto", 0.4])
 def test_a_removal_for_low_correlation_is_judged_on_all_the_evidence_so_far(tmp_path, threshold):
-    def day(number, tasks, is_careless):
+    def day(number, tasks, is_careless, **settings):
         random = np.random.default_rng(number)
         values = random.normal(50, 10, (tasks, 1)) + random.normal(0, 3, (tasks, 6))
         if is_careless:
@@ -115,11 +115,13 @@ def test_a_removal_for_low_correlation_is_judged_on_all_the_evidence_so_far(tmp_
             ratings="joy",
             min_correlation=threshold,
             history=tmp_path / str(number - 1) if number else None,
+            **settings,
         )
-        result.write(tmp_path / str(number))
+        result.write(tmp_path / str(number), overwrite=True)
         return column(result.workers, "reason", "worker")[0]
 
     assert [day(0, 80, True), day(1, 3, False), day(2, 200, False)] == ["low_correlation"] * 2 + [None]
+    assert day(1, 3, False, reinstated="0") is None
 
 
 def test_a_history_in_another_unit_is_refused(tmp_path):
