@@ -12,6 +12,7 @@ from typing import Any
 
 import hrrasa_spark
 from hrrasa_spark.cli.engine import session_for, spark_needs
+from hrrasa_spark.cli.output import show
 from hrrasa_spark.core import parsers
 from hrrasa_spark.core.errors import BatchFailedError, InputError, ResultError, SettingsError
 from hrrasa_spark.core.settings import Settings, read_config, refuse_unknown
@@ -61,7 +62,7 @@ def aggregate(given: dict[str, Any]) -> str:
                 lines.append(f"Saved     {', '.join(result.save_as_tables(job.save_as, job.overwrite))}")
     outcome = "\n".join([*lines, f"Took      {time.monotonic() - started:.1f} s"])
     if (verdict := result.manifest["verdict"]) and not verdict["passed"]:
-        print(outcome, flush=True)
+        show(outcome)
         raise BatchFailedError(f"The result is written, and does not pass: {'; '.join(verdict['faults'])}.")
     return outcome
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from hrrasa_spark.cli.output import show
 from hrrasa_spark.cli.parser import make_parser
 from hrrasa_spark.cli.progress import showing_progress
 from hrrasa_spark.core.errors import BatchFailedError, HrrasaError, SettingsError
@@ -23,11 +24,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         with showing_progress(given.pop("quiet", False)):
             outcome = given.pop("run")(given)
         if outcome:
-            print(outcome, flush=True)
+            show(outcome)
     except KeyboardInterrupt:
         _fail("Interrupted.", 130)
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
         cause = str(error) if isinstance(error, HrrasaError | OSError) else cause_of(error)
         if cause is None or {"DATABRICKS_RUNTIME_VERSION", "HRRASA_SPARK_DEBUG"} & set(os.environ):
