@@ -13,7 +13,11 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array
 
-_CODE = re.compile(r"\S*(?:\w[/=_@]\w|://|www\.|#\w)\S*|\d+(?: \d+)+")
+_CODE_MARK = r"\w[/=_@]\w|://|www\.|#\w"
+_HAS_CODE = rf"{_CODE_MARK}|\d \d"
+_MARKED = rf"\S*(?:{_CODE_MARK})\S*"
+# A match starts only where a word or a number does, or a long one would cost its length squared.
+_CODE = re.compile(rf"(?<!\S){_MARKED}|(?<!\d)\d+(?: \d+)+(?:{_MARKED})?")
 _HELD = "\ue001"
 _NUMERAL = re.compile(
     r"(?<![\w.,:/$€£-])([1-9]\d{0,5}|[1-9]\d{0,2}(?:,\d{3})+)(st|nd|rd|th)?(?![\w%/-]|[.,:]\d)"
@@ -37,9 +41,9 @@ class Style:
 
     def applied(self, texts: pa.Array) -> pa.Array:
         """Addresses and codes are held out of the way, and put back as they were."""
-        has_codes = pc.match_substring_regex(texts, _CODE.pattern).fill_null(False)
+        has_codes = pc.match_substring_regex(texts, _HAS_CODE).fill_null(False)
         codes = [iter(_CODE.findall(text)) for text in texts.filter(has_codes).to_pylist()]
-        styled = self._styled(_changed(texts, _CODE.pattern, partial(_CODE.sub, _HELD)))
+        styled = self._styled(_changed(texts, _HAS_CODE, partial(_CODE.sub, _HELD)))
         restored = [
             re.sub(_HELD, lambda _, own=own: next(own, _HELD), text)  # type: ignore[misc]
             for text, own in zip(styled.filter(has_codes).to_pylist(), codes, strict=True)
