@@ -22,9 +22,8 @@ _FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
 _SHEET_ROWS = 2**20 - 1
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 10**15  # Excel rounds a longer number
-_UNWRITABLE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
-)  # as XML, or read as an escape
+# What XML cannot hold, or Excel would read as an escape.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def check_target(path: str, overwrite: bool, rows: int = 0) -> None:

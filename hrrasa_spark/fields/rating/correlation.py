@@ -25,11 +25,12 @@ def moments(x: Array, y: Array) -> dict[str, Array]:
 
 
 def rescaled(sums: Mapping[str, Array], shift: Array, factor: Array) -> dict[str, Array]:
-    """The moments as they would be if every x and y were shift + factor × itself."""
+    """The given moments as they would be if every x and y were shift + factor × itself."""
     n, x, y = sums["n"], factor * sums["x"], factor * sums["y"]
     products = {
         name: factor**2 * sums[name] + shift * (a + b) + shift**2 * n
         for name, a, b in (("xx", x, x), ("yy", y, y), ("xy", x, y))
+        if name in sums
     }
     return {"n": n, "x": x + shift * n, "y": y + shift * n} | products
 

@@ -12,8 +12,10 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.cells import as_lists
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.handover import Columns
+from hrrasa_spark.fields.rating.correlation import rescaled
 
 SUMS = ("w", "wt", "wtt", "wx", "wxt", "freedom", "errors")
+_MOMENTS = {"w": "n", "wx": "x", "wt": "y", "wtt": "yy", "wxt": "xy"}
 
 Sums = dict[str, Array]
 
@@ -45,11 +47,6 @@ def from_record(earlier: Tally, names: Sequence[str], centre: Array, unit: Array
 
 def _rescaled(sums: Sums, shift: Array, factor: Array) -> Sums:
     """The sums as they would be if every rating and truth v were shift + factor × v."""
-    w, wt, wx = sums["w"], factor * sums["wt"], factor * sums["wx"]
-    return sums | {
-        "wt": wt + shift * w,
-        "wx": wx + shift * w,
-        "wtt": factor**2 * sums["wtt"] + 2 * shift * wt + shift**2 * w,
-        "wxt": factor**2 * sums["wxt"] + shift * (wt + wx) + shift**2 * w,
-        "errors": factor**2 * sums["errors"],
-    }
+    moments = rescaled({moment: sums[name] for name, moment in _MOMENTS.items()}, shift, factor)
+    errors = {"errors": factor**2 * sums["errors"]}
+    return sums | {name: moments[moment] for name, moment in _MOMENTS.items()} | errors

@@ -321,7 +321,7 @@ class Text(Field):
         if block.voices:
             expected[block.voices.is_pasted[winners]] = 1
         # An answer like the chosen one has its errors too.
-        shared = (expected * (block.truth < 0))[block.task]
+        shared = (expected * ~block.is_gold)[block.task]
         return Assessment({"expected_error": expected}, np.maximum(distances, shared))
 
     def disagreements(self, values: pa.Array, group: Array) -> Array:
