@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core.errors import InputError
 
-Frame = Any  # rows: an Arrow table in-process, a DataFrame on Spark
+Frame = Any  # rows: an Arrow table or a `Stream` in-process, a DataFrame on Spark
 Part = dict[str, Any]  # what a stage keeps of one batch of whole tasks, by name
 
 BATCH_ROWS = 40_000

@@ -1,18 +1,18 @@
 """Opening a log, whatever it comes as and whichever engine is to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from hrrasa_spark.core import progress
 from hrrasa_spark.core.errors import SetupError
 from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
+from hrrasa_spark.engines.stream import Stream
 from hrrasa_spark.fields.handover import Input
 from hrrasa_spark.readers.columns import ColumnRequest
 from hrrasa_spark.readers.files import LogFile
@@ -21,7 +21,13 @@ from hrrasa_spark.readers.footprint import memory_shortfall
 from hrrasa_spark.readers.frames import read_frame
 from hrrasa_spark.readers.inspection import common_schema
 from hrrasa_spark.readers.log import Log, as_names, find_files, inspect_all, named, read_on_driver
+from hrrasa_spark.readers.mapping import ColumnMapping
 from hrrasa_spark.readers.source import Source
+
+if TYPE_CHECKING:
+    from hrrasa_spark.readers.where.condition import Condition
+
+_READ_WHOLE_BYTES = 100 * 2**20
 
 
 def open_log(data: Any, request: ColumnRequest, engine: Engine) -> Log:
@@ -59,17 +65,49 @@ def _open(data: Any, request: ColumnRequest, engine: Engine) -> Log:
     if condition:
         condition.check({name for source in sources for name in source.columns.names})
 
-    def read(piece: Source) -> list[pa.Table]:
-        tables = read_on_driver([piece], carried.added_to(schema), None, carried.names)
-        return [carried.filtered(table, condition) if condition else table for table in tables]
-
-    pieces = [
-        piece for source in sources for piece in (source.pieces() if source.kind == "parquet" else [source])
-    ]
-    tables = chain.from_iterable(progress.counted(side_by_side(read, pieces, cores()), len(pieces)))
     return Log(
-        pa.concat_tables([schema.empty_table(), *tables]),
+        _stream(sources, schema, carried, condition),
         [source.mapping for source in sources],
         named(files),
         is_typed=all(source.kind == "parquet" for source in sources),
     )
+
+
+def _stream(
+    sources: Sequence[Source], schema: pa.Schema, carried: Carried, condition: "Condition | None"
+) -> Stream:
+    def rows(piece: Source) -> Iterator[pa.Table]:
+        for table in read_on_driver([piece], carried.added_to(schema), None, carried.names):
+            yield _with_coded_source(carried.filtered(table, condition) if condition else table)
+
+    def tasks(piece: Source) -> Iterator[pa.Table]:
+        alone = replace(piece, mapping=ColumnMapping({"task": piece.mapping.columns["task"]}))
+        return read_on_driver([alone], pa.schema([schema.field("task")]), None)
+
+    has_task_column = not condition and all(
+        each.kind == "parquet" and each.mapping.is_plain for each in sources
+    )
+    return Stream(
+        _with_coded_source(schema.empty_table()).schema,
+        partial(_read_ahead, rows, sources),
+        partial(_read_ahead, tasks, sources) if has_task_column else None,
+    )
+
+
+def _read_ahead(
+    read: Callable[[Source], Iterator[pa.Table]], sources: Sequence[Source]
+) -> Iterator[pa.Table]:
+    """Small pieces are read side by side. A large one is left to be read as it is used."""
+
+    def begun(piece: Source) -> Iterable[pa.Table]:
+        return list(read(piece)) if piece.file.size * piece.share < _READ_WHOLE_BYTES else read(piece)
+
+    pieces = [
+        each for source in sources for each in (source.pieces() if source.kind == "parquet" else [source])
+    ]
+    return chain.from_iterable(side_by_side(begun, pieces, cores()))
+
+
+def _with_coded_source(rows: pa.Table) -> pa.Table:
+    """Its file's path would be much of a row."""
+    return rows.set_column(rows.column_names.index("source"), "source", rows["source"].dictionary_encode())

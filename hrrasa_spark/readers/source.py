@@ -43,6 +43,7 @@ class Source:
     mapping: ColumnMapping = field(default_factory=lambda: ColumnMapping({}))
     spans: tuple[tuple[int, int], ...] = ()  # the ways in which the file can be cut, if it can
     span: tuple[int, int] | None = None  # Parquet's row groups, or the bytes in which JSON lines start
+    share: float = 1.0  # roughly how much of the file that is
     has_nanoseconds: bool = False  # which Spark's Parquet reader refuses
     is_unpacked: bool = False  # whether the stream that it is given has been gunzipped
 
@@ -53,7 +54,9 @@ class Source:
 
     def pieces(self) -> list["Source"]:
         """Parts of the file that can be read side by side."""
-        return [replace(self, spans=(), span=span) for span in self.spans] or [self]
+        return [replace(self, spans=(), span=span, share=1 / len(self.spans)) for span in self.spans] or [
+            self
+        ]
 
     def read(self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]) -> Iterator[pa.Table]:
         """The file's answers in `schema`, with a `fault` in place of each row that cannot be read."""

@@ -1,0 +1,117 @@
+"""The in-process shuffle: from a stream's pieces to batches of whole tasks.
+
+The task column is read first, and shows the row at which each task is whole. A batch leaves as soon as its
+tasks are, so a log whose tasks keep roughly together is never all in memory. One that is shuffled is, once.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hrrasa_spark.core import cells, embedding_bytes, progress
+from hrrasa_spark.core.arrays import Array, run_heads, run_lengths, slices
+from hrrasa_spark.core.errors import InputError
+from hrrasa_spark.engines import engine
+from hrrasa_spark.engines.stream import Stream
+
+# Fewer batches make quicker rounds, but memory for a much larger one comes fresh from the system each time.
+_BATCH_BYTES = 30 * 2**20
+
+
+class _Waiting(NamedTuple):
+    """What is left of one piece, in order of task."""
+
+    rows: pa.Table
+    task: Array
+    pinned: int  # how many rows' memory it keeps alive
+
+
+def batches(stream: Stream, threads: int) -> Iterator[Callable[[], pa.Table]]:
+    """For each batch, a function that gathers its rows."""
+    ids = stream.tasks()
+    if not len(ids):
+        return
+    task, ends = _numbered(ids, len(ids) if stream.is_held else engine.BATCH_ROWS)
+    most_rows = max(engine.BATCH_ROWS, -(-len(ids) // threads))
+    cost, waiting, read, sent = np.zeros(len(ends)), list[_Waiting](), 0, 0
+    for rows in filter(len, stream.pieces()):
+        _refuse_changed(rows["task"], ids[read : read + len(rows)])
+        own, read = task[read : read + len(rows)], read + len(rows)
+        size = rows.nbytes
+        waiting.append(_Waiting(*_in_order(_movable(rows), own), len(rows)))
+        heads = run_heads(waiting[-1].task)
+        fitting = min(engine.batch_rows(len(rows), size), 1 + _BATCH_BYTES * len(rows) // size, most_rows)
+        cost[waiting[-1].task[heads]] += run_lengths(heads) / fitting
+        del rows
+
+        whole = np.searchsorted(ends, read)
+        full = [sent + some.stop for some in slices(cost[sent:whole], 1 - 1e-9)]
+        for sent in full if read == len(ids) else full[:-1]:
+            yield partial(_gathered, _taken(waiting, sent))
+            progress.advance(sent, len(ends))
+    _refuse_changed(ids[:0], ids[read:])
+
+
+def _numbered(ids: pa.ChunkedArray, stretch: int) -> tuple[Array, Array]:
+    """Each row's task, and by task the row after which it and all before it are whole.
+
+    Tasks go by the stretch of rows in which they end, so a late answer holds up no others. Within a
+    stretch they keep the log's order.
+    """
+    code = cells.codes(ids.cast(pa.large_string()) if ids.type == pa.string() else ids)
+    last = np.zeros(code.max() + 1, np.int64)
+    last[code] = np.arange(len(code))
+    order = np.argsort(last // stretch, kind="stable")
+    number = np.empty(len(order), np.int32)
+    number[order] = np.arange(len(order))
+    return number[code], np.maximum.accumulate(last[order])
+
+
+def _refuse_changed(ids: pa.ChunkedArray, expected: pa.ChunkedArray) -> None:
+    if not (ids.equals(expected) or cells.as_text(ids).equals(cells.as_text(expected))):  # NaN is not itself
+        raise InputError("The log's files changed while they were being read. Run the job again.")
+
+
+def _movable(rows: pa.Table) -> pa.Table:
+    if "embedding" not in rows.column_names or not cells.is_vector(rows["embedding"].type):
+        return rows
+    packed = embedding_bytes.packed(cells.whole(rows["embedding"]), pa.large_binary())
+    return rows.set_column(rows.column_names.index("embedding"), "embedding", packed)
+
+
+def _in_order(rows: pa.Table, task: Array) -> tuple[pa.Table, Array]:
+    if (task[1:] >= task[:-1]).all():
+        return rows, task
+    order = np.sort(task.astype(np.int64) << 32 | np.arange(len(task))) & (2**32 - 1)  # a stable argsort
+    return rows.take(order), task[order]
+
+
+def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
+    """Take the tasks before `stop` out of `waiting`. A few late rows are copied, to free their piece."""
+    taken, left = [], []
+    for each in waiting:
+        rows, task, pinned = each
+        if task[0] >= stop:
+            left.append(each)
+            continue
+        cut = int(np.searchsorted(task, np.int32(stop)))
+        taken.append(_Waiting(rows[:cut], task[:cut], pinned))
+        if (rest := len(task) - cut) > pinned // 8:
+            left.append(_Waiting(rows[cut:], task[cut:], pinned))
+        elif rest:
+            left.append(_Waiting(rows.take(np.arange(cut, len(task))), task[cut:], rest))
+    waiting[:] = left
+    return taken
+
+
+def _gathered(taken: list[_Waiting]) -> pa.Table:
+    """`taken` is emptied, so that its pieces are not kept while the batch is worked on."""
+    rows, task = (
+        pa.concat_tables([each.rows for each in taken]),
+        np.concatenate([each.task for each in taken]),
+    )
+    taken.clear()
+    return _in_order(rows, task)[0]
