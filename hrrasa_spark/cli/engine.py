@@ -44,11 +44,8 @@ def session_for(
     """The session to run on, or None for in-process. The slow `modules` are imported while a JVM starts."""
     why = _why_spark(engine, needs, inputs)
     if why is None:
-        import pyarrow as pa
-
         progress.step("Running in-process")
         keep_freed_memory()
-        pa.set_memory_pool(pa.system_memory_pool())  # its own holds half as much again as it is asked for
         yield None
         return
     if not session.is_installed():

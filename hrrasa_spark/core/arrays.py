@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 Array = npt.NDArray[Any]
@@ -78,6 +80,10 @@ def find(sorted_keys: Array, keys: Array) -> Array:
     """The position of each key among `sorted_keys`, or -1."""
     if not len(sorted_keys):
         return np.full(len(keys), -1)
+    if (
+        len(keys) > max(len(sorted_keys) // 4, 500) and keys.ndim == 1
+    ):  # a hash table then repays its building
+        return np.asarray(pc.index_in(keys, pa.array(sorted_keys)).fill_null(-1), np.int64)
     at = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[at] == keys, at, -1)
 

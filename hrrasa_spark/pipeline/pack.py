@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import Array, run_heads
+from hrrasa_spark.core.arrays import Array, numbered, run_heads
 from hrrasa_spark.core.reasons import DAMAGE, LABELS, Reason
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.engines.engine import Part
@@ -165,7 +165,9 @@ def _kept(batch: Batch) -> dict[str, pa.Array]:
 def _counts(batch: Batch, rows: BatchRows) -> Tally:
     """Every worker with their id and their number of answers, and the batch's totals."""
     named = np.flatnonzero(batch.has_worker)
-    keys, first, worker = np.unique(batch.keys[named], return_index=True, return_inverse=True)
+    keys, worker = numbered(batch.keys[named])
+    one_row = np.empty(len(keys), np.int64)
+    one_row[worker] = named
     totals: Counter[Any] = Counter({"tasks": len(rows.tasks), "checkpoints": batch.checkpoints})
     overlap = np.bincount(rows.task, minlength=len(rows.tasks))
     is_open = True if rows.gold is None else np.asarray(rows.gold["number"].is_null())
@@ -189,7 +191,7 @@ def _counts(batch: Batch, rows: BatchRows) -> Tally:
     for role in {"note", "section"} & set(batch.rows.column_names):
         totals.update((role, each) for each in batch.rows[role].drop_null().unique().to_pylist())
     sums = {"n_answers": np.bincount(worker, (is_used & batch.is_today)[named])}
-    return Tally(keys, sums, totals, cells.whole(batch.rows["worker"].take(named[first])))
+    return Tally(keys, sums, totals, cells.whole(batch.rows["worker"].take(one_row)))
 
 
 def _rejected(fields: Sequence[Field], batch: Batch) -> pa.Table:

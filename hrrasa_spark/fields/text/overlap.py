@@ -6,22 +6,21 @@ together, and the rest is matrix products.
 """
 
 import numpy as np
-from scipy import sparse
 
 from hrrasa_spark.core.arrays import (
     MIXER,
     Array,
-    offsets_of,
     owners,
     ranges,
     ratio,
     run_heads,
     run_lengths,
+    slices,
 )
 from hrrasa_spark.fields.text.words import Words
 
 _LONGEST_NGRAM = 4
-_DENSE_CELLS = 2**21  # how much of the features × texts matrix is dense at a time
+_DENSE_CELLS = 2**18  # how much of the features × texts matrix is dense at a time
 
 
 class Keys:
@@ -41,34 +40,40 @@ class Keys:
     def gram(self, keys: Array, counts: Array) -> Array:
         """XᵀX for each task (T × m × m), where a feature's row of X sums `counts[item]` over its keys.
 
-        `keys` is sorted and `counts` is items × m. Each task's rows are padded to whole tiles of one
-        height, so that one batched product serves tasks with any number of features.
+        `keys` is sorted and `counts` is items × m, of an unsigned type that holds any such sum. Several
+        counts are then added at once, side by side in a uint64, and a row is a difference of running sums.
+        Each task's rows are padded to whole tiles of one height, so that one batched product serves tasks
+        with any number of features.
         """
-        m = counts.shape[1]
-        height = max(64, 4 * m)
-        starts = np.flatnonzero(run_heads(keys >> self.item_bits))
-        first_keys = np.arange(self.tasks, dtype=np.uint64) << self.task_shift
-        rows = np.diff(np.searchsorted(keys[starts], first_keys), append=len(starts))
-        tiles = -(-rows // height)
+        m, gram = counts.shape[1], np.zeros((self.tasks, counts.shape[1], counts.shape[1]))
+        lanes = np.zeros((len(counts), -(-m // 4) * 4), counts.dtype)
+        lanes[:, :m] = counts
+        starts = np.append(np.flatnonzero(run_heads(keys >> self.item_bits)), len(keys))
+        first_keys = np.searchsorted(keys, np.arange(self.tasks, dtype=np.uint64) << self.task_shift)
+        first_rows = np.searchsorted(starts, np.append(first_keys, len(keys)))
+        usual = len(starts) / self.tasks
+        height = int(min(max(np.sqrt(32 * usual), 4 * m), 2 * usual)) + 1
+        tiles = -(-np.diff(first_rows) // height)
         tile_task = owners(tiles)
-        row_sizes = np.zeros(len(tile_task) * height, np.int64)
-        row_sizes[ranges(offsets_of(tiles)[:-1] * height, rows)] = np.diff(starts, append=len(keys))
-        pointers = offsets_of(row_sizes)
-        items = (keys & self.item_mask).astype(np.int32)
+        tile_rows = first_rows[tile_task] + height * ranges(0, tiles)
 
-        gram = np.zeros((self.tasks, m, m))
-        step = max(1, _DENSE_CELLS // (height * m))
-        for tile in range(0, len(tile_task), step):
-            window = pointers[tile * height : (tile + step) * height + 1]
-            chosen = items[window[0] : window[-1]]
-            features = sparse.csr_matrix(
-                (np.ones(len(chosen), counts.dtype), chosen, (window - window[0]).astype(np.int32)),
-                shape=(len(window) - 1, len(counts)),
+        for some in slices(np.full(len(tile_task), height * m), _DENSE_CELLS):
+            task = tile_task[some]
+            rows = np.minimum(tile_rows[some, None] + np.arange(1, height + 1), first_rows[task + 1, None])
+            low = starts[tile_rows[some.start]]
+            ends = starts.take(rows.ravel()) - low
+            items = (keys[low : low + ends[-1]] & self.item_mask).view(np.int64)
+            running = lanes.view(np.uint64).take(items, axis=0).cumsum(axis=0).take(ends - 1, axis=0)
+            running[1:] -= running[:-1].copy()
+            x = (
+                running.view(counts.dtype)
+                .astype(np.result_type(counts, np.float32))
+                .reshape(len(task), height, -1)
             )
-            x = (features @ counts).reshape(-1, height, m)
-            task = tile_task[tile : tile + step]
             heads = np.flatnonzero(run_heads(task))
-            gram[task[heads]] += np.add.reduceat(x.transpose(0, 2, 1) @ x, heads, dtype=np.float64)
+            gram[task[heads]] += np.add.reduceat(
+                (x.transpose(0, 2, 1) @ x)[:, :m, :m], heads, dtype=np.float64
+            )
         return gram
 
 
@@ -88,7 +93,7 @@ def gleu(words: Words, stack: Array) -> Array:
     copies = keys[again]
     copy_number = ranges(1, run_lengths(run_heads(copies))).astype(np.uint64)
     copies ^= (copy_number * MIXER) & layout.feature_mask
-    identity = np.eye(m, dtype=np.float32)
+    identity = np.eye(m, dtype=np.uint16)
     shared = layout.gram(keys[heads], identity) + layout.gram(np.sort(copies), identity)
 
     total = np.diagonal(shared, axis1=1, axis2=2)

@@ -98,7 +98,7 @@ class NgramVectors:
 
     @classmethod
     def encode(cls, words: Words) -> "NgramVectors":
-        padded = "".join([f" {word} " for word in words.vocabulary])
+        padded = f" {'  '.join(words.vocabulary)} " if len(words.vocabulary) else ""
         points = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.uint64)
         widths = np.fromiter(map(len, words.vocabulary), np.int64, len(words.vocabulary)) + 2
         left = np.repeat(np.cumsum(widths), widths) - np.arange(len(points))
@@ -107,8 +107,8 @@ class NgramVectors:
         for more in (1, 2, 3):
             running = running[:-1] * MIXER + points[more:]
             grams[: len(running), more - 1] = scramble(running) >> np.uint64(64 - BUCKET_BITS)
-        fits = left[:, None] > np.arange(1, 4)
-        pointers = offsets_of(fits.sum(axis=1))[offsets_of(widths)]
+        fits = np.column_stack([left > more for more in (1, 2, 3)])
+        pointers = offsets_of(widths - 1 + widths - 2 + np.maximum(widths - 3, 0))
         shape = (len(widths), 2**BUCKET_BITS)
         return cls(words, sparse.csr_matrix((np.ones(pointers[-1]), grams[fits], pointers), shape))
 
@@ -128,7 +128,7 @@ class NgramVectors:
         sizes = np.diff(self.buckets.indptr)
         longest = np.diff(offsets_of(sizes[words.ids])[words.offsets]).max()
         counts = np.bincount((np.cumsum(heads) - 1) * m + column, minlength=len(word) * m)
-        counts = counts.astype(np.float32 if longest < _FLOAT32_EXACT else np.float64)
+        counts = counts.astype(np.uint16 if longest < _FLOAT32_EXACT else np.uint32)
 
         layout = Keys(tasks, len(word))
         buckets = self.buckets.indices[ranges(self.buckets.indptr[word], sizes[word])]

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, ranges, scramble, stable_hash
+from hrrasa_spark.core.arrays import MIXER, Array, find, offsets_of, ranges, scramble, stable_hash
 from hrrasa_spark.fields.text.cleanup import STOPS, UNSPACED, clean_pieces, plain_pieces
 
 _MANY_WORDS = 5
@@ -131,9 +131,8 @@ class _Stream:
         is_dash = np.asarray(pc.is_in(self._typed, pa.array(["- ", "− ", "– "])))
         at = np.flatnonzero(is_dash[self._stream[:-1]]) if is_dash.any() else self._stream[:0]
         following = self._word.take(self._stream[at + 1])
-        at = at[
-            np.asarray(pc.match_substring_regex(following, r"^[$€£]?\.?\d")) & ~np.isin(at + 1, self._offsets)
-        ]
+        at = at[np.asarray(pc.match_substring_regex(following, r"^[$€£]?\.?\d"))]
+        at = at[find(self._offsets, (at + 1).astype(self._offsets.dtype)) < 0]
         self._keep(at, lambda typed: pa.repeat("-", len(typed)))
 
     def _keep_wordless(self) -> None:
