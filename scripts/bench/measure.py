@@ -43,7 +43,7 @@ def _largest_worker(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         for child in process.children(recursive=True):
             with suppress(psutil.Error):  # it may have ended since
-                peaks += [_peak(child)] if "pyspark.daemon" in child.cmdline() else []
+                peaks += [_peak(child)] if any(word.endswith(".daemon") for word in child.cmdline()) else []
     return max(peaks)
 
 

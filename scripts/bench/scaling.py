@@ -31,7 +31,9 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
             jobs[job]["milliseconds"] -= event["Submission Time"]
             stages = event["Stage Infos"]
             collecting += [job] * all(
-                stage["Stage Name"].startswith(("collect", "toArrow")) for stage in stages
+                stage["Stage Name"].startswith(("collect", "toArrow"))
+                and "session.py" not in stage["Stage Name"]  # not the warm-up
+                for stage in stages
             )
             scanning |= {
                 stage["Stage ID"]

@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -55,8 +56,20 @@ def job_session(overrides: Mapping[str, str], meanwhile: Callable[[], None] = la
             raise SetupError("--spark-conf is for the local session only. Pass it to spark-submit as --conf.")
         yield SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
         return
-    with local_session(local_conf() | dict(overrides)) as spark:
+    conf = local_conf() | dict(overrides)
+    is_here = conf["spark.master"].startswith("local")
+    if is_here and sys.platform == "linux":  # elsewhere NumPy need not survive a fork
+        conf.setdefault("spark.python.daemon.module", f"{__package__}.daemon")
+    with local_session(conf) as spark:
+        if is_here:
+            threading.Thread(target=_warm_up, args=[spark], daemon=True).start()
         yield spark
+
+
+def _warm_up(spark: Any) -> None:
+    """Start Python's side of Spark on a core that is idle while the driver plans the first pass."""
+    with suppress(Exception):  # the job may be refused, and Spark stopped, before this ends
+        spark.range(0, 1, 1, 1).mapInPandas(lambda frames: frames, "id long").collect()
 
 
 def lasting_session() -> Any:
