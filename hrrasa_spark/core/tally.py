@@ -12,6 +12,8 @@ import pyarrow as pa
 from hrrasa_spark.core.arrays import Array, find, group_sums, numbered
 from hrrasa_spark.core.errors import InputError
 
+_KEYS_AT_ONCE = 150_000  # in a merge, so that its hash table stays in the processor's cache
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -62,6 +64,19 @@ class Tally:
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
         if len(tallies) < 2:
             return tallies[0] if tallies else Tally()
+        pieces = sum(len(tally.keys) for tally in tallies) // max(_KEYS_AT_ONCE, 2_000 * len(tallies))
+        if pieces < 2:
+            return cls._merged(tallies)
+        merged = list(map(cls._merged, zip(*(tally.split(pieces) for tally in tallies), strict=True)))
+        return Tally(
+            np.concatenate([each.keys for each in merged]),
+            {name: np.concatenate([each.sums[name] for each in merged]) for name in merged[0].sums},
+            merged[0].totals,
+            None if merged[0].ids is None else pa.concat_arrays([each.ids for each in merged]),
+        )
+
+    @staticmethod
+    def _merged(tallies: Sequence["Tally"]) -> "Tally":
         keys, group = numbered(np.concatenate([tally.keys for tally in tallies]))
         sums = {}
         for name, shape in {

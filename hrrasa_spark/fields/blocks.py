@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, group_sums, owners
+from hrrasa_spark.core.arrays import Array, group_sums, offsets_of, owners
 from hrrasa_spark.core.tally import Bundle, Tally
 
 TAUGHT = "taught"  # among a crowd's parameters: whatever was learnt from gold alone
@@ -33,10 +33,22 @@ class Parameters:
         """The same for just these workers."""
         if len(keys) == len(self.keys):
             return self
-        at = np.searchsorted(self.keys, keys)
+        shift, starts = self._directory
+        at = starts.take((keys >> shift).view(np.int64))
+        early = np.flatnonzero(self.keys.take(at) != keys)
+        while len(early):
+            at[early] += 1
+            early = early[self.keys.take(at.take(early)) != keys.take(early)]
         return replace(
             self, keys=keys, by_worker={name: each.take(at, axis=0) for name, each in self.by_worker.items()}
         )
+
+    @cached_property
+    def _directory(self) -> tuple[np.uint64, Array]:
+        """Where the keys with each first few bits start. Hashes are evenly spread, so few share those."""
+        bits = len(self.keys).bit_length()
+        shift = np.uint64(64 - bits)
+        return shift, offsets_of(np.bincount((self.keys >> shift).view(np.int64), minlength=2**bits))
 
 
 @dataclass(frozen=True)

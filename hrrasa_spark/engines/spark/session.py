@@ -126,6 +126,7 @@ def local_conf() -> dict[str, str]:
         "spark.log.level": "OFF",
         "spark.sql.adaptive.enabled": "false",  # the job sizes its own partitions
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job is no quicker here
         "spark.shuffle.compress": "false",  # it crosses no network
         "spark.shuffle.checksum.enabled": "false",
         "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",

@@ -12,7 +12,7 @@ from pyspark.sql import functions as sql
 from hrrasa_spark.storage.filesystems import is_connect
 
 _INPUT_BYTES_EACH = 128 * 2**20
-_ANSWERS_EACH_IN_ROUNDS = 1_250_000
+_ANSWERS_EACH_IN_ROUNDS = 5_000_000
 _BYTES_IN_A_BATCH = 256 * 2**20
 _SOURCE_SIZE = re.compile(r"Relation.*sizeInBytes=([\d.]+) ([KMGTP]?)i?B")
 

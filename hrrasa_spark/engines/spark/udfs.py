@@ -84,9 +84,10 @@ def merge_partition(
     load: Loader, key: bytes, pieces: int, frames: Iterable[pd.DataFrame]
 ) -> Iterator[pd.DataFrame]:
     function = load()
-    values = [
-        function(*(blobs.loads(cell, key) for cell in row)) for frame in frames for row in frame.to_numpy()
-    ]
+    values: list[Any] = []
+    for frame in frames:
+        for row in frame.to_numpy():
+            _add(values, function(*(blobs.loads(cell, key) for cell in row)), most=64)
     if values:
         yield _piece_rows(dict(enumerate(merged(values).split(pieces))))
 
@@ -95,12 +96,15 @@ def merge_pieces(load: Loader, frames: Iterable[pd.DataFrame]) -> Iterator[pd.Da
     held: dict[int, list[Any]] = defaultdict(list)
     for frame in frames:
         for piece, value in frame.to_numpy():
-            values = held[piece]
-            values.append(pickle.loads(value))
-            if len(values) > 16:
-                values[:] = [merged(values)]
+            _add(held[piece], pickle.loads(value), most=16)
     if held:
         yield _piece_rows({piece: load()(merged(values)) for piece, values in held.items()})
+
+
+def _add(values: list[Any], value: Any, most: int) -> None:
+    values.append(value)
+    if len(values) > most:
+        values[:] = [merged(values)]
 
 
 def _piece_rows(values: dict[int, Any]) -> pd.DataFrame:
