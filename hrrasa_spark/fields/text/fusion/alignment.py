@@ -6,21 +6,27 @@ a new slot. Likeness is a dot product of small spelling vectors, so a slot is ju
 vectors. Every number is an integer: the result does not depend on which tasks share a batch.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
+import pandas as pd
 
-from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, ratio, slices
-from hrrasa_spark.fields.text.distances import CodedTexts
+from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, owners, ranges, ratio, run_heads, slices
+from hrrasa_spark.fields.text.fusion import pieces
 from hrrasa_spark.fields.text.vectors import folded
 from hrrasa_spark.fields.text.words import Words
 
 _DIMENSIONS = 48
 _LENGTH = 16  # of a spelling vector, before rounding
 _ANY_TWO_WORDS = 10  # squared, the likeness of unrelated words: a substitution beats two gaps
-_PIECE_WORDS = 48
 _CELLS = 400_000  # tasks × slots × words in one table
+
+Slots = tuple[
+    Array, Array
+]  # by word, its slot, numbered through the batch in reading order; by task, how many
+Aligner = Callable[[Words, Array, Array], Slots]
 
 
 def spelling_vectors(words: Words) -> Array:
@@ -29,80 +35,62 @@ def spelling_vectors(words: Words) -> Array:
     return ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def align(words: Words, sizes: Array, votes: Array) -> tuple[Array, Array]:
-    """The slot of every word, numbered through the batch in reading order, and each task's slot count.
+def align(words: Words, sizes: Array, votes: Array, vectors: Array) -> Slots:
+    """`words` holds each task's `sizes` texts, best first, and `votes` weighs each. `vectors` is by word.
 
-    `words` holds each task's `sizes` texts, best first. `votes`, from 0 to 1, weighs each text.
+    Aligning costs the square of a length, so tasks are cut up first. Most texts are the same within a
+    short piece, and those are aligned once.
     """
-    vectors = np.full((len(words.vocabulary), _DIMENSIONS), _ANY_TWO_WORDS, np.float32)
-    vectors[:, 1:] = np.rint(spelling_vectors(words) * _LENGTH)
-    votes = np.ceil(votes * 15.5).astype(np.float32)
-    pieces = _in_pieces(words, sizes)
-    sizes, first = sizes[pieces.task], offsets_of(sizes[pieces.task])[:-1]
-    longest = np.maximum.reduceat(pieces.lengths, first)
-    place, slots = np.zeros(len(words.ids), np.int64), np.zeros(len(sizes), np.int64)
+    rounded = np.full((len(vectors) + 1, _DIMENSIONS), _ANY_TWO_WORDS, np.float32)
+    rounded[:-1, 1:], rounded[-1] = np.rint(vectors * _LENGTH), 0
+    short = partial(_in_pieces, pieces.within_length, partial(_by_length, rounded))
+    return _in_pieces(pieces.at_agreements, partial(_once, short), words, sizes, votes)
 
-    by_length = np.argsort(longest)
-    for some in slices((longest[by_length] + 4) ** 2, _CELLS):
-        alike = by_length[some]
-        texts = ranges(first[alike], sizes[alike])
-        at = ranges(pieces.starts[texts], pieces.lengths[texts])
-        place[at], slots[alike] = _align_alike(
-            vectors.take(words.ids[at], axis=0),
-            pieces.lengths[texts],
-            sizes[alike],
-            votes[pieces.text[texts]],
-        )
-    place[ranges(pieces.starts, pieces.lengths)] += np.repeat(
-        offsets_of(slots)[owners(sizes)], pieces.lengths
+
+def _in_pieces(
+    cut: Callable[[Words, Array], pieces.Pieces], then: Aligner, words: Words, sizes: Array, votes: Array
+) -> Slots:
+    task, text, starts, lengths = cut(words, sizes)
+    if len(task) == len(sizes):
+        return then(words, sizes, votes)
+    at, slot = ranges(starts, lengths), np.empty(len(words.ids), np.int64)
+    slot[at], counts = then(
+        replace(words, ids=words.ids.take(at), offsets=offsets_of(lengths)), sizes[task], votes[text]
     )
-    return place, np.bincount(pieces.task, slots).astype(np.int64)
+    return slot, np.bincount(task, counts).astype(np.int64)
 
 
-class _Pieces(NamedTuple):
-    """Tasks, or stretches of long ones, that are aligned each alone. A piece has all its task's texts."""
-
-    task: Array  # by piece
-    text: Array  # by text of each piece
-    starts: Array  # likewise: its first word
-    lengths: Array
-
-
-def _in_pieces(words: Words, sizes: Array) -> _Pieces:
-    """Aligning costs the square of a length, so a long task is cut, and then costs its length."""
-    first = offsets_of(sizes)
-    counts = np.maximum(words.lengths[first[:-1]] // _PIECE_WORDS, 1)
-    task = owners(counts)
-    text, bounds = ranges(first[task], sizes[task]), offsets_of(counts * sizes)
-    starts, lengths = words.offsets[text], words.lengths[text]
-    for long in np.flatnonzero(counts > 1):
-        cuts = _cuts(
-            CodedTexts.of(words.take(np.arange(first[long], first[long + 1]))).strings(), counts[long]
-        )
-        starts[bounds[long] : bounds[long + 1]] += cuts[:-1].ravel()
-        lengths[bounds[long] : bounds[long + 1]] = np.diff(cuts, axis=0).ravel()
-    return _Pieces(task, text, starts, lengths)
+def _once(then: Aligner, words: Words, sizes: Array, votes: Array) -> Slots:
+    """A task's equal texts go as one, with all their votes."""
+    task = owners(sizes)
+    leader = pd.factorize(words.fingerprints() + task.astype(np.uint64) * MIXER)[0]
+    leaders = np.flatnonzero(run_heads(np.maximum.accumulate(leader)))
+    distinct = words.take(leaders)
+    slot, counts = then(distinct, np.bincount(task[leaders]), np.bincount(leader, votes))
+    return slot.take(ranges(distinct.offsets[leader], words.lengths)), counts
 
 
-def _cuts(texts: Array, pieces: int) -> Array:
-    """(Pieces + 1) × texts: places that correspond, where the most texts have the first one's very words."""
-    size = len(texts[0])
-    places, agreed = np.zeros((size + 1, len(texts)), np.int64), np.zeros(size + 1)
-    for number, text in enumerate(texts):
-        runs = Levenshtein.editops(texts[0], text, score_hint=size // 8).as_matching_blocks()
-        ours, theirs, lengths = np.array([(0, 0, 0), *((run.a, run.b, run.size) for run in runs)]).T
-        xs, ys = [np.stack([each, each + lengths], axis=1).ravel() for each in (ours, theirs)]
-        places[:, number] = np.interp(np.arange(size + 1), xs, ys).round()
-        agreed[ranges(ours + 2, np.maximum(lengths - 3, 0))] += 1  # two words into a run, from either end
-    near = (np.arange(1, pieces) * size // pieces)[:, None] + np.arange(-_PIECE_WORDS // 4, _PIECE_WORDS // 4)
-    chosen = np.take_along_axis(near, agreed[near].argmax(axis=1)[:, None], axis=1)[:, 0]
-    return np.vstack([np.zeros(len(texts), np.int64), places[chosen], list(map(len, texts))])
+def _by_length(vectors: Array, words: Words, sizes: Array, votes: Array) -> Slots:
+    first, lengths = offsets_of(sizes)[:-1], words.lengths
+    votes = np.ceil(15.5 * votes / np.repeat(np.maximum.reduceat(votes, first), sizes)).astype(np.float32)
+    place, counts = ranges(0, lengths), np.maximum.reduceat(lengths, first)
+    open_tasks = np.flatnonzero(sizes > 1)
+    open_tasks = open_tasks[np.argsort(counts[open_tasks])]
+    for some in slices((counts[open_tasks] + 6) ** 2, _CELLS):
+        alike = open_tasks[some]
+        texts = ranges(first[alike], sizes[alike])
+        at = ranges(words.offsets[texts], lengths[texts])
+        own = vectors.take(np.append(words.ids[at], -1), axis=0)
+        place[at], counts[alike] = _align_alike(own, lengths[texts], sizes[alike], votes[texts])
+    return place + np.repeat(offsets_of(counts)[:-1], np.add.reduceat(lengths, first)), counts
 
 
 def _align_alike(vectors: Array, lengths: Array, sizes: Array, votes: Array) -> tuple[Array, Array]:
-    """Align tasks of about one length. A slot is known by the position of the word that opened it."""
-    nothing = len(vectors)
-    vectors = np.vstack([vectors, np.zeros((1, _DIMENSIONS), np.float32)])
+    """Align tasks of about one length. A slot is known by the position of the word that opened it.
+
+    `vectors` has a last row of zeros, for no word.
+    """
+    nothing = len(vectors) - 1
     profiles = vectors * np.append(np.repeat(votes, lengths), np.float32(0))[:, None]
     starts, first = offsets_of(lengths), offsets_of(sizes)[:-1]
     slot_of = np.arange(nothing + 1)

@@ -47,7 +47,8 @@ def prepare_ballot(
     voice = block.voices.weight[voters] if block.voices else np.ones(len(voters))
     votes = shares(np.sqrt(gamma * beta) * voice, text, text_task)
 
-    word_slot, slots = _slots(words, wordings.cleaned[speakers], text_task, votes)
+    vectors = spelling_vectors(words)
+    word_slot, slots = align(words, sizes, votes, vectors)
     is_untidy = ~is_sentence(texts.take(speakers)) if tidy else np.zeros(len(speakers), bool)
     slot, position, support, as_chosen = _candidates(
         words, spelling.forms()[places], word_slot, slots, sizes, votes, is_untidy
@@ -65,7 +66,7 @@ def prepare_ballot(
         backing=backing,
         won=won,
         support=support,
-        likeness=_likeness(words, slot, word),
+        likeness=_likeness(vectors.astype(np.float32), slot, word),
         spelling=spelling,
         text_task=text_task,
         text=text,
@@ -85,17 +86,6 @@ def _speakers(block: TextBlock, wordings: Wordings, merit: Array) -> Array:
     task = block.task[order]
     standing = ranges(0, run_lengths(run_heads(task)))
     return order[(standing < MOST_TEXTS) & (block.truth[task] < 0)]
-
-
-def _slots(words: Words, cleaned: Array, task: Array, votes: Array) -> tuple[Array, Array]:
-    """Each word's slot, and each task's number of slots. Texts with the same words are aligned once."""
-    _, first, same = np.unique(cleaned, return_index=True, return_inverse=True)
-    leaders = np.sort(first)
-    leader = np.searchsorted(leaders, first[same])
-    votes, sizes, aligned = (np.bincount(leader, votes), np.bincount(task[leaders]), words.take(leaders))
-    most = np.maximum.reduceat(votes, offsets_of(sizes)[:-1])
-    slot, slots = align(aligned, sizes, votes / most[task[leaders]])
-    return slot[ranges(aligned.offsets[leader], words.lengths)], slots
 
 
 def _candidates(
@@ -140,14 +130,13 @@ def _candidates(
     return cell_slot[cell], position[cell], support[by_merit], cell == top[cell_slot[cell]]
 
 
-def _likeness(words: Words, slot: Array, word: Array) -> sparse.csr_matrix:
+def _likeness(vectors: Array, slot: Array, word: Array) -> sparse.csr_matrix:
     """How alike in spelling every two words in one slot are, from 0 to 1."""
     counts = np.bincount(slot)
     left = owners(counts[slot])
     right = ranges(offsets_of(counts)[slot], counts[slot])
     rivals = (left < right) & (word[left] >= 0) & (word[right] >= 0)
     left, right = left[rivals], right[rivals]
-    vectors = spelling_vectors(words).astype(np.float32)
     alike = np.maximum(
         np.einsum("ij,ij->i", vectors.take(word[left], axis=0), vectors.take(word[right], axis=0)), 0
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, first_true, owners, run_heads
+from hrrasa_spark.core.arrays import Array, first_true, numbered, owners, run_heads
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.text.words import Spelling
 
@@ -100,7 +100,7 @@ class Ballot:
         votes = self.gamma**constants.gamma * self.beta**constants.beta * miss_rate**constants.misses
         share = self.support @ (by_text := shares(votes * self.voice, self.text, self.text_task))
 
-        keys, which = np.unique(self.key, return_inverse=True)
+        keys, which = numbered(self.key)
         offered = np.maximum(log.at(keys, "offered")[which], 1)
 
         def elsewhere(name: str, own: Array) -> Array:
