@@ -90,6 +90,10 @@ def find(sorted_keys: Array, keys: Array) -> Array:
 
 def numbered(keys: Array) -> tuple[Array, Array]:
     """The distinct keys in order, and each key's position among them. Hashing beats sorting them all."""
+    if len(keys) and keys.min() >= 0 and (most := int(keys.max())) < 4 * len(keys):  # small enough to index
+        is_met, at = np.zeros(most + 1, bool), keys.astype(np.int64, copy=False)
+        is_met[at] = True
+        return np.flatnonzero(is_met).astype(keys.dtype), (np.cumsum(is_met) - 1).take(at)
     which, distinct = pd.factorize(keys)
     order = np.argsort(distinct)
     position = np.empty(len(order), np.int64)

@@ -1,13 +1,11 @@
 """A table as CSV or as an Excel workbook, in which no text can become a formula."""
 
 import os
-import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,14 +14,11 @@ from pyarrow import csv
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.numbers import NUMBER
+from hrrasa_spark.decisions.workbook import write_workbook
 from hrrasa_spark.storage.folder import MANIFEST, TABLES
 
 _FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
 _SHEET_ROWS = 2**20 - 1
-_CELL_CHARACTERS = 32_767
-_EXACT_DIGITS = 10**15  # Excel rounds a longer number
-# What XML cannot hold, or Excel would read as an escape.
-_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
@@ -49,7 +44,7 @@ def write_file(path: str, pieces: Iterable[pa.Table], sheet: str) -> None:
                 stream.write("\ufeff".encode())  # or Excel would not take it for UTF-8
                 write_csv(stream, pieces)
             else:
-                _write_workbook(stream, pieces, sheet)
+                write_workbook(stream, map(_flat, pieces), sheet)
         partial.replace(path)
     except OSError as error:
         raise ResultError(f"Cannot write {path}: {error}") from error
@@ -94,46 +89,3 @@ def _whole_if_large(column: cells.Column) -> cells.Column:
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
     return column
-
-
-def _write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -> None:
-    from openpyxl import Workbook  # which is slow to import
-    from openpyxl.cell import WriteOnlyCell
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet(title)
-    sheet.freeze_panes = "A2"
-
-    def cell(value: Any) -> Any:
-        if (isinstance(value, int) and abs(value) >= _EXACT_DIGITS) or (
-            type(value) is date and value.year < 1900
-        ):
-            value = str(value)
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet)
-        text._value, text.data_type = _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", value), "s"
-        return text
-
-    try:
-        for row in _rows(pieces):
-            sheet.append(list(map(cell, row)))
-    finally:
-        book.save(stream)  # which also deletes its own temporary file
-
-
-def _rows(pieces: Iterable[pa.Table]) -> Iterator[Iterable[Any]]:
-    for number, table in enumerate(map(_flat, pieces)):
-        for name, column in cells.columns_of(table).items():
-            if (
-                cells.is_text(column.type)
-                and (pc.max(pc.utf8_length(column)).as_py() or 0) > _CELL_CHARACTERS
-            ):
-                raise ResultError(
-                    f"The column {name} has a cell of over {_CELL_CHARACTERS:,} characters, which is Excel's "
-                    "limit. Export it as .csv."
-                )
-        if not number:
-            yield table.column_names
-        for batch in table.to_batches(10_000):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array, group_sums, offsets_of, owners
 from hrrasa_spark.core.tally import Bundle, Tally
+
+T = TypeVar("T")
 
 TAUGHT = "taught"  # among a crowd's parameters: whatever was learnt from gold alone
 
@@ -90,6 +93,19 @@ class Block(ABC):
     @abstractmethod
     def round(self, parameters: Parameters) -> Tally | Bundle:
         """The sums from which the model learns. `parameters` follow the block's keys."""
+
+    def remembered(self, make: Callable[[], T], name: str, *given: Any) -> T:
+        """What `make` gave last time, if all that it depends on is the same, as it is in most rounds."""
+        last = self._memory.get(name)
+        if last is None or not all(
+            a is b or np.array_equal(a, b) for a, b in zip(last[0], given, strict=True)
+        ):
+            last = self._memory[name] = given, make()
+        return last[1]
+
+    @cached_property
+    def _memory(self) -> dict[str, tuple[tuple[Any, ...], Any]]:
+        return {}
 
     def recorded(self, values: Array) -> Array:
         """By worker: a sum that goes on their record, and so leaves out what a history has counted."""

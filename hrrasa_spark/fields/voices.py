@@ -4,6 +4,8 @@ A ring's answers to a task share one voice, a pasted answer has none, and failin
 """
 
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +28,10 @@ class Voices:
     @classmethod
     def of(cls, block: Block, parameters: Parameters) -> "Voices | None":
         """None if every answer has a full voice of its own."""
+        return block.remembered(partial(cls._of, block, parameters), "voices", *defences(parameters))
+
+    @classmethod
+    def _of(cls, block: Block, parameters: Parameters) -> "Voices | None":
         speaker = speakers(block, parameters)
         weight = 1 / np.bincount(speaker)[speaker]
         if "trust" in parameters.by_worker:
@@ -38,18 +44,34 @@ class Voices:
 
     def pooled(self, values: Array) -> Array:
         """For each answer, the sum over its speaker's answers. Nearly all speak alone, and are not summed."""
-        shared = np.flatnonzero(np.bincount(self.speaker)[self.speaker] > 1)
+        shared, group = self._choruses
         if not len(shared):
             return values
-        group, sums = np.unique(self.speaker[shared], return_inverse=True)[1], values.copy()
+        sums = values.copy()
         sums[shared] = group_sums(group, values[shared])[group]
         return sums
 
     def counts(self, task: Array) -> Array:
         """By task: how many voices it has."""
-        heard = np.zeros(len(task), bool)
-        heard[self.speaker[~self.is_pasted]] = True
-        return np.bincount(task, heard)
+        return np.bincount(task, self._is_heard)
+
+    @cached_property
+    def _is_heard(self) -> Array:
+        is_heard = np.zeros(len(self.speaker), bool)
+        is_heard[self.speaker[~self.is_pasted]] = True
+        return is_heard
+
+    @cached_property
+    def _choruses(self) -> tuple[Array, Array]:
+        """The answers that share a speaker, and a number for each one's."""
+        shared = np.flatnonzero(np.bincount(self.speaker)[self.speaker] > 1)
+        return shared, np.unique(self.speaker[shared], return_inverse=True)[1]
+
+
+def defences(parameters: Parameters) -> list[Any]:
+    """All of the parameters that a block's voices depend on."""
+    by_worker = map(parameters.by_worker.get, ("ring", "trust"))
+    return [*by_worker, *map(parameters.crowd.get, ("pasted", "is closed"))]
 
 
 def speakers(block: Block, parameters: Parameters) -> Array:

@@ -16,6 +16,8 @@ from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.numbers import MISSING
 
 _NUMERIC = re.compile(r"(\d\d?)\s*([-/. ])\s*(\d\d?)\s*[-/. ]\s*(\d\d|\d{4})(?:[ T].*)?")
+_NAMED = re.compile(r"(\d\d?) ([A-Za-z]+) ([12]\d{3})")
+_MONTHS = parser.parserinfo()
 _UNLIKE = (datetime(2004, 1, 1), datetime(2008, 3, 3))  # a part that a cell leaves out differs between them
 _LONGEST = 60
 _CENTURY_TURNS = 69  # as in POSIX, so that a result does not depend on the year of the run
@@ -66,6 +68,8 @@ def _written_out(text: str) -> date | None:
     except ValueError:
         if text.isdigit():
             return None
+    if (named := _NAMED.fullmatch(text)) and (month := _MONTHS.month(named[2])):  # dateutil is far slower
+        return _date(int(named[3]), month, int(named[1]))
     try:
         one, other = (parser.parse(text, default=each, ignoretz=True).date() for each in _UNLIKE)
     except (ValueError, OverflowError):

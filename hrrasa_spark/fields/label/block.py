@@ -6,7 +6,7 @@ a worker is one accuracy. So nothing costs the square of a large class count.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from hrrasa_spark.core.arrays import (
 )
 from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.fields.blocks import Block, Parameters
-from hrrasa_spark.fields.voices import Voices
+from hrrasa_spark.fields.voices import Voices, defences
 
 FEW_CLASSES = 32
 CLASS_BITS = np.uint64(16)
@@ -86,6 +86,9 @@ class ValueBlock(Block):
 
     def voice(self, parameters: Parameters) -> tuple[Array, Array]:
         """By answer: its voice, and whether anything but its own ring can confirm it."""
+        return self.remembered(partial(self._voice, parameters), "voice", *defences(parameters))
+
+    def _voice(self, parameters: Parameters) -> tuple[Array, Array]:
         if voices := Voices.of(self, parameters):
             return voices.weight, ((voices.counts(self.task) > 1) | (self.truth >= 0))[self.task]
         return np.ones(len(self.worker)), self.fitted[self.task]
@@ -99,7 +102,7 @@ class ValueBlock(Block):
         right = np.where(now.own >= 0, np.take_along_axis(chances, now.own[:, None], axis=1)[:, 0], 0)
         found = Bundle()
         if "slot" in parameters.by_worker:
-            slots, slot = np.unique(parameters["slot"], return_inverse=True)
+            slots, slot = numbered(parameters["slot"])
             size = chances.shape[1]
             counts = group_sums(slot[self.worker] * size + now.own, chances, len(slots) * size)
             found["counts"] = Tally(

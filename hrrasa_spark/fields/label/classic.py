@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -38,15 +38,22 @@ class ClassicBlock(ValueBlock):
 
     def pairs(self, parameters: Parameters) -> Array:
         """The block's distinct ones, in order."""
-        classes, (worker, value) = parameters.crowd["classes"], np.divmod(self.own_pairs, len(self.hashes))
-        return parameters["number"][worker] * len(classes) + find(classes, self.hashes)[value]
+        number, classes = parameters["number"], parameters.crowd["classes"]
+
+        def make() -> Array:
+            worker, value = np.divmod(self.own_pairs, len(self.hashes))
+            return number[worker] * len(classes) + find(classes, self.hashes)[value]
+
+        return self.remembered(make, "pairs", number, classes)
 
     def chances(self, parameters: Parameters, pairs: Array) -> Array:
         """Tasks × classes."""
         crowd, size = parameters.crowd, len(parameters.crowd["classes"])
         if "log errors" in crowd:
-            logs = crowd["log errors"].take(np.searchsorted(crowd["pairs"], pairs), axis=0)
-            chances = normalised(self._by_pair @ logs + crowd["log priors"])
+            at = self.remembered(
+                partial(np.searchsorted, crowd["pairs"], pairs), "places", crowd["pairs"], pairs
+            )
+            chances = normalised(self._by_pair @ crowd["log errors"].take(at, axis=0) + crowd["log priors"])
         else:
             cell = self.task * size + (pairs % size)[self.pair]
             votes = np.bincount(cell, parameters["vote"][self.worker], len(self.truth) * size).reshape(

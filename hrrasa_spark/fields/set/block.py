@@ -6,6 +6,7 @@ A worker has a rate of hits and of false ticks for each *group*: each common opt
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,26 +38,23 @@ class SetBlock(ValueBlock):
 
     def questions(self, parameters: Parameters) -> Questions:
         """Until the model has rates, it is a vote."""
-        crowd, voice, answers = parameters.crowd, self.voice(parameters)[0], len(self.worker)
-        owner, option = owners(self.sizes), find(crowd["options"], self.options)[self.ticks]
-        pairs, of_tick = np.unique(
-            np.append(self.task, np.flatnonzero(self.truth >= 0))[owner] << 32 | option, return_inverse=True
-        )
-        task, group = pairs >> 32, crowd["group"][pairs & (2**32 - 1)]
-        answer, known, of_tick = owner[owner < answers], of_tick[owner >= answers], of_tick[owner < answers]
+        crowd, voice = parameters.crowd, self.voice(parameters)[0]
+        task, own_option, of_tick, known = self._asked
+        option, answer = find(crowd["options"], self.options)[own_option], self._tickers
+        group = crowd["group"][option]
 
         if "tick" in parameters.by_worker:
             by_task = sparse.csr_matrix(
                 (voice, self.worker, offsets_of(self.overlap)), (len(self.overlap), len(self.keys))
             )
             gains = voice[answer] * parameters["tick"][self.worker[answer], group[of_tick]]
-            odds = (by_task @ parameters["blank"])[task, group] + np.bincount(of_tick, gains, len(pairs))
+            odds = (by_task @ parameters["blank"])[task, group] + np.bincount(of_tick, gains, len(task))
             chance = expit(odds + crowd["log odds"][group])
         else:
-            chance = np.bincount(of_tick, voice[answer], len(pairs)) / np.bincount(self.task, voice)[task]
+            chance = np.bincount(of_tick, voice[answer], len(task)) / np.bincount(self.task, voice)[task]
         chance[self.truth[task] >= 0] = 0
         chance[known] = 1
-        return Questions(task, pairs & (2**32 - 1), chance, of_tick)
+        return Questions(task, option, chance, of_tick)
 
     def settled(self, parameters: Parameters) -> Questions:
         """The questions, with half the say given to a vote on whole sets.
@@ -66,7 +64,7 @@ class SetBlock(ValueBlock):
         now, whole = self.questions(parameters), self.posterior(parameters)
         cell = self.task * whole.votes.shape[1] + whole.own
         shares = ratio(whole.chances, whole.votes).ravel()[cell] * whole.voice * (whole.own >= 0)
-        backed = np.bincount(now.of_tick, shares[owners(self.sizes[: len(self.worker)])], len(now.chance))
+        backed = np.bincount(now.of_tick, shares[self._tickers], len(now.chance))
         mean = (now.chance + backed + now.chance * (1 - np.bincount(self.task, shares))[now.task]) / 2
         return now._replace(chance=np.where(self.truth[now.task] < 0, mean, now.chance))
 
@@ -74,7 +72,7 @@ class SetBlock(ValueBlock):
         """By worker and group: the options that applied, those ticked, and those that were both."""
         now, counted = self.questions(parameters), self.voice(parameters)[1]
         group, groups = parameters.crowd["group"][now.option], parameters.crowd["group"].max(initial=0) + 1
-        answer = owners(self.sizes[: len(self.worker)])
+        answer = self._tickers
         cell, shape = (
             self.worker[answer].astype(np.int64) * groups + group[now.of_tick],
             (len(self.keys), groups),
@@ -102,6 +100,16 @@ class SetBlock(ValueBlock):
         chance = np.clip(now.chance, 1e-9, 1 - 1e-9)
         none = np.bincount(now.task, np.log1p(-chance), len(self.overlap))
         gains = (np.log(chance) - np.log1p(-chance))[now.of_tick]
-        return np.exp(
-            none[self.task] + np.bincount(owners(self.sizes[: len(self.worker)]), gains, len(self.worker))
-        )
+        return np.exp(none[self.task] + np.bincount(self._tickers, gains, len(self.worker)))
+
+    @cached_property
+    def _tickers(self) -> Array:
+        """By a worker's tick: its answer."""
+        return owners(self.sizes[: len(self.worker)])
+
+    @cached_property
+    def _asked(self) -> tuple[Array, Array, Array, Array]:
+        """Each question's task and option, and the question of each worker's tick and of each of gold's."""
+        task = np.repeat(np.append(self.task, np.flatnonzero(self.truth >= 0)), self.sizes)
+        pairs, of_tick = np.unique(task << 32 | self.ticks, return_inverse=True)
+        return pairs >> 32, pairs & (2**32 - 1), of_tick[: len(self._tickers)], of_tick[len(self._tickers) :]

@@ -6,7 +6,7 @@ With a task's squared distances D and weights w that sum to 1, ê = Σ w e is ne
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from hrrasa_spark.fields.blocks import Block, Parameters
 from hrrasa_spark.fields.reliability import without_self_influence
 from hrrasa_spark.fields.text.similarity import MOST_VARIANTS, closeness
 from hrrasa_spark.fields.text.vectors import Vectors
-from hrrasa_spark.fields.voices import Voices
+from hrrasa_spark.fields.voices import Voices, defences
 
 # γ divides a residual. Under the guard one degenerate answer counts for at most 20 ordinary ones.
 _GUARDED_GAMMA_FLOOR = 0.05
@@ -75,9 +75,12 @@ class TextBlock(Block):
 
     def under(self, parameters: Parameters) -> "TextBlock":
         """The block as the defences have it: with γ measured between voices, and a closed set as codes."""
-        voices, is_closed = Voices.of(self, parameters), parameters.crowd.get("is closed")
+        voices, is_closed = Voices.of(self, parameters), bool(parameters.crowd.get("is closed"))
         if voices is None and not is_closed:
             return self
+        return self.remembered(partial(self._under, voices, is_closed), "under", *defences(parameters))
+
+    def _under(self, voices: Voices | None, is_closed: bool) -> "TextBlock":
         block = replace(self, voices=voices)
         if is_closed:
             pairs = np.zeros(len(self.triangles))

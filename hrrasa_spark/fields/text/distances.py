@@ -17,16 +17,18 @@ _SURROGATES = 0xD800, 0x800  # the first of the code points that are no characte
 
 @dataclass(frozen=True)
 class CodedTexts:
-    codes: Array
+    codes: Array  # each text ends with a 0
     lengths: Array
 
     @classmethod
     def of(cls, words: Words) -> Self:
         first, count = _SURROGATES
-        if len(words.vocabulary) <= first:
-            return cls(words.ids.astype(np.uint16), words.lengths.astype(np.int32))
-        codes = words.ids.astype(np.uint32) % (0x110000 - count)
-        return cls(codes + np.uint32(count) * (codes >= first), words.lengths.astype(np.int32))
+        if len(words.vocabulary) < first:
+            codes = words.ids.astype(np.uint16) + np.uint16(1)
+        else:
+            codes = words.ids.astype(np.uint32) % np.uint32(0x10FFFF - count) + np.uint32(1)
+            codes += np.uint32(count) * (codes >= first)
+        return cls(np.insert(codes, words.offsets[1:], 0), words.lengths.astype(np.int32))
 
     def error_rates(self, given: Array, true: Array) -> Array:
         """The edits between each two texts, over the length of the true one."""
@@ -55,5 +57,4 @@ class CodedTexts:
 
     def strings(self) -> Array:
         text = self.codes.tobytes().decode(f"utf-{8 * self.codes.itemsize}-le")
-        cuts = offsets_of(self.lengths).tolist()
-        return np.array(list(map(text.__getitem__, map(slice, cuts, cuts[1:]))), object)
+        return np.array(text.split("\0")[:-1], object)
