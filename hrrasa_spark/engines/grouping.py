@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core import cells, embedding_bytes, progress
+from hrrasa_spark.core import cells, embedding_bytes
 from hrrasa_spark.core.arrays import Array, run_heads, run_lengths, slices
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.engines import engine
@@ -19,6 +19,11 @@ from hrrasa_spark.engines.stream import Stream
 
 # Fewer batches make quicker rounds, but memory for a much larger one comes fresh from the system each time.
 _BATCH_BYTES = 30 * 2**20
+
+
+class Batch(NamedTuple):
+    gather: Callable[[], pa.Table]  # for the thread that is to work on the rows
+    percent: int  # of the log's tasks, up to and with this batch
 
 
 class _Waiting(NamedTuple):
@@ -29,8 +34,7 @@ class _Waiting(NamedTuple):
     pinned: int  # how many rows' memory it keeps alive
 
 
-def batches(stream: Stream, threads: int) -> Iterator[Callable[[], pa.Table]]:
-    """For each batch, a function that gathers its rows."""
+def batches(stream: Stream, threads: int) -> Iterator[Batch]:
     ids = stream.tasks()
     if not len(ids):
         return
@@ -50,8 +54,7 @@ def batches(stream: Stream, threads: int) -> Iterator[Callable[[], pa.Table]]:
         whole = np.searchsorted(ends, read)
         full = [sent + some.stop for some in slices(cost[sent:whole], 1 - 1e-9)]
         for sent in full if read == len(ids) else full[:-1]:
-            yield partial(_gathered, _taken(waiting, sent))
-            progress.advance(sent, len(ends))
+            yield Batch(partial(_gathered, _taken(waiting, sent)), 100 * sent // len(ends))
     _refuse_changed(ids[:0], ids[read:])
 
 

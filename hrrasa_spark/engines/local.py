@@ -54,9 +54,14 @@ class LocalEngine:
         size: int | None = None,
         keep: bool = True,
     ) -> LocalParts:
-        batches = grouping.batches(Stream.of(frame), self.threads)
-        parts = side_by_side(lambda gather: function(gather()), batches, self.threads)
-        return LocalParts(list(parts), self.threads)
+        batches, parts = grouping.batches(Stream.of(frame), self.threads), []
+        progress.advance(0, 100)
+        for part, percent in side_by_side(
+            lambda each: (function(each.gather()), each.percent), batches, self.threads
+        ):
+            parts.append(part)
+            progress.advance(percent, 100)
+        return LocalParts(parts, self.threads)
 
     def map_rows(self, frame: Frame, function: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> pa.Table:
         return function(_table(frame))

@@ -127,6 +127,8 @@ def local_conf() -> dict[str, str]:
         "spark.sql.adaptive.enabled": "false",  # the job sizes its own partitions
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # a job is no quicker here
+        "spark.sql.execution.arrow.maxBytesPerBatch": "4000000",  # Python starts while the JVM sends more
+        "spark.sql.ui.explainMode": "simple",
         "spark.shuffle.compress": "false",  # it crosses no network
         "spark.shuffle.checksum.enabled": "false",
         "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
