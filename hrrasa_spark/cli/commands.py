@@ -44,7 +44,7 @@ def aggregate(given: dict[str, Any]) -> str:
     others = (job.out, settings.history, settings.gold, settings.checkpoints, settings.banned_file)
     needs = spark_needs(job.inputs, others, settings.where, save_as=job.save_as, spark_conf=spark_conf)
     slow = ("hrrasa_spark.api.aggregation", "hrrasa_spark.report.charts")
-    with session_for(settings.engine, needs, job.inputs, spark_conf, *slow) as spark:
+    with session_for(settings, needs, job.inputs, spark_conf, *slow) as spark:
         if job.out and job.series:
             settings = _in_series(job.out, settings, spark)
         if job.out:
@@ -69,18 +69,14 @@ def aggregate(given: dict[str, Any]) -> str:
 
 def evaluate(given: dict[str, Any]) -> str:
     spark_conf, as_json = parsers.pairs("--spark-conf", given.pop("spark_conf", ())), given.pop("json", False)
-    engine, result, truth = (
-        Settings(engine=given.pop("engine", "auto")).engine,
-        given["result"],
-        given["truth"],
-    )
+    settings, result, truth = Settings(engine=given.pop("engine", "auto")), given["result"], given["truth"]
     if not is_given():
         _named([] if is_remote(truth) else [truth], None)
         if not is_remote(result):
             ResultFolder(result, None).manifest()
     needs = spark_needs([truth], [result], spark_conf=spark_conf)
     with session_for(
-        engine, needs, [truth, f"{result}/tasks"], spark_conf, "hrrasa_spark.api.evaluation"
+        settings, needs, [truth, f"{result}/tasks"], spark_conf, "hrrasa_spark.api.evaluation"
     ) as spark:
         evaluation = hrrasa_spark.evaluate(spark=spark, **given)
     return json.dumps(asdict(evaluation), indent=1) if as_json else repr(evaluation)

@@ -59,11 +59,8 @@ def _opened(given: dict[str, Any], table: str) -> Iterator[Any]:
     sized = []
     if not is_given() and not is_remote(path) and table in ResultFolder(path, None).manifest()["tables"]:
         sized = [f"{path}/{table}"]
-    engine, needs = (
-        Settings(engine=given.get("engine", "auto")).engine,
-        spark_needs([], [path], spark_conf=conf),
-    )
-    with session_for(engine, needs, sized, conf) as spark, hrrasa_spark.open_result(path, spark) as result:
+    settings, needs = Settings(engine=given.get("engine", "auto")), spark_needs([], [path], spark_conf=conf)
+    with session_for(settings, needs, sized, conf) as spark, hrrasa_spark.open_result(path, spark) as result:
         yield result
 
 

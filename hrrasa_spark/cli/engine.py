@@ -9,6 +9,7 @@ from typing import Any
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.errors import SettingsError, SetupError
 from hrrasa_spark.core.machine import keep_freed_memory
+from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.spark import session
 from hrrasa_spark.readers.files import list_files, looks_like_table
 from hrrasa_spark.readers.footprint import memory_shortfall
@@ -39,10 +40,10 @@ def spark_needs(
 
 @contextmanager
 def session_for(
-    engine: str, needs: str | None, inputs: Sequence[str], conf: Mapping[str, str], *modules: str
+    settings: Settings, needs: str | None, inputs: Sequence[str], conf: Mapping[str, str], *modules: str
 ) -> Iterator[Any]:
     """The session to run on, or None for in-process. The slow `modules` are imported while a JVM starts."""
-    why = _why_spark(engine, needs, inputs)
+    why = _why_spark(settings, needs, inputs)
     if why is None:
         progress.step("Running in-process")
         keep_freed_memory()
@@ -53,7 +54,7 @@ def session_for(
             f"This run needs Spark, since {why}, and Spark is not installed. Install the extra [spark]: "
             "run `pip install '.[spark]'` in the project's folder."
             + " To try it in-process all the same, pass --engine local."
-            * (engine == "auto" and not needs)
+            * (settings.engine == "auto" and not needs)
         )
     progress.step(f"Starting Spark, since {why}")
     importing = threading.Thread(
@@ -65,10 +66,10 @@ def session_for(
             yield spark
 
 
-def _why_spark(engine: str, needs: str | None, inputs: Sequence[str]) -> str | None:
-    if engine == "spark":
+def _why_spark(settings: Settings, needs: str | None, inputs: Sequence[str]) -> str | None:
+    if settings.engine == "spark":
         return "it was asked for"
-    if engine == "local":
+    if settings.engine == "local":
         if needs:
             raise SettingsError(f"engine is 'local', but this run needs Spark: {needs}.")
         return None
@@ -76,7 +77,7 @@ def _why_spark(engine: str, needs: str | None, inputs: Sequence[str]) -> str | N
         return "this process was given a session"
     if needs:
         return needs
-    return memory_shortfall(file for name in inputs for file in list_files(name, LocalStorage()))
+    return memory_shortfall((file for name in inputs for file in list_files(name, LocalStorage())), settings)
 
 
 @contextmanager

@@ -14,11 +14,14 @@ import pyarrow as pa
 from hrrasa_spark.core import cells, embedding_bytes
 from hrrasa_spark.core.arrays import Array, run_heads, run_lengths, slices
 from hrrasa_spark.core.errors import InputError
+from hrrasa_spark.core.machine import side_by_side
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.stream import Stream
 
 # Fewer batches make quicker rounds, but memory for a much larger one comes fresh from the system each time.
 _BATCH_BYTES = 30 * 2**20
+_WORTH_KEEPING = 0.7  # the share of a piece that must be left for its memory to stay as it is
+_CHANGED = "The log's files changed while they were being read. Run the job again."
 
 
 class Batch(NamedTuple):
@@ -27,11 +30,11 @@ class Batch(NamedTuple):
 
 
 class _Waiting(NamedTuple):
-    """What is left of one piece, in order of task."""
+    """What is left of one piece."""
 
     rows: pa.Table
-    task: Array
-    pinned: int  # how many rows' memory it keeps alive
+    task: Array  # by row
+    pinned: int  # how many rows' memory it keeps alive, or 0 if it is too large to copy
 
 
 def batches(stream: Stream, threads: int) -> Iterator[Batch]:
@@ -41,21 +44,16 @@ def batches(stream: Stream, threads: int) -> Iterator[Batch]:
     task, ends = _numbered(ids, len(ids) if stream.is_held else engine.BATCH_ROWS)
     most_rows = max(engine.BATCH_ROWS, -(-len(ids) // threads))
     cost, waiting, read, sent = np.zeros(len(ends)), list[_Waiting](), 0, 0
-    for rows in filter(len, stream.pieces()):
-        _refuse_changed(rows["task"], ids[read : read + len(rows)])
-        own, read = task[read : read + len(rows)], read + len(rows)
-        size = rows.nbytes
-        waiting.append(_Waiting(*_in_order(_movable(rows), own), len(rows)))
-        heads = run_heads(waiting[-1].task)
-        fitting = min(engine.batch_rows(len(rows), size), 1 + _BATCH_BYTES * len(rows) // size, most_rows)
-        cost[waiting[-1].task[heads]] += run_lengths(heads) / fitting
-        del rows
+    for piece in side_by_side(_sorted, _with_tasks(stream, ids, task), threads):
+        count, size, heads = len(piece.task), piece.rows.nbytes, run_heads(piece.task)
+        fitting = min(engine.batch_rows(count, size), 1 + _BATCH_BYTES * count // size, most_rows)
+        cost[piece.task[heads]] += run_lengths(heads) / fitting
+        waiting.append(piece)
+        read += count
 
-        whole = np.searchsorted(ends, read)
-        full = [sent + some.stop for some in slices(cost[sent:whole], 1 - 1e-9)]
+        full = [sent + some.stop for some in slices(cost[sent : np.searchsorted(ends, read)], 1 - 1e-9)]
         for sent in full if read == len(ids) else full[:-1]:
             yield Batch(partial(_gathered, _taken(waiting, sent)), 100 * sent // len(ends))
-    _refuse_changed(ids[:0], ids[read:])
 
 
 def _numbered(ids: pa.ChunkedArray, stretch: int) -> tuple[Array, Array]:
@@ -73,16 +71,26 @@ def _numbered(ids: pa.ChunkedArray, stretch: int) -> tuple[Array, Array]:
     return number[code], np.maximum.accumulate(last[order])
 
 
-def _refuse_changed(ids: pa.ChunkedArray, expected: pa.ChunkedArray) -> None:
-    if not (ids.equals(expected) or cells.as_text(ids).equals(cells.as_text(expected))):  # NaN is not itself
-        raise InputError("The log's files changed while they were being read. Run the job again.")
+def _with_tasks(stream: Stream, ids: pa.ChunkedArray, task: Array) -> Iterator[_Waiting]:
+    read = 0
+    for rows in filter(len, stream.pieces()):
+        found, expected = rows["task"], ids[read : read + len(rows)]
+        if not (
+            found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected))
+        ):  # NaN is not NaN
+            raise InputError(_CHANGED)
+        yield _Waiting(rows, task[read : read + len(rows)], len(rows) * (rows.nbytes < _BATCH_BYTES))
+        read += len(rows)
+    if read < len(ids):
+        raise InputError(_CHANGED)
 
 
-def _movable(rows: pa.Table) -> pa.Table:
-    if "embedding" not in rows.column_names or not cells.is_vector(rows["embedding"].type):
-        return rows
-    packed = embedding_bytes.packed(cells.whole(rows["embedding"]), pa.large_binary())
-    return rows.set_column(rows.column_names.index("embedding"), "embedding", packed)
+def _sorted(piece: _Waiting) -> _Waiting:
+    rows = piece.rows
+    if "embedding" in rows.column_names and cells.is_vector(rows["embedding"].type):
+        packed = embedding_bytes.packed(cells.whole(rows["embedding"]), pa.large_binary())
+        rows = rows.set_column(rows.column_names.index("embedding"), "embedding", packed)
+    return _Waiting(*_in_order(rows, piece.task), piece.pinned)
 
 
 def _in_order(rows: pa.Table, task: Array) -> tuple[pa.Table, Array]:
@@ -93,7 +101,7 @@ def _in_order(rows: pa.Table, task: Array) -> tuple[pa.Table, Array]:
 
 
 def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
-    """Take the tasks before `stop` out of `waiting`. A few late rows are copied, to free their piece."""
+    """Take the tasks before `stop` out of `waiting`. What is left is at times copied, to free its piece."""
     taken, left = [], []
     for each in waiting:
         rows, task, pinned = each
@@ -102,7 +110,7 @@ def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
             continue
         cut = int(np.searchsorted(task, np.int32(stop)))
         taken.append(_Waiting(rows[:cut], task[:cut], pinned))
-        if (rest := len(task) - cut) > pinned // 8:
+        if (rest := len(task) - cut) > _WORTH_KEEPING * pinned:
             left.append(_Waiting(rows[cut:], task[cut:], pinned))
         elif rest:
             left.append(_Waiting(rows.take(np.arange(cut, len(task))), task[cut:], rest))

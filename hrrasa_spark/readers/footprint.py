@@ -1,22 +1,26 @@
 """Whether a log's files can be aggregated in this machine's memory, judged before any is read."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 
 from hrrasa_spark.core.machine import memory_bytes
+from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.readers.files import LogFile
 
 _MEMORY_SHARE = 0.6  # of the machine's, that a run in-process may count on
 _FOR_A_BYTE = 8  # of memory, for each of a log once it is unpacked
 _FOR_AN_EMBEDDINGS_BYTE = 1.5
+_FOR_A_SETTING = {"fuse": 1.4, "keep_embeddings": 4}
 _GZIP_RATIO = 4
 _BYTES_IN_A_VALUE = 24  # at least, in Parquet, whose dictionaries hide how much text a column unpacks to
 _FLOAT_BYTES = {"FLOAT": 4, "DOUBLE": 8}
 
 
-def memory_shortfall(files: Iterable[LogFile]) -> str | None:
-    """Why they cannot, if so."""
-    wanted, memory = sum(map(_memory_for, set(files))), _MEMORY_SHARE * memory_bytes()
+def memory_shortfall(files: Iterable[LogFile], settings: Settings) -> str | None:
+    """Why they cannot, if so. It allows for a shuffled log, which has to be held whole."""
+    more = math.prod(factor for name, factor in _FOR_A_SETTING.items() if getattr(settings, name))
+    wanted, memory = more * sum(map(_memory_for, set(files))), _MEMORY_SHARE * memory_bytes()
     if wanted <= memory:
         return None
     return f"the log would take {wanted / 2**30:,.1f} GB of memory, with {memory / 2**30:,.1f} GB to spare"

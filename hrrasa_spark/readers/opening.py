@@ -56,7 +56,11 @@ def _open(data: Any, request: ColumnRequest, engine: Engine) -> Log:
         files = pruned(
             files, condition, lambda partitions: condition.mask(partitions, partitions.column_names)
         )
-    if request.is_log and request.settings.engine == "auto" and (why := memory_shortfall(files)):
+    if (
+        request.is_log
+        and request.settings.engine == "auto"
+        and (why := memory_shortfall(files, request.settings))
+    ):
         raise SetupError(
             f"This run needs Spark, since {why}. Pass engine='spark', or 'local' to try all the same."
         )

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.spark.session import local_conf
-from scripts.bench import deciding, quality
+from scripts.bench import deciding, interfaces, quality
 from scripts.bench.logs import Logs
 from scripts.bench.measure import Cost
 from scripts.bench.quality import Rows
 from scripts.bench.runs import Runs
 from scripts.forms import FORM
-from scripts.synthetic import EMOTIONS
 
 DATA = Path(os.environ.get("HRRASA_DATA", "../shared/data")).resolve()  # the public data sets
 REAL = DATA / "crowdspeech/crowdspeech-dev-clean-crowd.tsv"
@@ -32,32 +32,26 @@ def _rate(runs: Runs, work: str, seconds: float | None, log: str, name: str, sma
 
 def crowd_kit(runs: Runs) -> Rows:
     yield "Work", "crowd-kit's answers a second", "The command", "Ratio", "Its memory", "On Spark", "Ratio"
-    logs: dict[str, tuple[str | Path, str | Path, str | Path]] = {
-        "generated": ("384 floats", "text", "small, 384 floats")
+    cases: dict[str, tuple[str | Path, tuple[str, ...], str, str | Path]] = {  # ours, then theirs
+        "generated, 384 floats": ("384 floats", (), "HRRASA", "small, 384 floats"),
+        "generated, `--fuse`": ("text", ("--fuse",), "ROVER", "small, 384 floats"),
     }
     if REAL.exists():
         small = runs.embedded(REAL)
-        logs["real text"] = (runs.logs.real(small, True), runs.logs.real(small, False), small)
-    for name, (embedded, plain, peers) in logs.items():
-        for work, log, flags, peer in (
-            ("384 floats", embedded, (), "HRRASA"),
-            ("`--fuse`", plain, ("--fuse",), "ROVER"),
-        ):
-            theirs, ours = runs.by_turns(
-                partial(runs.crowd_kit, peer, peers), partial(runs.default, log, *flags)
-            )
-            rate, spark = runs.rows(peers) / (theirs.call or 0), runs.job(log, *flags)
-            local, on_spark = (
-                (f"{each.seconds:.1f} s", f"{runs.logs.answers / each.seconds / rate:.0f}×")
-                for each in (ours, spark)
-            )
-            yield (
-                f"{name}, {work}",
-                f"{peer}: {rate:,.0f}",
-                *local,
-                f"{ours.megabytes / 1024:.1f} GB",
-                *on_spark,
-            )
+        embedded = runs.logs.real(small, True)
+        cases |= {
+            "real text, 384 floats": (embedded, (), "HRRASA", small),
+            "the same, shuffled in one file": (runs.logs.shuffled(embedded), (), "HRRASA", small),
+            "real text, `--fuse`": (runs.logs.real(small, False), ("--fuse",), "ROVER", small),
+        }
+    for name, (log, flags, peer, peers) in cases.items():
+        theirs, ours = runs.by_turns(partial(runs.crowd_kit, peer, peers), partial(runs.default, log, *flags))
+        rate, spark = runs.rows(peers) / (theirs.call or 0), runs.job(log, *flags)
+        local, on_spark = (
+            (f"{each.seconds:.1f} s", f"{runs.logs.answers / each.seconds / rate:.0f}×")
+            for each in (ours, spark)
+        )
+        yield name, f"{peer}: {rate:,.0f}", *local, f"{ours.megabytes / 1024:.1f} GB", *on_spark
 
 
 def decisions(runs: Runs) -> Rows:
@@ -111,7 +105,6 @@ def engines(runs: Runs) -> Rows:
 def label_speed(runs: Runs) -> Rows:
     yield "Labels, on pandas", "Time", "Against crowd-kit's `DawidSkene` on the first"
     usual = runs.logs.labels(4, 40_000)
-    theirs = runs.crowd_kit("DawidSkene", usual).call or 0
     for name, call, log in (
         ("`aggregate()`, 4 classes", "aggregate", usual),
         ("`DawidSkene`, 4 classes", "DawidSkene", usual),
@@ -122,18 +115,19 @@ def label_speed(runs: Runs) -> Rows:
             runs.logs.labels(4, 1_000_000),
         ),
     ):
-        ours = runs.call(call, log).call or 0
+        peer = partial(runs.crowd_kit, "DawidSkene", usual)
+        theirs, ours = (each.call or 0 for each in runs.by_turns(peer, partial(runs.call, call, log)))
         yield name, f"{ours:.1f} s", f"{theirs / ours:.1f}×"
 
 
 def pandas(runs: Runs) -> Rows:
     yield _RATES
-    for work, call, theirs, small in (
-        ("`TextHRRASA().fit_predict`", "TextHRRASA", "TextHRRASA", "tiny"),
-        ("`aggregate()`", "aggregate", "TextHRRASA", "tiny"),
-        ("`aggregate(fuse=True)`", "fuse", "ROVER", "small, 384 floats"),
+    for work, cost, theirs, small in (
+        ("`TextHRRASA().fit_predict`", runs.call("TextHRRASA", "text"), "TextHRRASA", "tiny"),
+        ("`aggregate()`", runs.call("aggregate", "text"), "TextHRRASA", "tiny"),
+        ("`aggregate(fuse=True)`", runs.call("aggregate", "text", fuse=True), "ROVER", "small, 384 floats"),
     ):
-        yield _rate(runs, work, runs.call(call, "text").call, "text", theirs, small)
+        yield _rate(runs, work, cost.call, "text", theirs, small)
 
 
 def in_process(runs: Runs) -> Rows:
@@ -148,8 +142,11 @@ def in_process(runs: Runs) -> Rows:
 
 def floors(runs: Runs) -> Rows:
     yield "Log", "Job", "Spark's floor", "Ratio"
-    for log, floor in (("text", "text"), ("384 floats", "384 floats"), ("small", None)):
-        job, least = runs.job(log).seconds, runs.floor(floor).seconds
+    for log in ("text", "384 floats", "small"):
+        read = [] if log == "small" else [runs.logs.parquet(log)]
+        job, least = (
+            each.seconds for each in runs.by_turns(partial(runs.job, log), partial(runs.floor, *read))
+        )
         yield (
             f"{runs.logs.crowd(log).answers:,}, {log}",
             f"{job:.1f} s",
@@ -158,27 +155,22 @@ def floors(runs: Runs) -> Rows:
         )
 
 
-def features(runs: Runs) -> Rows:
+def variations(runs: Runs) -> Rows:
     logs = runs.logs
-    lenient = ("--checkpoint-tolerance", 0.9, "--checkpoint-failures", 0.5)
     cases: dict[str, Callable[[], Cost]] = {
         "`--method hrrasa`": lambda: runs.job("text", "--method", "hrrasa"),
-        "`--gold`, a tenth of the tasks": lambda: runs.job("text", "--gold", logs.known(10)),
-        "`--checkpoints`, a fiftieth": lambda: runs.job("text", "--checkpoints", logs.known(50), *lenient),
-        "`--history`, all of it sent again": lambda: runs.job("text", "--history", runs.result("text")),
-        "`--fuse`": lambda: runs.job("text", "--fuse"),
         "`--scratch`": lambda: runs.job("text", "--scratch", logs.folder / "scratch"),
-        "six ratings, screened": lambda: runs.job("ratings", "--ratings", ",".join(EMOTIONS)),
         "one gzipped CSV": lambda: runs.job(logs.saved_as(".csv.gz")),
         "one JSON Lines file": lambda: runs.job(logs.saved_as(".jsonl")),
         "spark-submit": lambda: runs.submitted(local_conf()),
-        "Spark Connect": runs.connected,
-        "Spark Connect, `--scratch`": lambda: runs.connected("--scratch", logs.folder / "scratch"),
     }
-    yield "Feature or interface", "Time", "Against the default job on text"
+    yield "The text log on Spark", "Time", "Against the default job"
+    usual = runs.job("text").seconds
     for name, case in cases.items():
         seconds = case().seconds
-        yield name, f"{seconds:.1f} s", f"{seconds / runs.job('text').seconds:.2f}×"
+        yield name, f"{seconds:.1f} s", f"{seconds / usual:.2f}×"
+    least = usual + (Settings().n_iter - runs.manifest("text")["rounds"]) * (runs.floor("rounds").call or 0)
+    yield "the default job, made up to 100 rounds with empty ones", f"{least:.1f} s", f"{least / usual:.2f}×"
 
 
 def shapes(runs: Runs) -> Rows:
@@ -232,12 +224,13 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
         in_process,
         decisions,
         fusion,
-        features,
+        variations,
         shapes,
         scale,
         executors,
     )
 }
+TABLES |= {"small-interfaces": interfaces.small, "large-interfaces": interfaces.large}
 TABLES["raters"] = lambda _: quality.raters()
 if DATA.is_dir():
     TABLES["attacks"] = lambda _: quality.attacks(DATA)

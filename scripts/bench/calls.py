@@ -1,11 +1,12 @@
 """One library call on a pandas frame, timed without the imports and the reading.
 
-    python scripts/bench/calls.py LIBRARY CALL LOG
+    python scripts/bench/calls.py LIBRARY CALL LOG [SETTINGS AS JSON]
 
 It imports nothing of the project's unless asked to, so that crowd-kit's virtualenv can run it.
 """
 
 import importlib
+import json
 import re
 import sys
 import time
@@ -45,10 +46,10 @@ def main() -> None:
     elif call == "ROVER":
         run = partial(library.ROVER(words, " ".join).fit_predict, texts)
     else:
-        aggregate = library.aggregate
+        aggregate, settings = library.aggregate, json.loads(sys.argv[4])
 
         def run() -> Any:  # type: ignore[misc]
-            return aggregate(log, fuse=call == "fuse").tasks
+            return aggregate(log, **settings).tasks
 
     started = time.perf_counter()
     run()

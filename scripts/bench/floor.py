@@ -2,12 +2,15 @@
 
     python -m scripts.bench.floor          start, and run one empty pandas UDF
     python -m scripts.bench.floor LOG      start, read, shuffle by task and feed an empty UDF
+    python -m scripts.bench.floor rounds   time a round that has no blocks and does nothing
 
 The session is the job's own, with the same tuning and partitions.
 """
 
 import sys
+import time
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
 from hrrasa_spark.engines.spark.session import local_conf, local_session
@@ -19,10 +22,20 @@ def nothing(batches: Iterator[Any]) -> Iterator[Any]:
     yield from ()
 
 
+def _empty_round(spark: Any) -> float:
+    started, beta = time.perf_counter(), spark.sparkContext.broadcast(0)
+    spark.range(spark.sparkContext.defaultParallelism).mapInPandas(nothing, "n long").toArrow()
+    beta.destroy()
+    return time.perf_counter() - started
+
+
 def main() -> None:
     with local_session(local_conf()) as spark:
         if len(sys.argv) == 1:
             spark.range(2).mapInPandas(nothing, "n long").collect()
+            return
+        if sys.argv[1] == "rounds":
+            print("CALL", median(_empty_round(spark) for _ in range(100)))
             return
         from hrrasa_spark.engines.spark import sizing
 

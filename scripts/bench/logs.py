@@ -28,6 +28,8 @@ class Logs:
         return {
             "text": usual,
             "ratings": usual,
+            "uneven": replace(usual, overlap=(2, 10), words=14, workers=n // 100),
+            "uneven, 256 floats": replace(usual, overlap=(2, 10), words=14, workers=n // 100, embedding=256),
             "text x10, a ring": replace(usual, answers=10 * n, workers=n, ring=0.02),
             "384 floats": replace(usual, embedding=384),
             "small": replace(usual, answers=min(n, 20_000)),
@@ -62,13 +64,20 @@ class Logs:
         return path
 
     def labels(self, classes: int, workers: int) -> Path:
-        path = self.folder / f"{classes} classes, {workers} workers.parquet"
-        return _saved(path, lambda: forms.labels(self.crowd("text").answers // 5, classes, workers)[0])
+        path = self._path(f"{classes} classes, {workers} workers").with_suffix(".parquet")
+        return _saved(path, lambda: forms.labels(self.answers // 5, classes, workers, seed=self.seed)[0])
 
     def forms(self) -> Path:
-        return _saved(
-            self.folder / "forms.parquet", lambda: forms.forms(self.crowd("text").answers // 5, 40_000)[0]
-        )
+        path = self._path("forms").with_suffix(".parquet")
+        return _saved(path, lambda: forms.forms(self.answers // 5, self.answers // 25, seed=self.seed)[0])
+
+    def shuffled(self, log: Path) -> Path:
+        """As one file in which a task's answers may be anywhere, so that none of it can be let go early."""
+        path = log.with_name(f"{log.name}-shuffled.parquet")
+        if not path.exists():
+            rows = pq.read_table(log).combine_chunks()
+            pq.write_table(rows.take(np.random.default_rng(self.seed).permutation(len(rows))), path)
+        return path
 
     def real(self, embedded: Path, with_embeddings: bool) -> Path:
         """Copies of a real log, each with tasks and workers of its own, shuffled within each file."""
@@ -90,10 +99,10 @@ class Logs:
     def truth(self, name: str) -> Path:
         return self._path(name).with_suffix(".truth.parquet")
 
-    def known(self, one_in: int) -> Path:
-        """The truth of some of the text log's tasks, to serve as gold or as checkpoints."""
-        self.parquet("text")
-        truth, path = pq.read_table(self.truth("text")), self._path(f"known {one_in}").with_suffix(".parquet")
+    def known(self, name: str, one_in: int) -> Path:
+        """The truth of some of a log's tasks, to serve as gold or as checkpoints."""
+        self.parquet(name)
+        truth, path = pq.read_table(self.truth(name)), self._path(f"{name} {one_in}").with_suffix(".parquet")
         pq.write_table(truth.slice(0, max(1, len(truth) // one_in)), path)
         return path
 

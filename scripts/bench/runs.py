@@ -17,22 +17,22 @@ from scripts.servers import connect_server, spark_environment, spark_home
 
 CROWD_KIT = Path(".venvs/crowd-kit/bin/python")
 _BASELINE_RUNS = 3  # many ratios rest on the default jobs and the floors
-_TURNS = 2
+_TURNS = 3
 _COMMAND = (sys.executable, "-m", "hrrasa_spark")
 _CALLS = "scripts/bench/calls.py"
 
 
 class Runs:
     def __init__(self, logs: Logs, repeat: int) -> None:
-        self.logs, self._repeat = logs, repeat
+        self.logs, self.repeat = logs, repeat
+        self._turn = 0
         self._costs: dict[str, list[Cost]] = {}
 
     def by_turns(self, *runs: Callable[[], Cost]) -> list[Cost]:
         """Each in turn, and again, so that a slow spell of the machine falls on all of them."""
-        repeat = self._repeat
-        for self._repeat in range(1, max(repeat, _TURNS) + 1):
+        for self._turn in range(1, max(self.repeat, _TURNS) + 1):
             costs = [run() for run in runs]
-        self._repeat = repeat
+        self._turn = 0
         return costs
 
     def job(self, log: str | Path, *flags: object) -> Cost:
@@ -56,14 +56,8 @@ class Runs:
         self.default(log)
         return self._out(log)
 
-    def floor(self, log: str | None = None) -> Cost:
-        return self._run(
-            sys.executable,
-            "-m",
-            "scripts.bench.floor",
-            *([self.logs.parquet(log)] if log else []),
-            least=_BASELINE_RUNS,
-        )
+    def floor(self, *arguments: object) -> Cost:
+        return self._run(sys.executable, "-m", "scripts.bench.floor", *arguments, least=_BASELINE_RUNS)
 
     def submitted(self, conf: Mapping[str, str]) -> Cost:
         options = [word for name, value in conf.items() for word in ("--conf", f"{name}={value}")]
@@ -77,16 +71,20 @@ class Runs:
             environment=environment,
         )
 
-    def connected(self, *flags: object) -> Cost:
+    def connected(self, log: str | Path, *flags: object) -> Cost:
         """With the start of a new server, tuned like the local session, as part of the process."""
-        return self._run(
-            sys.executable, "-m", "scripts.bench.runs", *self._arguments("text", "--quiet", *flags)
-        )
+        return self._run(sys.executable, "-m", "scripts.bench.runs", *self._arguments(log, "--quiet", *flags))
 
-    def call(self, name: str, log: str | Path) -> Cost:
+    def call(self, name: str, log: str | Path, **settings: object) -> Cost:
         """A call of under a second is at the mercy of the machine, so `HRRASA` is repeated more."""
         return self._run(
-            sys.executable, _CALLS, "hrrasa_spark", name, self._path(log), least=7 * (name == "HRRASA")
+            sys.executable,
+            _CALLS,
+            "hrrasa_spark",
+            name,
+            self._path(log),
+            json.dumps(settings, default=str),
+            least=7 * (name == "HRRASA"),
         )
 
     def crowd_kit(self, name: str, log: str | Path) -> Cost:
@@ -125,7 +123,7 @@ class Runs:
     def _run(self, *command: object, environment: Mapping[str, str] | None = None, least: int = 0) -> Cost:
         key = " ".join(map(str, command))
         costs = self._costs.setdefault(key, [])
-        while len(costs) < max(self._repeat, least):
+        while len(costs) < (self._turn or max(self.repeat, least)):
             costs.append(measure(command, environment))
         calls = [cost.call for cost in costs if cost.call]
         seconds, _, workers, own = zip(*costs, strict=True)
