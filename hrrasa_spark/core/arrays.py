@@ -115,7 +115,7 @@ def scramble(values: Array) -> Array:
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     """The least value with this share of the weight at or under it, or NaN if there is no weight."""
-    order = np.argsort(values, kind="stable")
+    order = np.argsort(values)
     running = np.cumsum(weights[order])
     if not len(values) or running[-1] <= 0:
         return math.nan

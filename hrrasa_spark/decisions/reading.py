@@ -1,7 +1,6 @@
 """Review and relabel on a result's tables, wherever those are. Only the rows that matter are fetched."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +11,8 @@ from hrrasa_spark.decisions import relabel, review
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.pipeline.schemas import Names
+from hrrasa_spark.storage.folder import Manifest
 
-Manifest = Mapping[str, Any]
 Read = Callable[
     [str, Sequence[str] | None], Frame
 ]  # a table, with at least those of some columns that it has

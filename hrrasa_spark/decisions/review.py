@@ -3,7 +3,7 @@
 A worker's *bar* lies a quarter of the way from what is ordinary on their tasks to the error of guessing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from hrrasa_spark.core.reasons import STATISTICAL
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.sample import shortened
 from hrrasa_spark.pipeline.schemas import Names
+from hrrasa_spark.storage.folder import Manifest
 
 DECISIONS = ("block", "watch", "keep", "too_few")
 _BLOCK, _WATCH, _KEEP, _TOO_FEW = range(4)
@@ -29,8 +30,6 @@ _REMOVALS = {
     "never_varies": "Their ratings never vary.",
     "low_correlation": "Their ratings do not follow the other raters'.",
 }
-
-Manifest = Mapping[str, Any]
 
 
 class _Standing(NamedTuple):

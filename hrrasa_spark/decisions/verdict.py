@@ -1,15 +1,14 @@
 """Whether a batch passes the limits that were set for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.storage.folder import Manifest
 
 if TYPE_CHECKING:  # the command imports this before it pays for pandas
     from hrrasa_spark.fields.field import Field
-
-Manifest = Mapping[str, Any]
 
 
 def unsoundness(manifest: Manifest, max_damaged: float | None) -> list[str]:

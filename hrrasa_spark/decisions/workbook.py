@@ -21,7 +21,7 @@ from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.machine import cores, side_by_side
 
 _SHEET = "xl/worksheets/sheet1.xml"
-_ROWS_AT_ONCE = 2_000  # so that their XML is never more than one Arrow array holds
+_ROWS_AT_ONCE = 2_000
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 10**15  # Excel rounds a longer number
 _FIRST_DAY, _DAYS_TO_1970 = (

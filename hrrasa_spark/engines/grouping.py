@@ -1,7 +1,8 @@
 """The in-process shuffle: from a stream's pieces to batches of whole tasks.
 
-The task column is read first, and shows the row at which each task is whole. A batch leaves as soon as its
-tasks are, so a log whose tasks keep roughly together is never all in memory. One that is shuffled is, once.
+The tasks are read first, and show the row at which each is whole. A batch leaves as soon as its tasks are.
+So where a stream gives its tasks alone, and they keep roughly together, it is never all in memory. Any other
+is held once, and freed as its batches leave.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from hrrasa_spark.engines.stream import Stream
 # Fewer batches make quicker rounds, but memory for a much larger one comes fresh from the system each time.
 _BATCH_BYTES = 30 * 2**20
 _WORTH_KEEPING = 0.7  # the share of a piece that must be left for its memory to stay as it is
+_FULL = 2**30  # the cost of a batch
 _CHANGED = "The log's files changed while they were being read. Run the job again."
 
 
@@ -30,11 +32,17 @@ class Batch(NamedTuple):
 
 
 class _Waiting(NamedTuple):
-    """What is left of one piece."""
+    """What is left of one piece: the rows at some positions of a table, in order of task."""
 
     rows: pa.Table
-    task: Array  # by row
-    pinned: int  # how many rows' memory it keeps alive, or 0 if it is too large to copy
+    at: Array
+    task: Array
+
+    def part(self, some: slice) -> "_Waiting":
+        return _Waiting(self.rows, self.at[some], self.task[some])
+
+    def table(self) -> pa.Table:
+        return _rows_at(self.rows, self.at)
 
 
 def batches(stream: Stream, threads: int) -> Iterator[Batch]:
@@ -43,15 +51,15 @@ def batches(stream: Stream, threads: int) -> Iterator[Batch]:
         return
     task, ends = _numbered(ids, len(ids) if stream.is_held else engine.BATCH_ROWS)
     most_rows = max(engine.BATCH_ROWS, -(-len(ids) // threads))
-    cost, waiting, read, sent = np.zeros(len(ends)), list[_Waiting](), 0, 0
+    cost, waiting, read, sent = np.zeros(len(ends), np.int64), list[_Waiting](), 0, 0
     for piece in side_by_side(_sorted, _with_tasks(stream, ids, task), threads):
         count, size, heads = len(piece.task), piece.rows.nbytes, run_heads(piece.task)
         fitting = min(engine.batch_rows(count, size), 1 + _BATCH_BYTES * count // size, most_rows)
-        cost[piece.task[heads]] += run_lengths(heads) / fitting
+        cost[piece.task[heads]] += run_lengths(heads) * -(-_FULL // fitting)
         waiting.append(piece)
         read += count
 
-        full = [sent + some.stop for some in slices(cost[sent : np.searchsorted(ends, read)], 1 - 1e-9)]
+        full = [sent + some.stop for some in slices(cost[sent : np.searchsorted(ends, read)], _FULL)]
         for sent in full if read == len(ids) else full[:-1]:
             yield Batch(partial(_gathered, _taken(waiting, sent)), 100 * sent // len(ends))
 
@@ -79,7 +87,7 @@ def _with_tasks(stream: Stream, ids: pa.ChunkedArray, task: Array) -> Iterator[_
             found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected))
         ):  # NaN is not NaN
             raise InputError(_CHANGED)
-        yield _Waiting(rows, task[read : read + len(rows)], len(rows) * (rows.nbytes < _BATCH_BYTES))
+        yield _Waiting(rows, np.arange(len(rows)), task[read : read + len(rows)])
         read += len(rows)
     if read < len(ids):
         raise InputError(_CHANGED)
@@ -90,30 +98,34 @@ def _sorted(piece: _Waiting) -> _Waiting:
     if "embedding" in rows.column_names and cells.is_vector(rows["embedding"].type):
         packed = embedding_bytes.packed(cells.whole(rows["embedding"]), pa.large_binary())
         rows = rows.set_column(rows.column_names.index("embedding"), "embedding", packed)
-    return _Waiting(*_in_order(rows, piece.task), piece.pinned)
+    order = _order(piece.task)
+    piece = _Waiting(rows, order, piece.task[order])
+    if rows.nbytes > _BATCH_BYTES:  # such as a caller's whole table, of which a copy would free nothing
+        return piece
+    return _Waiting(piece.table(), np.arange(len(order)), piece.task)
 
 
-def _in_order(rows: pa.Table, task: Array) -> tuple[pa.Table, Array]:
-    if (task[1:] >= task[:-1]).all():
-        return rows, task
-    order = np.sort(task.astype(np.int64) << 32 | np.arange(len(task))) & (2**32 - 1)  # a stable argsort
-    return rows.take(order), task[order]
+def _rows_at(rows: pa.Table, at: Array) -> pa.Table:
+    return rows.slice(at[0], len(at)) if (np.diff(at) == 1).all() else rows.take(at)
+
+
+def _order(task: Array) -> Array:
+    """A stable argsort, several times quicker than NumPy's."""
+    return np.sort(task.astype(np.int64) << 32 | np.arange(len(task))) & (2**32 - 1)
 
 
 def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
     """Take the tasks before `stop` out of `waiting`. What is left is at times copied, to free its piece."""
     taken, left = [], []
-    for each in waiting:
-        rows, task, pinned = each
-        if task[0] >= stop:
-            left.append(each)
-            continue
-        cut = int(np.searchsorted(task, np.int32(stop)))
-        taken.append(_Waiting(rows[:cut], task[:cut], pinned))
-        if (rest := len(task) - cut) > _WORTH_KEEPING * pinned:
-            left.append(_Waiting(rows[cut:], task[cut:], pinned))
-        elif rest:
-            left.append(_Waiting(rows.take(np.arange(cut, len(task))), task[cut:], rest))
+    for piece in waiting:
+        if piece.task[0] < stop:
+            cut = np.searchsorted(piece.task, np.int32(stop))
+            taken.append(piece.part(slice(cut)))
+            piece = piece.part(slice(cut, None))
+            if 0 < len(piece.at) < _WORTH_KEEPING * len(piece.rows) and piece.rows.nbytes <= _BATCH_BYTES:
+                piece = _Waiting(piece.rows.take(piece.at), np.arange(len(piece.at)), piece.task)
+        if len(piece.at):
+            left.append(piece)
     waiting[:] = left
     return taken
 
@@ -121,8 +133,8 @@ def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
 def _gathered(taken: list[_Waiting]) -> pa.Table:
     """`taken` is emptied, so that its pieces are not kept while the batch is worked on."""
     rows, task = (
-        pa.concat_tables([each.rows for each in taken]),
+        pa.concat_tables([each.table() for each in taken]),
         np.concatenate([each.task for each in taken]),
     )
     taken.clear()
-    return _in_order(rows, task)[0]
+    return _rows_at(rows, _order(task))

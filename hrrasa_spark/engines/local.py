@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +13,7 @@ from hrrasa_spark.engines import engine, grouping
 from hrrasa_spark.engines.engine import M, Part
 from hrrasa_spark.engines.stream import Stream
 
-Frame = pa.Table | Stream
+Frame: TypeAlias = pa.Table | Stream
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, group_sums, offsets_of, owners
+from hrrasa_spark.core.arrays import Array, group_sums, owners
 from hrrasa_spark.core.tally import Bundle, Tally
 
 T = TypeVar("T")
 
+_DIRECTORY_BITS = 20
 TAUGHT = "taught"  # among a crowd's parameters: whatever was learnt from gold alone
 
 
@@ -49,9 +50,9 @@ class Parameters:
     @cached_property
     def _directory(self) -> tuple[np.uint64, Array]:
         """Where the keys with each first few bits start. Hashes are evenly spread, so few share those."""
-        bits = len(self.keys).bit_length()
+        bits = min(len(self.keys).bit_length(), _DIRECTORY_BITS)
         shift = np.uint64(64 - bits)
-        return shift, offsets_of(np.bincount((self.keys >> shift).view(np.int64), minlength=2**bits))
+        return shift, np.searchsorted(self.keys, np.arange(2**bits, dtype=np.uint64) << shift)
 
 
 @dataclass(frozen=True)

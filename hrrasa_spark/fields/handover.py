@@ -68,10 +68,8 @@ class Answers:
 
     def of_tasks(self, is_kept: Array) -> tuple["Answers", Array]:
         """Those of some tasks, and their positions."""
-        at, number, gold = np.flatnonzero(is_kept[self.task]), np.cumsum(is_kept) - 1, self.gold
-        if gold is not None:
-            gold = gold.filter(is_kept[np.asarray(gold["number"])])
-            gold = gold.drop(["number"]).append_column("number", [number[np.asarray(gold["number"])]])
+        at, number = np.flatnonzero(is_kept[self.task]), np.cumsum(is_kept) - 1
+        gold = None if self.gold is None else gold_among(self.gold, is_kept)
         novelty = self.novelty and self.novelty.take(at)
         parts = (number[self.task[at]], self.keys[at], self.task_keys[is_kept], self.values, self.at[at])
         return Answers(self.table.take(at), *parts, gold, novelty), at
@@ -86,6 +84,13 @@ class Answers:
         seen = ~np.isnan(score) * (self.novelty.gold[order] if self.novelty else 1.0)
         terms = (seen, seen * np.nan_to_num(score), seen * best)
         return {name: np.bincount(block.worker, each) for name, each in zip(GOLD, terms, strict=True)}
+
+
+def gold_among(gold: pa.Table, is_kept: Array) -> pa.Table | None:
+    """That of some tasks, which are numbered afresh. None if they have none."""
+    gold = gold.filter(is_kept[np.asarray(gold["number"], np.int64)])
+    number = (np.cumsum(is_kept) - 1)[np.asarray(gold["number"], np.int64)]
+    return gold.drop(["number"]).append_column("number", [number]) if len(gold) else None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from hrrasa_spark.core.tally import Bundle, Tally
 from hrrasa_spark.engines.engine import Part
 from hrrasa_spark.fields.blocks import Block
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Answers
+from hrrasa_spark.fields.handover import Answers, gold_among
 from hrrasa_spark.pipeline.intake import Batch, take_in
 from hrrasa_spark.pipeline.reuse import SHARED, SharedTasks
 from hrrasa_spark.pipeline.rules import Removed, Rules
@@ -133,9 +133,7 @@ def _answers(field: Field, batch: Batch, at: Array, values: Array | None) -> Ans
     gold = batch.gold
     if gold is not None:
         is_known = np.any([np.asarray(gold[role].is_valid()) for role in field.names], axis=0)
-        gold = gold.filter(is_known & answered[np.asarray(gold["number"])])
-        renumbered = number[np.asarray(gold["number"], np.int64)]
-        gold = gold.drop(["number"]).append_column("number", [renumbered]) if len(gold) else None
+        gold = gold_among(gold.filter(is_known), answered)
     table = _selected(batch.rows, "worker", *field.names)
     table = table if len(at) == len(table) else table.take(at)
     novelty, task_keys = batch.novelty and batch.novelty.take(at), batch.task_keys[answered]

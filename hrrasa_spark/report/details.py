@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hrrasa_spark.report import summary
 from hrrasa_spark.report.markup import Html, table, tag
-from hrrasa_spark.report.summary import Manifest
+from hrrasa_spark.storage.folder import Manifest
 
 
 def agreement(manifest: Manifest) -> Iterator[Html]:

@@ -8,7 +8,7 @@ from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.report import details, summary
 from hrrasa_spark.report.markup import Html, joined, shown, table, tag
 from hrrasa_spark.report.style import STYLE
-from hrrasa_spark.report.summary import Manifest
+from hrrasa_spark.storage.folder import Manifest
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _TREND_ROWS = 7

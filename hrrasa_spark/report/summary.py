@@ -6,8 +6,7 @@ from typing import Any
 from hrrasa_spark.fields.handover import ErrorUnit
 from hrrasa_spark.pipeline.manifest import fields_in
 from hrrasa_spark.report.markup import shown
-
-Manifest = Mapping[str, Any]
+from hrrasa_spark.storage.folder import Manifest
 
 
 def facts(manifest: Manifest) -> list[tuple[str, str]]:

@@ -19,6 +19,8 @@ from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.storage import lock
 from hrrasa_spark.storage.filesystems import storage_for
 
+Manifest = Mapping[str, Any]
+
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REPORT = "report.html"

@@ -30,7 +30,8 @@ class Runs:
 
     def by_turns(self, *runs: Callable[[], Cost]) -> list[Cost]:
         """Each in turn, and again, so that a slow spell of the machine falls on all of them."""
-        for self._turn in range(1, max(self.repeat, _TURNS) + 1):
+        for turn in range(max(self.repeat, _TURNS)):
+            self._turn = turn + 1
             costs = [run() for run in runs]
         self._turn = 0
         return costs

@@ -71,3 +71,10 @@ def test_a_log_that_would_not_fit_goes_to_spark_however_well_it_is_packed(comman
 def test_a_process_that_was_given_a_session_uses_it(command, monkeypatch):
     monkeypatch.setattr(session, "is_given", lambda: True)
     assert "given a session" in command(LOG)
+
+
+@pytest.mark.parametrize("flag", ["--fuse", "--keep-embeddings"])
+def test_a_setting_that_takes_more_memory_is_allowed_for(command, monkeypatch, flag):
+    monkeypatch.setattr(footprint, "memory_bytes", lambda: 15 * LOG.stat().st_size)
+    assert command(LOG) == "Running in-process"
+    assert "the log would take" in command(LOG, flag)

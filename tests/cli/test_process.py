@@ -49,6 +49,15 @@ def test_a_failure_in_a_batch_is_one_line(tmp_path, engine):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.spark
+def test_the_jobs_own_session_forks_its_workers_from_the_installed_pyspark(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pyspark\ndef encode(text):\n    assert '.zip' not in pyspark.__file__\n    return [1, 1]\n"
+    )
+    done = job(tmp_path, CASES / "tie.csv", "--encoder", "mine:encode", "--engine", "spark")
+    assert done.returncode == 0, done.stderr
+
+
 def test_by_default_a_small_log_needs_neither_java_nor_pyspark(tmp_path):
     (tmp_path / "pyspark.py").write_text("raise SystemExit('pyspark was imported')")
     command = [sys.executable, "-m", "hrrasa_spark", "aggregate", CASES / "blanks.csv", "--out", "out"]

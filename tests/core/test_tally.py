@@ -53,3 +53,13 @@ def test_a_blob_gives_back_its_arrays_without_a_copy():
     found = blobs.loads(blob)
     assert repr(found) == repr(value)
     assert np.shares_memory(found["matrix"], blob) and found["matrix"].flags.aligned
+
+
+def test_a_large_merge_goes_by_ranges_of_keys_and_gives_the_same():
+    random = np.random.default_rng(0)
+    keys = np.unique(random.integers(2**64, size=300_000, dtype=np.uint64))
+    chosen = [np.flatnonzero(random.random(len(keys)) < 0.6) for _ in range(3)]
+    merged = Tally.merge([Tally(keys[at], {"n": 1.0 * at}, Counter(parts=1), pa.array(at)) for at in chosen])
+    at, counts = np.unique(np.concatenate(chosen), return_counts=True)
+    assert np.array_equal(merged.keys, keys[at]) and np.array_equal(merged.ids, at)
+    assert np.array_equal(merged["n"], at * counts) and merged.totals == {"parts": 3}

@@ -1,17 +1,28 @@
 import io
+from datetime import datetime
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from openpyxl.utils.escape import unescape
 
 from hrrasa_spark import ResultError, aggregate
 from hrrasa_spark.cli import main
+from hrrasa_spark.decisions.export import write_file
 from scripts.forms import FORM, forms
 from tests.logs import log_of
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", " =1", "＝1+1", '=HYPERLINK("x")']
-PLAIN = ["-4", "007", 'a "quoted", text\nin two lines', "naïve 東京", "#N/A", "bell\x07 _x0041_"]
+PLAIN = [
+    "-4",
+    "007",
+    'a "quoted", text\nin two lines',
+    "naïve 東京",
+    "#N/A",
+    "bell\x07 _x0041_",
+    "</t> & <b> ",
+]
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +111,17 @@ def test_an_exported_id_still_bans_its_worker(tmp_path):
         .sum()
         == 1
     )
+
+
+def test_in_a_workbook_every_type_keeps_its_value_and_an_empty_cell_its_place(tmp_path):
+    columns = {
+        "truth": [True, None, False],
+        "number": [None, 1e-9, -2.5],
+        "whole": [-3, 10**15 - 1, None],
+        "day": [datetime(1900, 3, 1), None, datetime(2024, 2, 29)],
+        "text": [None, " a\n", "b"],
+    }
+    table = pa.table(columns | {"day": pa.array(columns["day"]).cast(pa.date32()), "odd": [float("inf")] * 3})
+    write_file(str(tmp_path / "a.xlsx"), [table[:0], table[:1], table[1:]], "rows")
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx")["rows"]
+    assert {name: rest for name, *rest in sheet.iter_cols(values_only=True)} == columns | {"odd": ["inf"] * 3}

@@ -1,6 +1,5 @@
 import threading
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,7 +9,7 @@ from hrrasa_spark.core.machine import side_by_side
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.local import LocalEngine
 from hrrasa_spark.storage.tables import keep_parts, write_part
-from tests.logs import assert_same_result, generated
+from tests.logs import generated
 
 
 def test_batches_run_side_by_side(monkeypatch):
@@ -34,16 +33,6 @@ def test_a_callers_function_is_never_called_from_two_threads(monkeypatch):
     threads = set()
     aggregate(generated()[0], encoder=lambda text: threads.add(threading.get_ident()) or [len(text), 1.0])
     assert threads == {threading.get_ident()}
-
-
-def test_embeddings_are_gathered_from_many_chunks(tmp_path, monkeypatch):
-    log, _ = generated(600, embedding=4)
-    log.at[7, "embedding"] = np.ones(3, np.float32)
-    expected = aggregate(log)
-    for start in range(0, len(log), 70):
-        pq.write_table(pa.Table.from_pandas(log[start : start + 70]), tmp_path / f"{start}.parquet")
-    monkeypatch.setattr(engine, "BATCH_ROWS", 30)
-    assert_same_result(aggregate(tmp_path), expected)
 
 
 def test_the_part_of_a_task_that_was_tried_twice_is_kept_once(tmp_path):

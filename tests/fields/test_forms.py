@@ -196,3 +196,9 @@ def test_a_plain_date_in_the_same_task_shows_the_order():
     assert result_of("date", "03/05/2024", "03/05/2024", "March 5, 2024") == datetime.date(2024, 3, 5)
     with pytest.raises(InputError, match="--date-order"):
         result_of("date", "03/05/2024", "3 May 2024", "04/16/2024")
+
+
+def test_a_named_month_is_read_and_its_day_checked():
+    assert result_of("date", "31 Feb 2021", "3 SEPT 1921") == datetime.date(1921, 9, 3)
+    with pytest.raises(InputError, match="not_a_date"):
+        result_of("date", "31 Feb 2021")

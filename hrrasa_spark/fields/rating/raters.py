@@ -116,7 +116,7 @@ class Raters:
         doubt = level.doubt + rise.doubt * within + level.variety * between * pool_share
         self._own["variance"] = noise * (1 + 2 / (freedom + shrinkage.IMAGINED_RATINGS)) + doubt
 
-        follows = self._trust[:, None] / (1 + (np.log(np.maximum(slope, 1e-3)) / 1.4) ** 12)
+        follows = self._trust[:, None] / (1 + np.abs(np.log(np.maximum(slope, 1e-3)) / 1.4) ** 12)
         raters = np.maximum(ratio(say.sum(axis=0) ** 2, (say**2).sum(axis=0)) - 1, 1)
         self._crowd = crowd._replace(
             mean=crowd.mean + step * usual_level,

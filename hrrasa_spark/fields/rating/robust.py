@@ -97,11 +97,11 @@ class RobustBlock(RatingsBlock):
         }
         is_rated = self.by_task(self.present) > 0
         bounded = np.clip(now.mean, -6, 6) * is_rated
-        moments = [is_rated, bounded, bounded**2 + is_rated / now.precision]
+        moments = [1.0 * is_rated, bounded, bounded**2 + is_rated / now.precision]
         surprise = residual**2 * w / noise  # about 1 for an ordinary rating
         far = (now.others - parameters.crowd["crowd"].mean) ** 2 * compared
         tails = [compared, surprise, surprise**2, far, far * surprise]
-        totals = {"truths": np.sum(moments, axis=1), "tails": np.sum(tails, axis=1)}
+        totals = {"truths": _column_sums(moments), "tails": _column_sums(tails)}
         return self.tally(totals, **{name: self.recorded(each) for name, each in terms.items()})
 
     def distances(self, stack: Array, parameters: Parameters) -> Array:
@@ -188,6 +188,10 @@ class RobustBlock(RatingsBlock):
         return ratio(self.present, voices.pooled(self.present))
 
 
+def _column_sums(matrices: list[Array]) -> Array:
+    return np.array([np.einsum("ij->j", each) for each in matrices])  # `sum` is slow with few columns
+
+
 def _kept(residual: Array, variance: Array) -> Array:
-    limit = _USUAL * variance
-    return limit / np.maximum(residual * residual, limit)
+    limit, squared = _USUAL * variance, np.square(residual)
+    return np.divide(limit, np.maximum(squared, limit, out=squared), out=squared)

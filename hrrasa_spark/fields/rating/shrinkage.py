@@ -68,9 +68,9 @@ def typical(values: Array, weights: Array, reach: float) -> Array:
         [weighted_quantile(*column, 0.5) for column in zip(values.T, weights.T, strict=True)]
     )
     for _ in range(3):
-        centre = column_means(values, weights / (1 + ((values - centre) / reach) ** 4))
+        centre = column_means(values, weights / (1 + np.square(np.square((values - centre) / reach))))
     return centre
 
 
 def column_means(values: Array, weights: Array) -> Array:
-    return ratio((weights * values).sum(axis=0), weights.sum(axis=0))
+    return ratio(np.einsum("ij,ij->j", weights, values), np.einsum("ij->j", weights))

@@ -1,10 +1,14 @@
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.fields.text.fitted import fitted
 from hrrasa_spark.fields.text.fusion.candidates import MOST_EXTRA_WORDS
+from hrrasa_spark.fields.text.fusion.pieces import at_agreements
+from hrrasa_spark.fields.text.words import split_words
 from tests.logs import chosen, column, generated, log_of
 
 
@@ -84,3 +88,23 @@ def test_answers_that_put_their_words_in_other_orders_are_not_fused():
     )
     result = aggregate(log, fuse=True)
     assert column(result.tasks, "fused") == chosen(result)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["the fairy leaves at|nine|sharp", "the ferry leaves|nine|sharp", "the the leaves at|nine|sharp"],
+        ["|one|two", "um|one|two too"],
+        ["|a b c d e|f", "|a d e b c|f"],  # words that change places cannot all be cuts
+        ["the cat sat on a mat", "a cat sat on the mat", "the end"],  # `the` is once in each by chance
+        ["a b" + " x" * 20, "x " * 20 + "a b"],
+        ["a a b", "c b d d", "c"],
+    ],
+)
+def test_texts_are_cut_at_the_words_that_all_have_once_and_in_one_order(texts):
+    words = split_words(pa.array([text.replace("|", " ").strip() for text in texts * 2]), clean=False)
+    pieces = at_agreements(words, np.array([len(texts)] * 2))
+    found = [[] for _ in texts * 2]
+    for text, start, length in zip(*pieces[1:], strict=True):
+        found[text].append(" ".join(words.vocabulary[words.ids[start : start + length]]))
+    assert list(map("|".join, found)) == texts * 2

@@ -65,3 +65,10 @@ def test_packed_embeddings_come_back_from_any_slice(binary):
         [],
         [3.0, 4.0],
     ]
+
+
+def test_a_count_too_large_for_its_lane_does_not_spill_into_the_next_text():
+    task = ["a " * 70_000 + "b " * 30_000, "a b b", "b"]
+    words, stack = stacked([task])
+    expected = [[cosine(a, b) for b in task] for a in task]
+    assert NgramVectors.encode(words).gram(stack)[0] == pytest.approx(np.array(expected))

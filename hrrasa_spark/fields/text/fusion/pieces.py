@@ -11,6 +11,7 @@ from hrrasa_spark.fields.text.overlap import Keys
 from hrrasa_spark.fields.text.words import Words
 
 _PIECE_WORDS = 48
+_MOST_DRIFT = 12  # words, so that no stretch of a piece is much longer than its first
 
 
 class Pieces(NamedTuple):
@@ -23,11 +24,11 @@ class Pieces(NamedTuple):
 
 
 def at_agreements(words: Words, sizes: Array) -> Pieces:
-    """Cut before each word that every text has just once, and after the same number of such words.
+    """Cut before each word that every text has just once, beside the same word and in about the same place.
 
-    the fairy | leaves at | nine          `at` is no cut, since the second text lacks it.
-    the ferry | leaves    | nine          Nor is `the`, which the third has twice.
-    the the   | leaves at | nine
+    the fairy leaves at | nine | sharp        `the` is no cut, since the third text has it twice,
+    the ferry leaves    | nine | sharp        nor `leaves`, whose neighbours differ.
+    the the   leaves at | nine | sharp
     """
     first, text = offsets_of(sizes), owners(words.lengths)
     layout = Keys(len(sizes), len(text))
@@ -46,9 +47,21 @@ def at_agreements(words: Words, sizes: Array) -> Pieces:
         return task[is_kept], size[is_kept], at[np.repeat(is_kept, size)]
 
     task, size, at = only(text.take(at) == ranges(first[task], size))
-    before = offsets_of(np.bincount(at, minlength=len(text)))
-    rank = before.take(at) - before.take(words.offsets.take(text.take(at)))
-    task, size, at = only(rank == np.repeat(rank[offsets_of(size)[:-1]], size))
+
+    def spread(values: Array) -> Array:
+        """From those in the first text."""
+        return np.abs(values - np.repeat(values[offsets_of(size)[:-1]], size))
+
+    def alike(values: Array) -> Array:
+        return np.repeat(np.bincount(owners(size), spread(values) > 0, len(size)) == 0, size)
+
+    start, end = (words.offsets.take(text.take(at) + more) for more in (0, 1))
+    before = np.where(at > start, words.ids.take(at - 1), -1)
+    after = np.where(at + 1 < end, words.ids.take(at + 1, mode="clip"), -1)
+    task, size, at = only((alike(before) | alike(after)) & (spread(at - start) <= _MOST_DRIFT))
+
+    passed = offsets_of(np.bincount(at, minlength=len(text)))  # cuts must not cross
+    task, size, at = only(spread(passed.take(at) - passed.take(words.offsets.take(text.take(at)))) == 0)
 
     counts = np.bincount(task, minlength=len(sizes)) + 1
     cuts = np.sort(np.concatenate([words.offsets, at]))  # text by text

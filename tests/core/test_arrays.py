@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from hrrasa_spark.core.arrays import find, numbered
+
+
+@pytest.mark.parametrize("count", [5, 5_000])
+def test_few_keys_and_many_are_found_alike(count):
+    known = np.array([3, 7, 7, 2**63, 2**64 - 1], np.uint64)
+    keys = np.resize(np.array([7, 0, 2**64 - 1, 2**63 + 1, 3], np.uint64), count)
+    assert find(known, keys).tolist() == [1, -1, 4, -1, 0] * (count // 5)
+
+
+@pytest.mark.parametrize("keys", [[5, 0, 5, 2], [5, -1, 5, 2], [2**62, 0, 5, 0], []])
+def test_small_keys_and_large_are_numbered_alike(keys):
+    distinct, position = numbered(np.array(keys, np.int64))
+    assert (distinct.tolist(), distinct[position].tolist()) == (sorted(set(keys)), keys)
