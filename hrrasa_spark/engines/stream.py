@@ -19,11 +19,11 @@ class Stream:
         self.schema, self._read, self._read_tasks = schema, read, read_tasks
         self._held: deque[pa.Table] = deque()
 
-    @classmethod
-    def of(cls, frame: "pa.Table | Self") -> Self:
-        if isinstance(frame, cls):
+    @staticmethod
+    def of(frame: "pa.Table | Stream") -> "Stream":
+        if isinstance(frame, Stream):
             return frame
-        return cls(frame.schema, lambda: (pa.Table.from_batches([each]) for each in frame.to_batches()))
+        return Stream(frame.schema, lambda: (pa.Table.from_batches([each]) for each in frame.to_batches()))
 
     @classmethod
     def joined(cls, streams: Sequence[Self]) -> Self:
