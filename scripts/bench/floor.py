@@ -4,7 +4,7 @@
     python -m scripts.bench.floor LOG      start, read, shuffle by task and feed an empty UDF
     python -m scripts.bench.floor rounds   time a round that has no blocks and does nothing
 
-The session is the job's own, with the same tuning and partitions.
+The session has the job's own tuning and partitions.
 """
 
 import sys
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
-from hrrasa_spark.engines.spark.session import local_conf, local_session
+from hrrasa_spark.engines.spark.session import job_session, local_conf, local_session
 
 
 def nothing(batches: Iterator[Any]) -> Iterator[Any]:
@@ -30,12 +30,13 @@ def _empty_round(spark: Any) -> float:
 
 
 def main() -> None:
+    if sys.argv[1:] == ["rounds"]:
+        with job_session({}) as spark:  # whose Python workers are as quick to reuse as the job's
+            print("CALL", median(_empty_round(spark) for _ in range(100)))
+        return
     with local_session(local_conf()) as spark:
         if len(sys.argv) == 1:
             spark.range(2).mapInPandas(nothing, "n long").collect()
-            return
-        if sys.argv[1] == "rounds":
-            print("CALL", median(_empty_round(spark) for _ in range(100)))
             return
         from hrrasa_spark.engines.spark import sizing
 

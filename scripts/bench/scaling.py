@@ -30,11 +30,7 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
             job_of_stage |= dict.fromkeys(event["Stage IDs"], job)
             jobs[job]["milliseconds"] -= event["Submission Time"]
             stages = event["Stage Infos"]
-            collecting += [job] * all(
-                stage["Stage Name"].startswith(("collect", "toArrow"))
-                and "session.py" not in stage["Stage Name"]  # not the warm-up
-                for stage in stages
-            )
+            collecting += [job] * (len(stages) > 1)  # every pass descends from the shuffle
             scanning |= {
                 stage["Stage ID"]
                 for stage in stages
