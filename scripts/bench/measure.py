@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import psutil
 
+_DAEMONS = {"pyspark.daemon", "hrrasa_spark.engines.spark.daemon"}
+
 
 class Cost(NamedTuple):
     seconds: float  # the whole process
@@ -43,7 +45,7 @@ def _largest_worker(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         for child in process.children(recursive=True):
             with suppress(psutil.Error):  # it may have ended since
-                peaks += [_peak(child)] if any(word.endswith(".daemon") for word in child.cmdline()) else []
+                peaks += [_peak(child)] if _DAEMONS & set(child.cmdline()) else []
     return max(peaks)
 
 

@@ -38,7 +38,8 @@ class Runs:
 
     def job(self, log: str | Path, *flags: object) -> Cost:
         """The command line, on Spark."""
-        least = _BASELINE_RUNS * (log in ("text", "384 floats", "small") and not flags)
+        is_plain = all(str(flag).startswith("--spark-conf") for flag in flags)
+        least = _BASELINE_RUNS * (log in ("text", "384 floats", "small") and is_plain)
         return self._run(*_COMMAND, "aggregate", *self._arguments(log, *flags, "--engine=spark"), least=least)
 
     def default(self, log: str | Path, *flags: object) -> Cost:
