@@ -51,10 +51,12 @@ def batches(stream: Stream, threads: int) -> Iterator[Batch]:
         return
     task, ends = _numbered(ids, len(ids) if stream.is_held else engine.BATCH_ROWS)
     most_rows = max(engine.BATCH_ROWS, -(-len(ids) // threads))
+    # A small log is best left whole, since threads would only slow its rounds.
+    most_bytes = _BATCH_BYTES * (2 if len(ids) <= engine.BATCH_ROWS else 1)
     cost, waiting, read, sent = np.zeros(len(ends), np.int64), list[_Waiting](), 0, 0
     for piece in side_by_side(_sorted, _with_tasks(stream, ids, task), threads):
         count, size, heads = len(piece.task), piece.rows.nbytes, run_heads(piece.task)
-        fitting = min(engine.batch_rows(count, size), 1 + _BATCH_BYTES * count // size, most_rows)
+        fitting = min(engine.batch_rows(count, size), 1 + most_bytes * count // size, most_rows)
         cost[piece.task[heads]] += run_lengths(heads) * -(-_FULL // fitting)
         waiting.append(piece)
         read += count

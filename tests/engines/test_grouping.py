@@ -91,7 +91,7 @@ def test_embeddings_are_gathered_from_many_pieces(tmp_path, monkeypatch):
 
 
 def test_a_callers_large_table_is_cut_into_batches_of_a_size_and_never_copied_whole(monkeypatch):
-    monkeypatch.setattr(grouping, "_BATCH_BYTES", 16_000)
+    monkeypatch.setattr(grouping, "_BATCH_BYTES", 8_000)
     table = pa.table({"task": np.arange(10_000) % 5_000, "row": np.arange(10_000)})
     before = pa.total_allocated_bytes()
     for batch in grouping.batches(Stream.of(table), 1):
