@@ -1,4 +1,3 @@
-import weakref
 from collections import Counter
 
 import numpy as np
@@ -21,10 +20,10 @@ SCHEMA = pa.schema({"task": pa.float64(), "row": pa.int64()})
 
 
 class Pieces:
-    """A stream whose tasks are known beforehand, and which notes what it has read and what is still held."""
+    """A stream whose tasks are known beforehand."""
 
     def __init__(self, pieces, promised=None):
-        self.pieces, self.memory = pieces, []
+        self.pieces = pieces
         tasks = pa.table({"task": pa.array([t for piece in promised or pieces for t in piece], pa.float64())})
         self.stream = Stream(SCHEMA, self._read, lambda: iter([tasks]))
 
@@ -32,7 +31,6 @@ class Pieces:
         start = 0
         for piece in self.pieces:
             rows, start = np.arange(start, start + len(piece)), start + len(piece)
-            self.memory.append(weakref.ref(rows))
             yield pa.table([piece, rows], schema=SCHEMA)
 
     def batches(self, rows, threads=1):
@@ -54,10 +52,11 @@ def test_every_row_comes_once_and_in_the_one_run_of_its_task(pieces, rows, threa
 
 
 def test_a_log_is_let_go_as_it_is_read_though_every_piece_has_a_late_answer():
-    pieces = [list(range(10 * n, 10 * n + 10)) for n in range(50)]
+    pieces = [list(range(1000 * n, 1000 * n + 1000)) for n in range(50)]
     log = Pieces([*pieces, [piece[0] for piece in pieces]])
-    held = [sum(each() is not None for each in log.memory) for _ in log.batches(4)]
-    assert len(held) > 10 and max(held) < 8
+    before = pa.total_allocated_bytes()
+    held = [pa.total_allocated_bytes() - before for _ in log.batches(400)]
+    assert len(held) > 10 and max(held) < 16 * 50_000 / 5
 
 
 @pytest.mark.parametrize("read", [[[1, 2], [4]], [[1, 2]], [[1, 2], [3], [3]]])
