@@ -46,6 +46,7 @@ class _Waiting(NamedTuple):
 
 
 def batches(stream: Stream, threads: int) -> Iterator[Batch]:
+    """Each task has a cost, by its rows and their bytes, and a batch takes tasks until it is full."""
     ids = stream.tasks()
     if not len(ids):
         return
@@ -85,9 +86,8 @@ def _with_tasks(stream: Stream, ids: pa.ChunkedArray, task: Array) -> Iterator[_
     read = 0
     for rows in filter(len, stream.pieces()):
         found, expected = rows["task"], ids[read : read + len(rows)]
-        if not (
-            found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected))
-        ):  # NaN is not NaN
+        # As text too, since NaN does not equal itself.
+        if not (found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected))):
             raise InputError(_CHANGED)
         yield _Waiting(rows, np.arange(len(rows)), task[read : read + len(rows)])
         read += len(rows)
@@ -134,9 +134,7 @@ def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
 
 def _gathered(taken: list[_Waiting]) -> pa.Table:
     """`taken` is emptied, so that its pieces are not kept while the batch is worked on."""
-    rows, task = (
-        pa.concat_tables([each.table() for each in taken]),
-        np.concatenate([each.task for each in taken]),
-    )
+    rows = pa.concat_tables([each.table() for each in taken])
+    task = np.concatenate([each.task for each in taken])
     taken.clear()
     return _rows_at(rows, _order(task))

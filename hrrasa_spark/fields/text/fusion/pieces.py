@@ -26,9 +26,11 @@ class Pieces(NamedTuple):
 def at_agreements(words: Words, sizes: Array) -> Pieces:
     """Cut before each word that every text has just once, beside the same word and in about the same place.
 
-    the fairy leaves at | nine | sharp        `the` is no cut, since the third text has it twice,
-    the ferry leaves    | nine | sharp        nor `leaves`, whose neighbours differ.
-    the the   leaves at | nine | sharp
+    Here `the` is no cut, since the third text has it twice, nor `leaves`, whose neighbours differ:
+
+        the fairy leaves at | nine | sharp
+        the ferry leaves    | nine | sharp
+        the the   leaves at | nine | sharp
     """
     first, text = offsets_of(sizes), owners(words.lengths)
     layout = Keys(len(sizes), len(text))
