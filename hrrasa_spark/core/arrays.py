@@ -80,9 +80,8 @@ def find(sorted_keys: Array, keys: Array) -> Array:
     """The position of each key among `sorted_keys`, or -1."""
     if not len(sorted_keys):
         return np.full(len(keys), -1)
-    if (
-        len(keys) > max(len(sorted_keys) // 4, 500) and keys.ndim == 1
-    ):  # a hash table then repays its building
+    repays_hash_table = len(keys) > max(len(sorted_keys) // 4, 500)
+    if repays_hash_table and keys.ndim == 1:
         return np.asarray(pc.index_in(keys, pa.array(sorted_keys)).fill_null(-1), np.int64)
     at = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[at] == keys, at, -1)

@@ -24,10 +24,8 @@ _SHEET = "xl/worksheets/sheet1.xml"
 _ROWS_AT_ONCE = 2_000
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 10**15  # Excel rounds a longer number
-_FIRST_DAY, _DAYS_TO_1970 = (
-    date(1900, 3, 1),
-    25_569,
-)  # before that day, spreadsheets disagree on a date's number
+_FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheets disagree on a date's number
+_DAYS_TO_1970 = 25_569
 # What XML cannot hold, or Excel would read as an escape.
 _ODD = r"[\x00-\x08\x0b-\x1f" + "\ufffe\uffff]"
 _UNWRITABLE = re.compile(_ODD + "|_(?=x[0-9A-Fa-f]{4}_)")
@@ -86,14 +84,11 @@ def _cells(name: str, column: pa.Array, date_style: int) -> pa.Array:
     kind = column.type
     if pa.types.is_boolean(kind):
         return pc.if_else(column, '<c t="b"><v>1</v></c>', '<c t="b"><v>0</v></c>')
+    opening, number = "<c>", column
     if pa.types.is_floating(kind):
-        opening, number, fits = "<c>", column, pc.is_finite(column)
+        fits = pc.is_finite(column)
     elif pa.types.is_integer(kind):
-        opening, number, fits = (
-            "<c>",
-            column,
-            pc.less(pc.abs(column.cast(pa.float64(), safe=False)), _EXACT_DIGITS),
-        )
+        fits = pc.less(pc.abs(column.cast(pa.float64(), safe=False)), _EXACT_DIGITS)
     elif pa.types.is_date32(kind):
         opening, number = f'<c s="{date_style}">', pc.add(column.cast(pa.int32()), _DAYS_TO_1970)
         fits = pc.greater_equal(column, _FIRST_DAY)

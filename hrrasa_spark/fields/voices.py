@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, find, group_sums, run_heads
+from hrrasa_spark.core.arrays import Array, find, group_sums, numbered, run_heads
 from hrrasa_spark.fields.blocks import Block, Parameters
 
 SILENT = 1e-9  # and not 0, so that a task with nothing but pasted answers still has a result
@@ -65,7 +65,7 @@ class Voices:
     def _choruses(self) -> tuple[Array, Array]:
         """The answers that share a speaker, and a number for each one's."""
         shared = np.flatnonzero(np.bincount(self.speaker)[self.speaker] > 1)
-        return shared, np.unique(self.speaker[shared], return_inverse=True)[1]
+        return shared, numbered(self.speaker[shared])[1]
 
 
 def defences(parameters: Parameters) -> list[Any]:

@@ -23,9 +23,8 @@ _LENGTH = 16  # of a spelling vector, before rounding
 _ANY_TWO_WORDS = 10  # squared, the likeness of unrelated words: a substitution beats two gaps
 _CELLS = 400_000  # tasks × slots × words in one table
 
-Slots = tuple[
-    Array, Array
-]  # by word, its slot, numbered through the batch in reading order; by task, how many
+# By word, its slot, numbered through the batch in reading order. By task, how many slots it has.
+Slots = tuple[Array, Array]
 Aligner = Callable[[Words, Array, Array], Slots]
 
 

@@ -25,7 +25,7 @@ _NUMERAL = re.compile(
 
 
 def is_sentence(texts: pa.Array) -> Array:
-    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*?\p{Ll}"))
+    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*\p{Ll}"))
 
 
 @dataclass(frozen=True)
