@@ -18,8 +18,8 @@ from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline.rules import fields_for
 from hrrasa_spark.pipeline.run import run
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.evident import with_evident_fields
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.infer_fields import with_evident_fields
 from hrrasa_spark.readers.frames import as_table
 from hrrasa_spark.readers.opening import open_log
 

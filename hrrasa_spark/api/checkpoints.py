@@ -13,11 +13,11 @@ from hrrasa_spark.core import parsers
 from hrrasa_spark.core.errors import InputError, SettingsError
 from hrrasa_spark.core.parsers import parse_value
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.handover import Input
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers import log
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.mapping import FILE
-from hrrasa_spark.readers.reshape import refuse_faults
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.columns.mapping import FILE
+from hrrasa_spark.readers.columns.reshape import refuse_faults
 
 
 def insert_checkpoints(

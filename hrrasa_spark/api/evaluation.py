@@ -20,9 +20,9 @@ from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.manifest import settings_in
 from hrrasa_spark.pipeline.rules import fields_for
 from hrrasa_spark.pipeline.schemas import Names, unaided
-from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
+from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
 from hrrasa_spark.readers.opening import open_log
-from hrrasa_spark.readers.reshape import refuse_faults
+from hrrasa_spark.readers.columns.reshape import refuse_faults
 from hrrasa_spark.readers.side_files import has_answer, known_answers
 
 _HEADINGS = {"wer": "WER %", "gleu": "GLEU", "exact_match": "exact", "rmse": "RMSE"}

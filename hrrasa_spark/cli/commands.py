@@ -18,7 +18,7 @@ from hrrasa_spark.core.errors import BatchFailedError, InputError, ResultError, 
 from hrrasa_spark.core.settings import Settings, read_config, refuse_unknown
 from hrrasa_spark.decisions.verdict import unsoundness
 from hrrasa_spark.engines.spark.session import is_given
-from hrrasa_spark.readers.files import looks_like_table
+from hrrasa_spark.readers.files.listing import looks_like_table
 from hrrasa_spark.storage.chain import earlier_in_series
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 from hrrasa_spark.storage.folder import REPORT, TABLES, ResultFolder

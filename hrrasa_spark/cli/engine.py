@@ -11,8 +11,8 @@ from hrrasa_spark.core.errors import SettingsError, SetupError
 from hrrasa_spark.core.machine import keep_freed_memory
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.spark import session
-from hrrasa_spark.readers.files import list_files, looks_like_table
-from hrrasa_spark.readers.footprint import memory_shortfall
+from hrrasa_spark.readers.files.listing import list_files, looks_like_table
+from hrrasa_spark.readers.files.memory import memory_shortfall
 from hrrasa_spark.storage.filesystems import LocalStorage, is_connect, is_remote
 
 

@@ -20,20 +20,8 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.handover import (
-    Answers,
-    Assessed,
-    Assessment,
-    Columns,
-    Decision,
-    ErrorUnit,
-    Input,
-    Packed,
-    Parsed,
-    Piece,
-    Reduce,
-    Screening,
-)
+from hrrasa_spark.fields.handover import Answers, Assessed, Assessment, Columns, Decision, ErrorUnit, Packed, Parsed, Piece, Reduce, Screening
+from hrrasa_spark.fields.inputs import Input
 
 
 class WorkerModel(Protocol):

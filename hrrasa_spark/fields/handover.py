@@ -19,22 +19,6 @@ Piece = tuple[Any, bool]  # some of an answer, and whether to mark it as differi
 
 
 @dataclass(frozen=True)
-class Input:
-    """A column that a field reads."""
-
-    role: str
-    given: str | None  # the name that the user gave it
-    usual: tuple[str, ...]  # the names that it goes by otherwise
-    flag: str  # which names it
-    holds: Literal["text", "numbers", "vectors", "options"] = "text"
-    is_optional: bool = False
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.given,) if self.given else self.usual
-
-
-@dataclass(frozen=True)
 class Parsed:
     values: Array | None  # by row: the numbers that its cells hold, if any
     fault: Array  # by row: the `Reason` that its answer is unusable, or USED

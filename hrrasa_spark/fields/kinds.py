@@ -7,7 +7,7 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.date.field import Date
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Input
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.label.field import Label
 from hrrasa_spark.fields.number.field import Number
 from hrrasa_spark.fields.rating.field import Ratings

@@ -12,7 +12,7 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.engines.engine import Engine
 from hrrasa_spark.readers.log import Log
-from hrrasa_spark.readers.mapping import FILE
+from hrrasa_spark.readers.columns.mapping import FILE
 
 _MANY_REPEATS = 0.25  # of the rows that are used or are repeats
 _LEAST_REPEATS = 3

@@ -22,7 +22,7 @@ from hrrasa_spark.pipeline.pack import LOG
 from hrrasa_spark.pipeline.rules import fields_for
 from hrrasa_spark.pipeline.sample import SAMPLE, ReportSample
 from hrrasa_spark.pipeline.workers import highlights
-from hrrasa_spark.readers.header import listed
+from hrrasa_spark.readers.columns.header import listed
 from hrrasa_spark.readers.log import Log
 from hrrasa_spark.storage.folder import FORMAT_VERSION
 

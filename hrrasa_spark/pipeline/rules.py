@@ -16,7 +16,7 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.kinds import fields_of
 from hrrasa_spark.pipeline.history import History, keys_of
-from hrrasa_spark.readers.columns import id_inputs, result_name
+from hrrasa_spark.readers.columns.request import id_inputs, result_name
 from hrrasa_spark.readers.side_files import ReferenceAnswers, read_reference, read_small
 
 Removed = Mapping[Reason, Array]  # the sorted keys of the workers who are removed for each reason

@@ -10,7 +10,7 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.handover import Columns
-from hrrasa_spark.readers.columns import result_name
+from hrrasa_spark.readers.columns.request import result_name
 
 
 @dataclass(frozen=True)

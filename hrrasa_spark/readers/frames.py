@@ -9,14 +9,14 @@ import pyarrow as pa
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.numbers import vectors
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.filtering import condition_of
-from hrrasa_spark.readers.header import Kinds
-from hrrasa_spark.readers.mapping import ColumnMapping
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.where.filtering import condition_of
+from hrrasa_spark.readers.columns.header import Kinds
+from hrrasa_spark.readers.columns.mapping import ColumnMapping
 from hrrasa_spark.readers.platforms.known import nesting
 from hrrasa_spark.readers.platforms.platform import Record
-from hrrasa_spark.readers.records import flattened, kinds_in, record_table
-from hrrasa_spark.readers.reshape import pick
+from hrrasa_spark.readers.formats.records import flattened, kinds_in, record_table
+from hrrasa_spark.readers.columns.reshape import pick
 
 _SAMPLE_ROWS = 5_000
 

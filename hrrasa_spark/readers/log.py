@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.engines.engine import Frame
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile, list_files
-from hrrasa_spark.readers.inspection import inspect, with_mappings
-from hrrasa_spark.readers.mapping import ColumnMapping
-from hrrasa_spark.readers.source import Source, reading
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile, list_files
+from hrrasa_spark.readers.files.inspection import inspect, with_mappings
+from hrrasa_spark.readers.columns.mapping import ColumnMapping
+from hrrasa_spark.readers.files.source import Source, reading
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 
 _LOOKS_AT_ONCE = 32

@@ -13,16 +13,16 @@ from hrrasa_spark.core.machine import cores, side_by_side
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
 from hrrasa_spark.engines.stream import Stream
-from hrrasa_spark.fields.handover import Input
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile
-from hrrasa_spark.readers.filtering import Carried, condition_of, pruned
-from hrrasa_spark.readers.footprint import memory_shortfall
+from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.where.filtering import Carried, condition_of, pruned
+from hrrasa_spark.readers.files.memory import memory_shortfall
 from hrrasa_spark.readers.frames import read_frame
-from hrrasa_spark.readers.inspection import common_schema
+from hrrasa_spark.readers.files.inspection import common_schema
 from hrrasa_spark.readers.log import Log, as_names, find_files, inspect_all, named, read_on_driver
-from hrrasa_spark.readers.mapping import ColumnMapping
-from hrrasa_spark.readers.source import Source
+from hrrasa_spark.readers.columns.mapping import ColumnMapping
+from hrrasa_spark.readers.files.source import Source
 
 if TYPE_CHECKING:
     from hrrasa_spark.readers.where.condition import Condition
@@ -42,7 +42,7 @@ def _with_columns(data: Any, request: ColumnRequest, engine: Engine, names: Sequ
 
 def _open(data: Any, request: ColumnRequest, engine: Engine) -> Log:
     if engine.spark is not None and (is_spark_frame(data) or not is_table(data)):
-        from hrrasa_spark.readers import spark_frames
+        from hrrasa_spark.readers.spark import frames as spark_frames
 
         if is_spark_frame(data):
             return spark_frames.from_frame(data, request, engine)

@@ -14,12 +14,13 @@ from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Columns, Input
+from hrrasa_spark.fields.handover import Columns
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers import log
-from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
+from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
 from hrrasa_spark.readers.frames import read_frame
-from hrrasa_spark.readers.inspection import common_schema
-from hrrasa_spark.readers.reshape import refuse_faults
+from hrrasa_spark.readers.files.inspection import common_schema
+from hrrasa_spark.readers.columns.reshape import refuse_faults
 
 
 @dataclass(frozen=True)

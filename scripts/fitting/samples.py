@@ -19,7 +19,7 @@ from hrrasa_spark.fields.text.fusion.vote import Ballot
 from hrrasa_spark.fields.text.metrics import scored_words, word_errors
 from hrrasa_spark.pipeline.rules import fields_for
 from hrrasa_spark.pipeline.run import run
-from hrrasa_spark.readers.columns import ColumnRequest
+from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.opening import open_log
 
 

@@ -7,7 +7,7 @@ import pytest
 from hrrasa_spark import SetupError, aggregate
 from hrrasa_spark.cli import commands, main
 from hrrasa_spark.engines.spark import session
-from hrrasa_spark.readers import footprint
+from hrrasa_spark.readers.files import memory
 from tests.logs import CASES, generated
 
 LOG = CASES / "tie.csv"
@@ -59,7 +59,7 @@ def test_auto_runs_in_process_what_it_can_and_says_why_not(command, arguments, s
 
 def test_a_log_that_would_not_fit_goes_to_spark_however_well_it_is_packed(command, monkeypatch, tmp_path):
     generated(5000)[0].assign(output="same").to_parquet(tmp_path / "log.parquet")
-    monkeypatch.setattr(footprint, "memory_bytes", lambda: 20 * (tmp_path / "log.parquet").stat().st_size)
+    monkeypatch.setattr(memory, "memory_bytes", lambda: 20 * (tmp_path / "log.parquet").stat().st_size)
     assert "Starting Spark, since the log would take" in command("log.parquet")
     assert command("log.parquet", "--engine=local") == "Running in-process"
     monkeypatch.setattr(session, "is_installed", lambda: False)
@@ -75,6 +75,6 @@ def test_a_process_that_was_given_a_session_uses_it(command, monkeypatch):
 
 @pytest.mark.parametrize("flag", ["--fuse", "--keep-embeddings"])
 def test_a_setting_that_takes_more_memory_is_allowed_for(command, monkeypatch, flag):
-    monkeypatch.setattr(footprint, "memory_bytes", lambda: 15 * LOG.stat().st_size)
+    monkeypatch.setattr(memory, "memory_bytes", lambda: 15 * LOG.stat().st_size)
     assert command(LOG) == "Running in-process"
     assert "the log would take" in command(LOG, flag)

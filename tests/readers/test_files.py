@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers import delimited, inspection, json_records, quotes
+from hrrasa_spark.readers.files import inspection
+from hrrasa_spark.readers.formats import delimited, json_records, quotes
 from tests.logs import assert_same_result, chosen, column, generated, log_of, reasons
 
 CLEAN = "task,worker,output\nt1,a,café\nt1,b,café\nt1,c,cave\nt2,a,tea\n"

@@ -10,7 +10,7 @@ import pytest
 from hrrasa_spark import aggregate, open_result
 from hrrasa_spark.core import limits
 from hrrasa_spark.core.errors import InputError, ResultError, SettingsError
-from hrrasa_spark.readers import inspection
+from hrrasa_spark.readers.files import inspection
 from hrrasa_spark.storage.filesystems import storage_for
 from tests.logs import CASES, assert_same_result, chosen, column, generated, log_of, reasons
 

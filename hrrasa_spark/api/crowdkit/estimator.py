@@ -14,10 +14,10 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Input
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.pipeline.run import Run, run
 from hrrasa_spark.pipeline.tables import Makers
-from hrrasa_spark.readers.columns import ColumnRequest
+from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.opening import open_log
 
 Roles = dict[str, tuple[str, ...]]  # the names that each column may have

@@ -15,7 +15,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, find
 from hrrasa_spark.core.errors import InputError, SettingsError
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.handover import Input
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.label.classic import Classic, Expectations
 from hrrasa_spark.fields.label.field import Label
 from hrrasa_spark.pipeline.run import Run

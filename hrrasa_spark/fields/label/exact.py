@@ -16,7 +16,8 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
 from hrrasa_spark.fields.field import Field, WorkerModel
-from hrrasa_spark.fields.handover import Answers, Assessment, Columns, Decision, Input, Packed
+from hrrasa_spark.fields.handover import Answers, Assessment, Columns, Decision, Packed
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.label.block import Posterior, ValueBlock
 from hrrasa_spark.fields.label.model import Accuracies
 from hrrasa_spark.fields.voices import best_in_task

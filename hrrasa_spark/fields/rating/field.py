@@ -17,19 +17,8 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import Parameters
 from hrrasa_spark.fields.field import Field, WorkerModel
-from hrrasa_spark.fields.handover import (
-    Answers,
-    Assessed,
-    Assessment,
-    Columns,
-    Decision,
-    ErrorUnit,
-    Input,
-    Packed,
-    Parsed,
-    Reduce,
-    Screening,
-)
+from hrrasa_spark.fields.handover import Answers, Assessed, Assessment, Columns, Decision, ErrorUnit, Packed, Parsed, Reduce, Screening
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.rating import correlation
 from hrrasa_spark.fields.rating.block import RatingsBlock
 from hrrasa_spark.fields.rating.published import PublishedBlock

@@ -19,17 +19,8 @@ from hrrasa_spark.core.settings import Settings, describe
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import TAUGHT, Parameters
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import (
-    Answers,
-    Assessment,
-    Columns,
-    Decision,
-    ErrorUnit,
-    Input,
-    Packed,
-    Parsed,
-    Piece,
-)
+from hrrasa_spark.fields.handover import Answers, Assessment, Columns, Decision, ErrorUnit, Packed, Parsed, Piece
+from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.reliability import Reliability, entering
 from hrrasa_spark.fields.text import choice, closed_sets, expected_error, explanation, metrics
 from hrrasa_spark.fields.text.answers import packed_answers
@@ -44,7 +35,7 @@ from hrrasa_spark.fields.text.embeddings import (
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
 from hrrasa_spark.fields.text.fusion.candidates import prepare_ballot
 from hrrasa_spark.fields.text.fusion.fuse import Fusion
-from hrrasa_spark.fields.text.fusion.lessons import evidence_of_style, style_of
+from hrrasa_spark.fields.text.fusion.learn_style import evidence_of_style, style_of
 from hrrasa_spark.fields.text.fusion.style import Style
 from hrrasa_spark.fields.text.fusion.vote import Ballot
 from hrrasa_spark.fields.text.nltk_scores import NAMED

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from hrrasa_spark.core.settings import KINDS, Settings
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Input
-from hrrasa_spark.readers.header import Header, Kinds
-from hrrasa_spark.readers.mapping import FILE, ColumnMapping, folded
+from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.readers.columns.header import Header, Kinds, refusal
+from hrrasa_spark.readers.columns.mapping import FILE, ColumnMapping, folded
 from hrrasa_spark.readers.platforms.known import PLATFORMS
 from hrrasa_spark.readers.platforms.platform import Platform
-from hrrasa_spark.readers.records import refusal
 
 _IDS = ("task", "worker", "time")
 _NEVER_ITEMS = ("", "timestamp", "email address", "username", FILE)  # what Google Forms adds to a sheet

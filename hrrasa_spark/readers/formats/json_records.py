@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from hrrasa_spark.core import limits
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers.records import Chunk
+from hrrasa_spark.readers.formats.records import Chunk
 
 _CHUNK_CHARACTERS = 4 * 2**20
 _LONGEST_RECORD = 64 * limits.ANSWER_CHARACTERS

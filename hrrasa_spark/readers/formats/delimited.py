@@ -13,9 +13,9 @@ from pyarrow import csv as arrow_csv
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.machine import cores, side_by_side
-from hrrasa_spark.readers import quotes
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.mapping import NOTE, folded
+from hrrasa_spark.readers.formats import quotes
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.columns.mapping import NOTE, folded
 
 _SEPARATORS = ",\t;|"
 _THREADS = 4  # as many as one that cuts the file into pieces can feed

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile
-from hrrasa_spark.readers.source import Source
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.files.source import Source
 
 if TYPE_CHECKING:
     from hrrasa_spark.readers.where.condition import Condition

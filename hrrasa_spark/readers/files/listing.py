@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers import lakehouse
+from hrrasa_spark.readers.files import lakehouse
 from hrrasa_spark.storage.filesystems import Storage
 
 _DATA = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".gz", ".xlsx")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hrrasa_spark.core.errors import InputError, suggest
 from hrrasa_spark.core.settings import KINDS
-from hrrasa_spark.fields.handover import Input
-from hrrasa_spark.readers.mapping import FILE, folded, items
+from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.readers.columns.mapping import FILE, folded, items
 from hrrasa_spark.readers.platforms.known import PLATFORMS
 from hrrasa_spark.readers.platforms.platform import Platform
 
@@ -110,3 +110,10 @@ def listed(names: Sequence[str]) -> str:
     names = [name for name in names if name != FILE]
     shown = ", ".join(f"{name!r:.60}" for name in names[:_MOST_LISTED]) or "none"
     return shown + (f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else "")
+
+
+def refusal(name: str, kind: str) -> InputError:
+    return InputError(
+        f"{name!r} holds {kind}, which cannot be aggregated. This takes text, ratings, "
+        "choices, numbers and dates that are given for a whole task."
+    )

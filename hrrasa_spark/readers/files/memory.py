@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from hrrasa_spark.core.machine import memory_bytes
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.readers.files import LogFile
+from hrrasa_spark.readers.files.listing import LogFile
 
 _MEMORY_SHARE = 0.6  # of the machine's, that a run in-process may count on
 _FOR_A_BYTE = 8  # of memory, for each of a log once it is unpacked

@@ -14,16 +14,16 @@ import pyarrow.parquet as pq
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import slices
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers import delimited, excel
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile
-from hrrasa_spark.readers.json_records import is_indented
-from hrrasa_spark.readers.mapping import ColumnMapping
+from hrrasa_spark.readers.formats import delimited, excel
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.formats.json_records import is_indented
+from hrrasa_spark.readers.columns.mapping import ColumnMapping
 from hrrasa_spark.readers.platforms.known import nesting
 from hrrasa_spark.readers.platforms.platform import Record
-from hrrasa_spark.readers.records import kinds_in, widest
-from hrrasa_spark.readers.reshape import pick
-from hrrasa_spark.readers.source import Source, decoded, is_utf8, unzipped
+from hrrasa_spark.readers.formats.records import kinds_in, widest
+from hrrasa_spark.readers.columns.reshape import pick
+from hrrasa_spark.readers.files.source import Source, decoded, is_utf8, unzipped
 
 _SAMPLE_RECORDS = 1_000
 _PIECE_BYTES = 32 * 2**20

@@ -14,15 +14,15 @@ from pyspark.sql import types
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.engines.spark.schemas import arrow_type
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile, looks_like_table
-from hrrasa_spark.readers.filtering import condition_of
-from hrrasa_spark.readers.inspection import kind_of
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile, looks_like_table
+from hrrasa_spark.readers.where.filtering import condition_of
+from hrrasa_spark.readers.files.inspection import kind_of
 from hrrasa_spark.readers.log import Log, find_files, inspect_all, named
-from hrrasa_spark.readers.mapping import FILE, ColumnMapping
+from hrrasa_spark.readers.columns.mapping import FILE, ColumnMapping
 from hrrasa_spark.readers.platforms.known import nesting
-from hrrasa_spark.readers.reshape import pick
-from hrrasa_spark.readers.spark_files import analysis_cause, filtered, from_sources
+from hrrasa_spark.readers.columns.reshape import pick
+from hrrasa_spark.readers.spark.files import analysis_cause, filtered, from_sources
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 
 _IDS = {"task", "worker"}

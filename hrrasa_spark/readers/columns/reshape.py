@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.cells import Column, as_text, is_blank
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers.mapping import NOTE, ColumnMapping
+from hrrasa_spark.readers.columns.mapping import NOTE, ColumnMapping
 from hrrasa_spark.readers.platforms.platform import Platform
 
 ANONYMOUS = "anonymous"  # the one worker of a log that has none

@@ -8,13 +8,13 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import KINDS, Settings
 from hrrasa_spark.engines.engine import is_spark_frame
-from hrrasa_spark.fields.handover import Input
-from hrrasa_spark.readers.columns import ColumnRequest, id_inputs
-from hrrasa_spark.readers.files import looks_like_table
+from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
+from hrrasa_spark.readers.files.listing import looks_like_table
 from hrrasa_spark.readers.frames import frame_kinds
-from hrrasa_spark.readers.header import Header, Kinds
+from hrrasa_spark.readers.columns.header import Header, Kinds
 from hrrasa_spark.readers.log import as_names, find_files, look_at
-from hrrasa_spark.readers.records import widest
+from hrrasa_spark.readers.formats.records import widest
 
 _FILES = 200  # that are looked at, since a platform may write a file for each answer
 _USUAL = Input("output", None, ("output", "text", "label"), "")

@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.numbers import vectors, with_decimal_commas_settled
-from hrrasa_spark.readers import delimited, excel, json_records, records
-from hrrasa_spark.readers.files import LogFile
-from hrrasa_spark.readers.header import Kinds
-from hrrasa_spark.readers.mapping import FILE, NOTE, ColumnMapping
+from hrrasa_spark.readers.formats import delimited, excel, json_records, records
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.columns.header import Kinds
+from hrrasa_spark.readers.columns.mapping import FILE, NOTE, ColumnMapping
 from hrrasa_spark.readers.platforms.platform import Platform
-from hrrasa_spark.readers.reshape import pick
+from hrrasa_spark.readers.columns.reshape import pick
 
 _BATCH_ROWS = {False: 32_768, True: 2_048}  # of Parquet, by whether it has embeddings
 

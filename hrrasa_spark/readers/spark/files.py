@@ -20,12 +20,12 @@ from hrrasa_spark.core.errors import InputError, SettingsError
 from hrrasa_spark.engines.spark import sizing
 from hrrasa_spark.engines.spark.schemas import arrow_schema
 from hrrasa_spark.engines.spark.udfs import Loader
-from hrrasa_spark.readers.columns import ColumnRequest
-from hrrasa_spark.readers.files import LogFile
-from hrrasa_spark.readers.filtering import Carried, condition_of, pruned
-from hrrasa_spark.readers.inspection import common_schema
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.where.filtering import Carried, condition_of, pruned
+from hrrasa_spark.readers.files.inspection import common_schema
 from hrrasa_spark.readers.log import Log, inspect_all, named
-from hrrasa_spark.readers.source import Source
+from hrrasa_spark.readers.files.source import Source
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 
 _GZIP_RATIO = 4

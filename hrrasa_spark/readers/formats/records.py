@@ -11,7 +11,8 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.numbers import vectors
 from hrrasa_spark.core.settings import KINDS
-from hrrasa_spark.readers.mapping import ColumnMapping
+from hrrasa_spark.readers.columns.header import refusal
+from hrrasa_spark.readers.columns.mapping import ColumnMapping
 from hrrasa_spark.readers.platforms.platform import Control, Platform, Record
 
 Chunk = tuple[list[Record], list[str]]  # the records, and what was wrong with each that is not one
@@ -53,13 +54,6 @@ def record_table(chunk: Chunk, names: Sequence[str], mapping: ColumnMapping) -> 
         whole = [each for each in records if error.object not in map(_text, each.values())]
         faults = faults + ["a record has half of a UTF-16 surrogate pair"] * (len(records) - len(whole))
         return record_table((whole, faults), names, mapping)
-
-
-def refusal(name: str, kind: str) -> InputError:
-    return InputError(
-        f"{name!r} holds {kind}, which cannot be aggregated. This takes text, ratings, "
-        "choices, numbers and dates that are given for a whole task."
-    )
 
 
 def _column(records: list[Record], name: str, roles: Mapping[str, str]) -> pa.Array:

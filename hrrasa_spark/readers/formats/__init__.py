@@ -1,0 +1,1 @@
+"""Parsers for CSV, TSV, JSON and Excel."""

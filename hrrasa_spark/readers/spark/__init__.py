@@ -1,0 +1,1 @@
+"""Reading a log on Spark."""
