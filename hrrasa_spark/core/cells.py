@@ -97,6 +97,15 @@ def as_text(column: Column) -> Column:
         raise InputError("A column holds bytes that are not UTF-8 text. Decode it first.") from None
 
 
+def distinct_texts(column: Column) -> tuple[pa.Array, Array]:
+    """Return the distinct cells as text, and each cell's position among them. A null is the empty text.
+
+    Answers repeat, so a parser saves time by reading each distinct text once.
+    """
+    encoded = pc.fill_null(whole(as_text(column)), "").dictionary_encode()
+    return encoded.dictionary, np.asarray(encoded.indices)
+
+
 def text_of(value: Any) -> str | None:
     """`as_text` for one JSON or Python value."""
     if value is None or isinstance(value, str):
