@@ -1,4 +1,16 @@
-"""The clean-up of one token: case, Unicode form and sentence punctuation go, and meaning stays."""
+"""Clean up one token (a stretch of text between white space) for comparison.
+
+Two workers who wrote the same words should agree, however they typed them. The clean-up therefore drops
+case, Unicode form and sentence punctuation, and keeps the marks that change the meaning:
+
+    token         words            token       words
+    "WORLD!"      "world"          "3.5,"      "3.5"
+    "yes,no"      "yes", "no"      "C++"       "c++"
+    "air-tight"   "airtight"       "(500)"     "(500)"
+    "Straße"      "strasse"        "很好。"    "很", "好"
+
+Each word is returned beside the text that it was typed as, so that the original can be put back together.
+"""
 
 import re
 import unicodedata
@@ -6,62 +18,98 @@ from functools import lru_cache
 
 from hrrasa_spark.core.cells import INVISIBLE
 
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces: a character is a word.
+# `UNSPACED`, `_COMBINING_MARKS` and `STOPS` are each the inside of a regular expression's [...].
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces, so each character is a word.
 UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
     "\uff66-\uff9f\U00020000-\U0003134f"
 )
-_MARKS = "\u3099\u309a\uff9e\uff9f\ufe00-\ufe0f" + "".join(
-    c for c in map(chr, range(0x0E00, 0x1800)) if unicodedata.category(c).startswith("M")
+# In those scripts these marks belong to the character before them. They are the voicing marks of kana,
+# the variation selectors, and the vowel and tone marks from Thai to Khmer.
+_COMBINING_MARKS = "\u3099\u309a\uff9e\uff9f\ufe00-\ufe0f" + "".join(
+    character
+    for character in map(chr, range(0x0E00, 0x1800))
+    if unicodedata.category(character).startswith("M")
 )
+# This is the sentence punctuation of many scripts. It separates words, and is dropped.
 STOPS = re.escape('.,;:!?"()[]…“”„«»‹›¿¡—।॥؟،؛۔։።。、，．；：！？（）「」『』【】《》〈〉＂｡､')
-_WORD = re.compile(
-    rf"[{UNSPACED}][{_MARKS}]*"
-    r"|\([$€£]?\d[\d.,]*%?\)"  # (500), which is how accounts write -500
-    rf"|(?:[^\s{STOPS}{UNSPACED}]"
-    r"|(?<=\d)[.,:．](?=\d)"  # 3.5, 1,000 and 9:30
-    r"|!(?==)"  # !=
-    r'|(?<=\d)["”]'  # 5", for inches
-    r"|(?<![\w.])\.(?=\d))+"  # .5
-)
-_LOOKALIKES = str.maketrans("’‘ʼ´`′”″‐‑–−", "''''''" + '""----', INVISIBLE)
-_FOLDABLE = re.compile("[^²³¹⁰-₟¼-¾⅐-⅟]+")  # NFKC would turn 2² into 22
-_FEET = re.compile(r"\d(?:.*\d)?'{1,2}")
-_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 
-Piece = tuple[str, str]  # a stretch of typed text, and the word that it is compared as, or ""
+_UNSPACED_CHARACTER = rf"[{UNSPACED}][{_COMBINING_MARKS}]*"
+_BRACKETED_AMOUNT = r"\([$€£]?\d[\d.,]*%?\)"  # Accounts write -500 as (500).
+_WORD_CHARACTER = (
+    rf"[^\s{STOPS}{UNSPACED}]"
+    r"|(?<=\d)[.,:．](?=\d)"  # A separator between digits stays, as in 3.5, 1,000 and 9:30.
+    r"|!(?==)"  # The operator != keeps its first half.
+    r'|(?<=\d)["”]'  # A double quote after a digit means inches.
+    r"|(?<![\w.])\.(?=\d)"  # A decimal point may open a number, as in .5.
+)
+_WORD = re.compile(rf"{_UNSPACED_CHARACTER}|{_BRACKETED_AMOUNT}|(?:{_WORD_CHARACTER})+")
+
+# This table turns typographic apostrophes, quotes and dashes into ASCII, and deletes invisible characters.
+_LOOKALIKES_TO_ASCII = str.maketrans("’‘ʼ´`′”″‐‑–−", "''''''" + '""----', INVISIBLE)
+# Superscripts, subscripts and fractions are not normalised, because NFKC would turn 2² into 22.
+_SAFE_TO_NORMALISE = re.compile("[^²³¹⁰-₟¼-¾⅐-⅟]+")
+_FEET_OR_INCHES = re.compile(r"\d(?:.*\d)?'{1,2}")
+_HYPHEN_BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
+
+# A token of this length is likely a sentence without spaces. It will not come again, so it is not cached.
+_LONG_TOKEN_CHARACTERS = 20
+# The same tokens come in batch after batch. These sizes bound the memory of the two caches.
+_CACHED_TOKENS = 200_000
+_CACHED_WORDS = 50_000
+
+# A piece is a stretch of typed text, and the word that it is compared as, or "" if it holds none.
+Piece = tuple[str, str]
 
 
 def plain_pieces(token: str) -> tuple[Piece, ...]:
+    """Cut a token without clean-up, at any Unicode white space that a split on ASCII has left in it."""
     return tuple((word + " ", word) for word in token.split())
 
 
 def clean_pieces(token: str) -> tuple[Piece, ...]:
-    # A long token is a sentence without spaces: it will not come again, and would bloat the cache.
-    return _cached_cut(token) if len(token) < 20 else _cut(token)
+    """Cut a token into cleaned words: "Yes,no" → (("Yes,", "yes"), ("no ", "no"))."""
+    if len(token) < _LONG_TOKEN_CHARACTERS:
+        return _cut_with_cache(token)
+    return _cut(token)
 
 
 def _cut(token: str) -> tuple[Piece, ...]:
-    is_quoted = token.startswith(('"', "“"))  # and so its closing mark is no inch
-    found = list(_WORD.finditer(re.sub('["”]', "“", token) if is_quoted else token))
-    if not found:
-        return ((token + " ", ""),) if token.strip() else ()
-    cuts = [0, *(match.start() for match in found[1:]), None]
+    """Cut before each word but the first, so that the pieces join to the token and a space."""
     typed = token + " "
-    return tuple((typed[a:b], _fold(m[0])) for m, a, b in zip(found, cuts, cuts[1:], strict=False))
+    matches = list(_WORD.finditer(_without_false_inches(token)))
+    if not matches:
+        return ((typed, ""),) if token.strip() else ()
+    cuts = [0, *(match.start() for match in matches[1:]), len(typed)]
+    return tuple(
+        (typed[start:end], _normalise(match[0]))
+        for match, start, end in zip(matches, cuts, cuts[1:], strict=False)
+    )
 
 
-_cached_cut = lru_cache(maxsize=200_000)(_cut)
+_cut_with_cache = lru_cache(maxsize=_CACHED_TOKENS)(_cut)
 
 
-@lru_cache(maxsize=50_000)
-def _fold(word: str) -> str:
+def _without_false_inches(token: str) -> str:
+    """In a token that opens with a quote, replace the closing one, which would be read as inches in "5"."""
+    if token.startswith(('"', "“")):
+        return re.sub('["”]', "“", token)
+    return token
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def _normalise(word: str) -> str:
+    """Return the form in which a word is compared, or "" if it is only dashes and apostrophes."""
     if not word.isascii():
-        word = _FOLDABLE.sub(_normal_form, word.translate(_LOOKALIKES))
-    word = _HYPHEN.sub("", word.lower())
-    word = word if _FEET.fullmatch(word) else word.strip("'")
+        word = _SAFE_TO_NORMALISE.sub(_fold_case_and_form, word.translate(_LOOKALIKES_TO_ASCII))
+    word = _HYPHEN_BETWEEN_LETTERS.sub("", word.lower())
+    if not _FEET_OR_INCHES.fullmatch(word):
+        word = word.strip("'")
     return word if word.strip("-") else ""
 
 
-def _normal_form(match: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", match[0]).casefold())
+def _fold_case_and_form(match: re.Match[str]) -> str:
+    """Apply NFKC before and after case folding, since folding can undo the normal form."""
+    folded = unicodedata.normalize("NFKC", match[0]).casefold()
+    return unicodedata.normalize("NFKC", folded)

@@ -1,112 +1,81 @@
-"""What every two texts of a task share, for a whole stack of tasks at once.
+"""GLEU between every two texts of a task, which is how HRRASA measures agreement in wording.
 
-A *stack* is a T × m array of text numbers: T tasks with m texts each. A feature (an n-gram) of a
-task is packed into one uint64 as task | feature | item, so a single sort brings equal features
-together, and the rest is matrix products.
+Sentence GLEU (Wu and others, 2016, "Google's Neural Machine Translation System") compares the n-grams of
+one to four words in two texts. It is the lesser of precision and recall, so it is symmetric:
+
+    GLEU(a, b) = Σ_g min(count of g in a, count of g in b) / max(n-grams in a, n-grams in b)
+
+For example, "the cat sat" has 3 + 2 + 1 = 6 n-grams, and "the cat ran off" has 4 + 3 + 2 + 1 = 10. They
+share "the", "cat" and "the cat", so their GLEU is 3 / 10.
+
+The scores are those of NLTK's `sentence_gleu`, but are computed for a whole panel at once. A panel is a
+(tasks, m) array of positions of texts, for tasks that all have m texts. The trick is to make the numerator
+a dot product. If the first, second and third copy of an n-gram in a text count as different features, a
+text is a vector of zeros and ones, and the dot product of two texts is the sum of the minima above.
+`feature_keys.py` computes those dot products. N-grams are told apart by their hashes.
 """
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import (
-    MIXER,
-    Array,
-    owners,
-    ranges,
-    ratio,
-    run_heads,
-    run_lengths,
-    slices,
-)
+from hrrasa_spark.core.arrays import MIXER, Array, ranges, ratio, run_heads, run_lengths
+from hrrasa_spark.fields.text.feature_keys import Keys
 from hrrasa_spark.fields.text.words import Words
 
-_LONGEST_NGRAM = 4
-_DENSE_CELLS = 2**18  # how much of the features × texts matrix is dense at a time
+__all__ = ["Keys", "gleu"]
+
+_LONGEST_NGRAM = 4  # This is part of GLEU's definition.
 
 
-class Keys:
-    """The bit layout task | feature | item. The feature gets the bits that the others leave."""
+def gleu(words: Words, panel: Array) -> Array:
+    """Compute the GLEU of every two texts in each task of a panel: (tasks, m) → (tasks, m, m).
 
-    def __init__(self, tasks: int, items: int) -> None:
-        self.tasks = tasks
-        self.item_bits = np.uint64(items.bit_length())
-        self.task_shift = np.uint64(64 - tasks.bit_length())
-        self.item_mask = np.uint64(2 ** int(self.item_bits) - 1)
-        self.feature_mask = np.uint64(2 ** int(self.task_shift) - 1) ^ self.item_mask
-
-    def frame(self, task: Array, item: Array) -> Array:
-        """Keys whose feature is still to be filled in."""
-        return (task.astype(np.uint64) << self.task_shift) | item.astype(np.uint64)
-
-    def gram(self, keys: Array, counts: Array) -> Array:
-        """XᵀX for each task (T × m × m), where a feature's row of X sums `counts[item]` over its keys.
-
-        `keys` is sorted and `counts` is items × m, of an unsigned type that holds any such sum. Several
-        counts are then added at once, side by side in a uint64, and a row is a difference of running sums.
-        Each task's rows are padded to whole tiles of one height, so that one batched product serves tasks
-        with any number of features.
-        """
-        m, gram = counts.shape[1], np.zeros((self.tasks, counts.shape[1], counts.shape[1]))
-        lanes = np.zeros((len(counts), -(-m // 4) * 4), counts.dtype)
-        lanes[:, :m] = counts
-        starts = np.append(np.flatnonzero(run_heads(keys >> self.item_bits)), len(keys))
-        first_keys = np.searchsorted(keys, np.arange(self.tasks, dtype=np.uint64) << self.task_shift)
-        first_rows = np.searchsorted(starts, np.append(first_keys, len(keys)))
-        usual = len(starts) / self.tasks
-        height = int(min(max(np.sqrt(32 * usual), 4 * m), 2 * usual)) + 1
-        tiles = -(-np.diff(first_rows) // height)
-        tile_task = owners(tiles)
-        tile_rows = first_rows[tile_task] + height * ranges(0, tiles)
-
-        for some in slices(np.full(len(tile_task), height * m), _DENSE_CELLS):
-            task = tile_task[some]
-            rows = np.minimum(tile_rows[some, None] + np.arange(1, height + 1), first_rows[task + 1, None])
-            low = starts[tile_rows[some.start]]
-            ends = starts.take(rows.ravel()) - low
-            items = (keys[low : low + ends[-1]] & self.item_mask).view(np.int64)
-            running = lanes.view(np.uint64).take(items, axis=0).cumsum(axis=0).take(ends - 1, axis=0)
-            running[1:] -= running[:-1].copy()
-            x = (
-                running.view(counts.dtype)
-                .astype(np.result_type(counts, np.float32))
-                .reshape(len(task), height, -1)
-            )
-            heads = np.flatnonzero(run_heads(task))
-            gram[task[heads]] += np.add.reduceat(
-                (x.transpose(0, 2, 1) @ x)[:, :m, :m], heads, dtype=np.float64
-            )
-        return gram
-
-
-def gleu(words: Words, stack: Array) -> Array:
-    """Sentence GLEU of every two texts in each task (T × m × m), as NLTK computes it.
-
-    GLEU(a, b) = shared 1- to 4-grams / the larger of the two n-gram counts, and 0 for two empty texts.
+    The GLEU of two empty texts is 0, as in NLTK.
     """
-    tasks, m = stack.shape
-    words = words.take(stack.ravel())
+    shared = _count_shared_ngrams(words, panel)
+    totals = np.diagonal(shared, axis1=1, axis2=2)  # A text shares all of its n-grams with itself.
+    return ratio(shared, np.maximum(totals[:, :, None], totals[:, None, :]))
+
+
+def _count_shared_ngrams(words: Words, panel: Array) -> Array:
+    """Compute GLEU's numerator for every two texts in each task: (tasks, m) → (tasks, m, m)."""
+    tasks, m = panel.shape
     layout = Keys(tasks, m)
-    keys = np.sort(_ngram_keys(words, layout, m))
+    keys = np.sort(_ngram_keys(words.take(panel.ravel()), layout, m))
 
-    # An n-gram that both texts hold twice is shared twice: its second copy is a feature of its own.
-    heads = run_heads(keys)
-    again = np.flatnonzero(~heads)
-    copies = keys[again]
-    copy_number = ranges(1, run_lengths(run_heads(copies))).astype(np.uint64)
-    copies ^= (copy_number * MIXER) & layout.feature_mask
-    identity = np.eye(m, dtype=np.uint16)
-    shared = layout.gram(keys[heads], identity) + layout.gram(np.sort(copies), identity)
+    # Equal keys are copies of one n-gram in one text.
+    is_first_copy = run_heads(keys)
+    later_copies = _as_features_of_their_own(keys[np.flatnonzero(~is_first_copy)], layout)
 
-    total = np.diagonal(shared, axis1=1, axis2=2)
-    return ratio(shared, np.maximum(total[:, :, None], total[:, None, :]))
+    # A key's item is its text's column, so it adds 1 to that column and 0 to the others.
+    one_hot = np.eye(m, dtype=np.uint16)
+    return layout.gram(keys[is_first_copy], one_hot) + layout.gram(later_copies, one_hot)
 
 
 def _ngram_keys(words: Words, layout: Keys, m: int) -> Array:
+    """Make a key `task | hash of the n-gram | column` for every n-gram of every text.
+
+    `words` holds the texts of a panel row by row, so text i is in column i % m of task i // m.
+    """
     lengths = words.lengths
-    frames = np.repeat(layout.frame(*np.divmod(np.arange(len(lengths)), m)), lengths)
-    word = ngram = words.hashes[words.ids]
-    keys = [frames | (word & layout.feature_mask)]
-    for more in range(1, _LONGEST_NGRAM):
-        ngram = ngram[:-1] * MIXER + word[more:]
-        head = frames[: len(ngram)]
-        keys.append((head | (ngram & layout.feature_mask))[head == frames[more:]])
+    task, column = np.divmod(np.arange(len(lengths)), m)
+    frames = np.repeat(layout.frame(task, column), lengths)  # (words,)
+    word_hashes = words.hashes[words.ids]  # (words,)
+
+    keys = [frames | (word_hashes & layout.feature_mask)]
+    ngram_hashes = word_hashes
+    for n in range(2, _LONGEST_NGRAM + 1):
+        # Extend the n-gram that starts at each word by one more word.
+        ngram_hashes = ngram_hashes[:-1] * MIXER + word_hashes[n - 1 :]
+        first_word_frames = frames[: len(ngram_hashes)]
+        is_within_one_text = first_word_frames == frames[n - 1 :]
+        keys.append((first_word_frames | (ngram_hashes & layout.feature_mask))[is_within_one_text])
     return np.concatenate(keys)
+
+
+def _as_features_of_their_own(copies: Array, layout: Keys) -> Array:
+    """Mix each copy's number into its feature, so that one text's second "the" matches only another's.
+
+    `copies` holds the sorted keys of the second and later copies of n-grams. The result is sorted too.
+    """
+    copy_number = ranges(1, run_lengths(run_heads(copies))).astype(np.uint64)
+    return np.sort(copies ^ ((copy_number * MIXER) & layout.feature_mask))

@@ -1,194 +1,187 @@
-"""From typed text to the words that are compared.
+"""Split a batch of texts into the words by which answers are compared.
 
-Arrow splits a batch on white space, and each *distinct* token is cleaned once. From there
-on a text is a run of integers.
+A text is split on white space. With clean-up, which `cleanup.py` defines, it also loses its case, its
+Unicode form and its sentence punctuation, so that two workers who wrote the same words agree. Each
+word is then replaced by its position in the batch's vocabulary, and the texts are laid end to end:
+
+    texts        ["Hello, world!", "hello again"]
+    vocabulary   ["hello", "world", "again"]
+    ids          [0, 1, 0, 2]
+    offsets      [0, 2, 4]
+
+`Words` holds these arrays. Every later step (GLEU, the built-in encoder, edit distances) works on the
+integers, for a whole batch at once, with no Python loop over words.
+
+`Spelling` keeps what the clean-up dropped, which here is ["Hello, ", "world! ", "hello ", "again "], for
+the steps that write text back out. `tokenizer.py` does the splitting itself.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
-from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hrrasa_spark.core.arrays import MIXER, Array, find, offsets_of, ranges, scramble, stable_hash
-from hrrasa_spark.fields.text.cleanup import STOPS, UNSPACED, clean_pieces, plain_pieces
+from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, ranges, scramble, stable_hash
+from hrrasa_spark.fields.text.cleanup import STOPS
+from hrrasa_spark.fields.text.tokenizer import PieceStream
 
-_MANY_WORDS = 5
-_OTHER_MIXER = np.uint64(0xC2B2AE3D27D4EB4F)
+# A text needs five words to have two 4-grams, of which a sketch takes the least and the greatest.
+_LEAST_WORDS_FOR_SKETCH = 5
+# This is a second odd multiplier, for combining hashes that `MIXER` has already combined.
+_SECOND_MIXER = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
 @dataclass(frozen=True)
 class Words:
-    """Texts as runs of word numbers: text i is `vocabulary[ids[offsets[i]:offsets[i + 1]]]`."""
+    """A batch of texts as word ids. Text i is `vocabulary[ids[offsets[i]:offsets[i + 1]]]`.
 
-    ids: Array
-    offsets: Array
-    vocabulary: Array
-    hashes: Array  # one for each word of the vocabulary, the same in every batch
+    Attributes:
+        ids: The words of all the texts, end to end, as positions in the vocabulary.
+        offsets: Where each text starts in `ids`, and then where the last one ends.
+        vocabulary: The distinct words, as strings. It may also hold strings that no text uses.
+        hashes: A uint64 for each vocabulary word. Unlike its id, it is the same in every batch.
+    """
+
+    ids: Array  # (words,)
+    offsets: Array  # (texts + 1,)
+    vocabulary: Array  # (vocabulary,)
+    hashes: Array  # (vocabulary,)
 
     @property
     def lengths(self) -> Array:
+        """The number of words in each text."""
         return np.diff(self.offsets)
 
     def take(self, texts: Array) -> "Words":
+        """Select the texts at these positions. The vocabulary is shared, and not copied."""
         starts = self.offsets[texts]
         lengths = self.offsets[texts + 1] - starts
         return replace(self, ids=self.ids[ranges(starts, lengths)], offsets=offsets_of(lengths))
 
     def fingerprints(self) -> Array:
-        """A uint64 for each text, equal where the words are equal and in the same order."""
+        """Hash each text to a uint64, which is equal for texts with the same words in the same order.
+
+        The fingerprint is Σ hash(word) × multiplier(position of the word in its text), modulo 2⁶⁴.
+        """
         lengths = self.lengths
-        by_place = scramble(np.arange(1, lengths.max(initial=0) + 1, dtype=np.uint64)) | np.uint64(1)
-        running = np.zeros(len(self.ids) + 1, np.uint64)
-        np.cumsum(self.hashes[self.ids] * by_place[ranges(0, lengths)], out=running[1:])
-        return np.diff(running[self.offsets])
+        positions = np.arange(1, lengths.max(initial=0) + 1, dtype=np.uint64)
+        multipliers = scramble(positions) | np.uint64(1)  # An odd multiplier loses no bits.
+        running_sums = np.zeros(len(self.ids) + 1, np.uint64)
+        np.cumsum(self.hashes[self.ids] * multipliers[ranges(0, lengths)], out=running_sums[1:])
+        return np.diff(running_sums[self.offsets])
 
     def sketches(self) -> Array:
-        """A uint64 for each text that a few changed words usually leave as it is: a MinHash of its 4-grams.
+        """Hash each text to a uint64 that near copies are likely to share: a MinHash of its 4-grams.
 
-        It is 0 for a text of fewer than five words.
+        The sketch combines the least and the greatest hash among the text's 4-grams of words. Changing a
+        word of a long text changes few of its 4-grams, so it seldom changes either of those two.
+        A text of fewer than five words has no sketch, and gets 0.
         """
-        word, lengths = self.hashes[self.ids], self.lengths
-        pairs = word[:-1] * MIXER + word[1:]
-        grams = (pairs[:-2] * MIXER + pairs[2:] * _OTHER_MIXER) * MIXER
-        long = np.flatnonzero(lengths >= _MANY_WORDS)
-        cuts = np.stack([self.offsets[long], self.offsets[long + 1] - 3], axis=1).ravel()
-        sketches, grams = np.zeros(len(lengths), np.uint64), np.append(grams, np.uint64(0))
-        if len(long):
-            sketches[long] = (
-                np.minimum.reduceat(grams, cuts)[::2] + np.maximum.reduceat(grams, cuts)[::2] * MIXER
-            )
+        lengths = self.lengths
+        four_grams = self._four_gram_hashes()
+        sketches = np.zeros(len(lengths), np.uint64)
+        long_texts = np.flatnonzero(lengths >= _LEAST_WORDS_FOR_SKETCH)
+        if not len(long_texts):
+            return sketches
+
+        # A 4-gram that starts at one of a text's last three words runs into the next text.
+        starts = self.offsets[long_texts]
+        ends = self.offsets[long_texts + 1] - 3
+        # `reduceat` reduces between neighbouring bounds, so every second result is a gap between texts.
+        # It also wants an element at the last bound, which the appended zero provides.
+        bounds = np.stack([starts, ends], axis=1).ravel()
+        four_grams = np.append(four_grams, np.uint64(0))
+        least = np.minimum.reduceat(four_grams, bounds)[::2]
+        greatest = np.maximum.reduceat(four_grams, bounds)[::2]
+        sketches[long_texts] = least + greatest * MIXER
         return sketches
 
     def joined(self) -> list[str]:
-        """Each text as its words with single spaces."""
+        """Return each text as a string, with single spaces between its words."""
         words = pa.array(self.vocabulary, pa.string()).take(self.ids)
         return list(join_runs(words, self.offsets, " ").to_numpy(zero_copy_only=False))
+
+    def _four_gram_hashes(self) -> Array:
+        """Hash every four neighbouring words of `ids`, whichever texts they are in: (words − 3,)."""
+        word_hashes = self.hashes[self.ids]
+        bigrams = word_hashes[:-1] * MIXER + word_hashes[1:]
+        return (bigrams[:-2] * MIXER + bigrams[2:] * _SECOND_MIXER) * MIXER
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """How each word of a `Words` was typed, with the punctuation and spacing that follow it."""
+    """How each word of a `Words` was typed, with the punctuation and the spacing that follow it.
+
+    A piece is a stretch of typed text that holds at most one word. The word at position i of `Words.ids`
+    was typed as the pieces `pieces[stream[starts[i]:starts[i] + lengths[i]]]`.
+
+    Attributes:
+        pieces: The strings from which all the texts are made.
+        stream: The texts, end to end, as positions in `pieces`.
+        starts: The position in `stream` of each word's first piece.
+        lengths: Each word's number of pieces, which is more than one if punctuation stands alone beside it.
+    """
 
     pieces: pa.Array
-    stream: Array  # the texts, end to end, as positions in `pieces`
-    starts: Array  # each word's first place in the stream
-    lengths: Array
+    stream: Array  # (pieces in all the texts,)
+    starts: Array  # (words,)
+    lengths: Array  # (words,)
 
     def forms(self) -> Array:
-        """A number for each word, equal where words are typed alike but for case and sentence punctuation."""
-        bare = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{STOPS}]", "")
-        return np.asarray(bare.dictionary_encode().indices)[self.stream[self.starts]]
+        """Give each word an id that is equal for words typed alike but for case and sentence punctuation.
+
+        This is stricter than the clean-up: "air-tight" and "airtight" are one word in two forms.
+        """
+        bare_pieces = pc.replace_substring_regex(pc.utf8_lower(self.pieces), f"[{STOPS}]", "")
+        form_of_piece = np.asarray(bare_pieces.dictionary_encode().indices)
+        return form_of_piece[self.stream[self.starts]]
 
     def typed(self, words: Array) -> pa.Array:
-        """The words at these positions, each with what follows it."""
+        """Return the words at these positions as they were typed, each with what follows it."""
         lengths = self.lengths[words]
-        return join_runs(
-            self.pieces.take(self.stream[ranges(self.starts[words], lengths)]), offsets_of(lengths), ""
-        )
+        pieces = self.pieces.take(self.stream[ranges(self.starts[words], lengths)])
+        return join_runs(pieces, offsets_of(lengths), "")
 
     def each(self) -> list[str]:
-        """Every word as typed."""
+        """Return every word of the batch as it was typed."""
         return list(self.typed(np.arange(len(self.starts))).to_pylist())
 
 
 def join_runs(strings: pa.Array, offsets: Array, separator: str) -> pa.Array:
+    """Join the strings between offsets: ["a", "b", "c"], [0, 2, 3] and " " → ["a b", "c"]."""
     return pc.binary_join(pa.ListArray.from_arrays(offsets.astype(np.int32), strings), separator)
 
 
 def split_words(texts: pa.Array, clean: bool) -> Words:
-    """Split on white space and, if `clean`, drop case, Unicode form and sentence punctuation."""
-    return _Stream(texts, clean).words()
+    """Split texts on white space and, if `clean`, drop case, Unicode form and sentence punctuation."""
+    return _words_of(PieceStream(texts, clean))
 
 
 def split_with_spelling(texts: pa.Array, clean: bool) -> tuple[Words, Spelling]:
-    stream = _Stream(texts, clean)
-    return stream.words(), stream.spelling()
+    """Split texts as `split_words` does, and also keep how each word was typed."""
+    pieces = PieceStream(texts, clean)
+    return _words_of(pieces), _spelling_of(pieces)
 
 
-class _Stream:
-    """A batch of texts as one stream of pieces: stretches of typed text that each hold at most one word."""
-
-    def __init__(self, texts: pa.Array, clean: bool) -> None:
-        split = pc.ascii_split_whitespace(pc.fill_null(texts, ""))
-        tokens = split.values.dictionary_encode()
-        self._typed, self._word, first, sizes = _pieces_of(tokens.dictionary, clean)
-        token = np.asarray(tokens.indices)
-        self._stream, self._offsets = first[token], np.asarray(split.offsets)
-        if (sizes != 1).any():
-            self._stream = ranges(self._stream, sizes[token])
-            self._offsets = offsets_of(sizes[token])[self._offsets]
-        self._is_word = np.asarray(pc.not_equal(self._word, ""))[self._stream]
-        if clean:
-            self._keep_signs()
-        self._keep_wordless()
-
-    def _keep_signs(self) -> None:
-        """A dash that stands alone is punctuation, but before a number it is a minus."""
-        is_dash = np.asarray(pc.is_in(self._typed, pa.array(["- ", "− ", "– "])))
-        at = np.flatnonzero(is_dash[self._stream[:-1]]) if is_dash.any() else self._stream[:0]
-        following = self._word.take(self._stream[at + 1])
-        at = at[np.asarray(pc.match_substring_regex(following, r"^[$€£]?\.?\d"))]
-        at = at[find(self._offsets, (at + 1).astype(self._offsets.dtype)) < 0]
-        self._keep(at, lambda typed: pa.repeat("-", len(typed)))
-
-    def _keep_wordless(self) -> None:
-        """Compare a text that is all punctuation as typed, so that `:)` and `:(` differ."""
-        wordless = np.diff(self._word_offsets()) == 0
-        at = ranges(self._offsets[:-1][wordless], np.diff(self._offsets)[wordless])
-        self._keep(at, pc.utf8_trim_whitespace)
-
-    def _keep(self, at: Array, word_of: Callable[[pa.Array], pa.Array]) -> None:
-        """Make words of the punctuation at these places of the stream."""
-        bare, which = np.unique(self._stream[at], return_inverse=True)
-        self._stream[at], self._is_word[at] = len(self._typed) + which, True
-        typed = self._typed.take(bare)
-        self._typed = pa.concat_arrays([self._typed, typed])
-        self._word = pa.concat_arrays([self._word, word_of(typed)])
-
-    def _word_offsets(self) -> Array:
-        return np.asarray(self._offsets - np.searchsorted(np.flatnonzero(~self._is_word), self._offsets))
-
-    def words(self) -> Words:
-        coded = self._word.dictionary_encode()
-        vocabulary = coded.dictionary.to_numpy(zero_copy_only=False)
-        ids = np.asarray(coded.indices)[self._stream[self._is_word]]
-        return Words(ids, self._word_offsets(), vocabulary, stable_hash(vocabulary))
-
-    def spelling(self) -> Spelling:
-        starts, firsts = np.flatnonzero(self._is_word), self._word_offsets()
-        worded = np.diff(firsts) > 0
-        starts[firsts[:-1][worded]] = self._offsets[:-1][worded]  # opening marks join the first word
-        lengths = np.diff(starts, append=len(self._stream))
-
-        # A text's last piece has a space after it, in case more follows. An unspaced script wants none.
-        last = self._offsets[1:][worded] - 1
-        ends = self._typed.take(self._stream[last])
-        unspaced = np.asarray(pc.match_substring_regex(ends, f"[{UNSPACED}。！？] $"))
-        stream = self._stream.copy()
-        stream[last[unspaced]] = len(self._typed) + np.arange(unspaced.sum())
-        typed = pa.concat_arrays([self._typed, pc.utf8_rtrim_whitespace(ends.filter(pa.array(unspaced)))])
-        return Spelling(typed, *(each.astype(np.int32) for each in (stream, starts, lengths)))
+def _words_of(pieces: PieceStream) -> Words:
+    """Drop the pieces that hold no word, and number the distinct words of the rest."""
+    encoded = pieces.words.dictionary_encode()
+    vocabulary = encoded.dictionary.to_numpy(zero_copy_only=False)
+    ids = np.asarray(encoded.indices)[pieces.stream[pieces.is_word]]
+    return Words(ids, pieces.word_offsets(), vocabulary, stable_hash(vocabulary))
 
 
-def _pieces_of(tokens: pa.Array, clean: bool) -> tuple[pa.Array, pa.Array, Array, Array]:
-    """All the pieces, typed and as words, then each token's first piece and its number of pieces.
+def _spelling_of(pieces: PieceStream) -> Spelling:
+    """Give each word its own piece, and the pieces without a word that follow it."""
+    starts = np.flatnonzero(pieces.is_word)
+    word_offsets = pieces.word_offsets()
+    has_words = np.diff(word_offsets) > 0
 
-    Most tokens are one plain ASCII word, and never reach Python.
-    """
-    words = pc.ascii_lower(pc.ascii_rtrim(tokens, ".,;:!?")) if clean else tokens
-    plain = pc.ascii_is_alnum(words) if clean else pc.ascii_is_printable(words)
-    others = np.flatnonzero(~np.asarray(plain) | np.asarray(pc.equal(tokens, "")))
-    cut = list(
-        map(clean_pieces if clean else plain_pieces, tokens.take(others).to_numpy(zero_copy_only=False))
-    )
-    first, sizes = np.arange(len(tokens)), np.ones(len(tokens), np.int64)
-    sizes[others] = list(map(len, cut))
-    first[others] = len(tokens) + offsets_of(sizes[others])[:-1]
-    pieces = list(chain.from_iterable(cut))
-    more_typed, more_words = (pa.array(list(map(itemgetter(i), pieces)), pa.string()) for i in (0, 1))
-    typed = pa.concat_arrays([pc.binary_join_element_wise(tokens, "", " "), more_typed])
-    return typed, pa.concat_arrays([pc.if_else(plain, words, ""), more_words]), first, sizes
+    # Punctuation that opens a text follows no word, so it joins the text's first word.
+    first_words = word_offsets[:-1][has_words]
+    starts[first_words] = pieces.offsets[:-1][has_words]
+    lengths = np.diff(starts, append=len(pieces.stream))
+
+    typed, stream = pieces.without_final_spaces_in_unspaced_scripts(has_words)
+    return Spelling(typed, stream.astype(np.int32), starts.astype(np.int32), lengths.astype(np.int32))

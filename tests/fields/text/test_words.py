@@ -1,3 +1,5 @@
+"""Tests of how texts are split into words and cleaned up."""
+
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from hrrasa_spark.fields.text.words import split_with_spelling, split_words
 
 
 def cleaned(text):
+    """Return the words that one text is compared as, with spaces between them."""
     return split_words(pa.array([text]), clean=True).joined()[0]
 
 
@@ -46,11 +49,27 @@ def test_a_text_is_cleaned_alike_whatever_shares_its_batch(texts):
     assert len(set(words.fingerprints())) == len(set(words.joined()))
 
 
-def test_blank_means_nothing_to_see():
+def test_a_text_is_blank_if_it_has_no_visible_character():
     texts = pa.array([None, "", " \t\n", "\u200b\u3000", "0", "."])
     assert is_blank(texts).tolist() == [True, True, True, True, False, False]
 
 
-def test_each_word_keeps_the_marks_around_it():
+def test_each_word_keeps_the_punctuation_around_it():
     _, spelling = split_with_spelling(pa.array(["« Oui, bien ! »", "好。"]), clean=True)
     assert spelling.each() == ["« Oui, ", "bien ! » ", "好。"]
+
+
+def test_a_dash_that_ends_a_text_is_not_the_minus_sign_of_the_next_text():
+    words = split_words(pa.array(["up -", "4", "up - 4"]), clean=True)
+    assert words.joined() == ["up", "4", "up - 4"]
+
+
+def test_a_fingerprint_depends_on_the_order_of_the_words():
+    fingerprints = split_words(pa.array(["red car", "Red car!", "car red"]), clean=True).fingerprints()
+    assert fingerprints[0] == fingerprints[1] != fingerprints[2]
+
+
+def test_a_text_has_a_sketch_from_five_words_on_whatever_shares_its_batch():
+    sketches = split_words(pa.array(["a b c d e", "a b c d", "a b c d e"]), clean=True).sketches()
+    assert sketches[1] == 0
+    assert sketches[0] == sketches[2] != 0
