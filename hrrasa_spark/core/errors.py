@@ -3,9 +3,12 @@
 import difflib
 from collections.abc import Iterable
 
+# A name is suggested if difflib finds it this similar, which is a little looser than its default of 0.6.
+_LEAST_SIMILARITY = 0.55
+
 
 class HrrasaError(Exception):
-    """A fault that the user can mend. The command line prints it without a stack trace."""
+    """The base of all errors that the user can fix. The command line prints them without a stack trace."""
 
 
 class SettingsError(HrrasaError, ValueError):
@@ -29,7 +32,9 @@ class BatchFailedError(HrrasaError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or nothing if none is near."""
-    by_lower = {option.lower(): option for option in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55)
-    return f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    """Return " Did you mean 'x'?" for the known name that is most like `name`, or "" if none is like it."""
+    known_by_lower_case = {option.lower(): option for option in known}
+    nearest = difflib.get_close_matches(name.lower(), known_by_lower_case, n=1, cutoff=_LEAST_SIMILARITY)
+    if not nearest:
+        return ""
+    return f" Did you mean {known_by_lower_case[nearest[0]]!r}?"

@@ -1,7 +1,14 @@
-"""A short lock on a folder, for file systems that have none. It needs only a listing that is up to date.
+"""A short-lived lock on a folder, for file systems that have no locks of their own.
 
-A run puts up a flag, and has the lock once it sees no other. Of two flags, the greater name is taken down
-for a while. A killed run's flag is known by its process being gone, or from elsewhere by its lying still.
+It needs only that a listing of the folder is up to date.
+
+1. A run writes a lock file, `<run>.lock`, and then lists the folder. If it sees no other lock file, it has
+   the lock. Two runs cannot both see none, because each writes before it lists.
+2. If it sees others, it waits and looks again. So that two runs do not wait for each other for ever, a run
+   that sees a name that sorts before its own removes its file while it waits.
+3. A lock file holds its owner's host, process id and the time, and the owner rewrites it as a heartbeat.
+   The file of a run that was killed is stale, and any run deletes it. It is known to be stale at once if
+   its process was on this host and has gone, and otherwise when it has not changed for a minute.
 """
 
 import os
@@ -13,51 +20,94 @@ from contextlib import contextmanager, suppress
 from hrrasa_spark.storage.filesystems import Storage
 
 SUFFIX = ".lock"
+# A lock file that stays the same for this long is stale. No step of a holder's work may take longer.
 _STILL_SECONDS = 60.0
-_PAUSE = 0.05
+# The owner rewrites its file at most this many times in that period, since a remote write is slow.
+_HEARTBEATS_PER_PERIOD = 10
+# A waiting run looks again after this long.
+_POLL_SECONDS = 0.05
 
 
 @contextmanager
 def locked(storage: Storage, folder: str, run: str) -> Iterator[Callable[[], None]]:
-    """The holder calls what this yields between steps, to show that it is alive."""
-    flag, shown = f"{folder}/{run}{SUFFIX}", 0.0
-    seen: dict[tuple[str, str], float] = {}
+    """Hold the folder's lock under the unique name `run`, after waiting for it if need be.
 
-    def show() -> None:
-        nonlocal shown
-        if time.time() - shown > _STILL_SECONDS / 10:
-            shown = time.time()
-            storage.write(flag, f"{socket.gethostname()} {os.getpid()} {shown}".encode())
-
+    This yields a heartbeat function. The holder must call it between steps, to show that it is alive.
+    """
+    lock = _FolderLock(storage, folder, run)
     try:
-        while True:
-            show()
-            others = [f"{folder}/{name}" for name in storage.children(folder) if name.endswith(SUFFIX)]
-            rivals = [each for each in others if each != flag and _is_held(storage, each, seen)]
-            if not rivals:
-                break
-            if min(rivals) < flag:
-                storage.delete_tree(flag)
-                shown = 0.0
-                time.sleep(_PAUSE)
-            time.sleep(_PAUSE)
-        yield show
+        lock.acquire()
+        yield lock.heartbeat
     finally:
-        storage.delete_tree(flag)
+        lock.release()
 
 
-def _is_held(storage: Storage, flag: str, seen: dict[tuple[str, str], float]) -> bool:
-    """A flag that is not is taken down."""
-    text = ""
-    with suppress(Exception), storage.open(flag) as stream:  # its owner may be rewriting or removing it
-        text = stream.read().decode()
-    is_still = time.monotonic() - seen.setdefault((flag, text), time.monotonic()) > _STILL_SECONDS
-    if is_still or _has_ended(*text.split()[:2]):
-        storage.delete_tree(flag)
+class _FolderLock:
+    """One run's lock file, and what the run has seen of the others."""
+
+    def __init__(self, storage: Storage, folder: str, run: str) -> None:
+        self._storage = storage
+        self._folder = folder
+        self._path = f"{folder}/{run}{SUFFIX}"
+        self._written_at: float | None = None
+        # This maps another lock file's path and contents to when this run first saw them. Only this
+        # machine's clock is used, so the clocks of two machines need not agree.
+        self._first_seen: dict[tuple[str, str], float] = {}
+
+    def acquire(self) -> None:
+        """Wait until this run's lock file is the only live one."""
+        while True:
+            self.heartbeat()
+            rivals = self._live_rivals()
+            if not rivals:
+                return
+            if min(rivals) < self._path:
+                # Give way, and wait longer than the rival does, so that it looks while the file is gone.
+                self.release()
+                time.sleep(_POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)
+
+    def heartbeat(self) -> None:
+        """Write the lock file, unless it was written a moment ago."""
+        now = time.time()
+        if self._written_at is None or now - self._written_at > _STILL_SECONDS / _HEARTBEATS_PER_PERIOD:
+            self._written_at = now
+            self._storage.write(self._path, f"{socket.gethostname()} {os.getpid()} {now}".encode())
+
+    def release(self) -> None:
+        """Remove the lock file, if it is there."""
+        self._storage.delete_tree(self._path)
+        self._written_at = None
+
+    def _live_rivals(self) -> list[str]:
+        """Return the paths of the other runs' lock files, after deleting those that are stale."""
+        rivals = []
+        for name in self._storage.children(self._folder):
+            path = f"{self._folder}/{name}"
+            if not name.endswith(SUFFIX) or path == self._path:
+                continue
+            if self._is_stale(path):
+                self._storage.delete_tree(path)
+            else:
+                rivals.append(path)
+        return rivals
+
+    def _is_stale(self, path: str) -> bool:
+        """Say whether another lock file has stopped changing, or its owner is known to have ended."""
+        contents = ""
+        # The owner may be rewriting or removing the file, in which case it counts as empty.
+        with suppress(Exception), self._storage.open(path) as stream:
+            contents = stream.read().decode()
+        now = time.monotonic()
+        first_seen = self._first_seen.setdefault((path, contents), now)
+        return now - first_seen > _STILL_SECONDS or _owner_has_ended(contents)
+
+
+def _owner_has_ended(contents: str) -> bool:
+    """Say whether a lock file names a process of this host that has gone. This needs Linux's /proc."""
+    words = contents.split()
+    if len(words) < 2:
         return False
-    return True
-
-
-def _has_ended(host: str = "", process: str = "") -> bool:
-    is_here = host == socket.gethostname() and process.isdigit() and os.path.isdir("/proc/self")
-    return is_here and not os.path.exists(f"/proc/{process}")
+    host, process_id = words[:2]
+    can_check = host == socket.gethostname() and process_id.isdigit() and os.path.isdir("/proc/self")
+    return can_check and not os.path.exists(f"/proc/{process_id}")

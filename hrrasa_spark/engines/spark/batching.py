@@ -1,41 +1,75 @@
-"""Arrow cuts a partition into batches anywhere. This cuts it between tasks."""
+"""Regroup the rows of a Spark partition into tables that hold whole tasks.
+
+Spark hands a partition to Python as Arrow batches, and may cut it in the middle of a task. The models
+need all of a task's answers together. The partition is sorted by a hash of the task, so it is safe to cut
+wherever the hash changes:
+
+    from Spark    [a a b]  [b b c]  [c d d]
+    regrouped     [a a b b b]  [c c d d]
+"""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import run_heads
+from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.engines.engine import batch_rows, task_heads
 
-ORDER = "task_hash"  # the column by which a partition is sorted
+# The engine adds a column of this name, and sorts each partition by it.
+ORDER = "task_hash"
+# A table is cut at this size even if it has few rows, so that wide rows do not exhaust a worker's memory.
 _BATCH_BYTES = 24 * 2**20
 
 
 def whole_tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Collect batches until they are large enough, and yield all but their last task as one table.
+
+    The last task may go on in the next batch, so it is held over. The tables have no `ORDER` column.
+    """
     held: list[pa.RecordBatch] = []
-    rows = size = 0
+    held_rows = 0
+    held_bytes = 0
     for batch in batches:
         held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows < batch_rows(rows, size) and size < _BATCH_BYTES:
+        held_rows += batch.num_rows
+        held_bytes += batch.nbytes
+        if held_rows < batch_rows(held_rows, held_bytes) and held_bytes < _BATCH_BYTES:
             continue
-        no_task = np.asarray(batch.column("task").is_null())
-        starts = np.flatnonzero(run_heads(np.asarray(batch.column(ORDER))) | no_task)[1:]
-        if len(starts):
-            held[-1] = batch.slice(0, starts[-1])
-            yield _hand_over(held)
-            held.append(batch.slice(starts[-1]))
-            rows, size = held[0].num_rows, held[0].nbytes
-    if rows:
-        yield _hand_over(held)
+        cuts = _safe_cuts(batch)
+        if not len(cuts):
+            continue
+        held[-1] = batch.slice(0, cuts[-1])
+        yield _drain(held)
+
+        last_task = batch.slice(cuts[-1])
+        held.append(last_task)
+        held_rows = last_task.num_rows
+        held_bytes = last_task.nbytes
+    if held_rows:
+        yield _drain(held)
 
 
-def _hand_over(held: list[pa.RecordBatch]) -> pa.Table:
-    """Empty `held` into one table, in which each task's rows are together."""
+def _safe_cuts(batch: pa.RecordBatch) -> Array:
+    """Return the rows before which a batch can be cut: those with a new hash, and those with no task.
+
+    The first row is never one of them, since it may continue a task of the batch before.
+    """
+    has_no_task = np.asarray(batch.column("task").is_null())
+    has_new_hash = run_heads(np.asarray(batch.column(ORDER)))
+    return np.flatnonzero(has_new_hash | has_no_task)[1:]
+
+
+def _drain(held: list[pa.RecordBatch]) -> pa.Table:
+    """Move the batches into one table, in which each task's rows are together.
+
+    The list is emptied, so that it does not keep the rows in memory after the table has been used.
+    """
     table = pa.Table.from_batches(held)
     held.clear()
-    new_task = task_heads(table["task"]) & np.asarray(table["task"].is_valid())
-    if (new_task & ~run_heads(np.asarray(table[ORDER]))).any():  # two tasks have one hash
+    has_new_task = task_heads(table["task"]) & np.asarray(table["task"].is_valid())
+    has_new_hash = run_heads(np.asarray(table[ORDER]))
+    if (has_new_task & ~has_new_hash).any():
+        # Two tasks share a hash, so their rows may be interleaved.
         table = table.sort_by("task")
     return table.drop([ORDER])

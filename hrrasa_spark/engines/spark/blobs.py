@@ -1,9 +1,16 @@
-"""A value as one run of bytes, from which its arrays are read back in place.
+"""Serialise a value to one run of bytes, a blob, from which its arrays are read back without a copy.
 
-    count | the pieces' lengths | the pickle | each array's memory, on a 16-byte boundary
+Spark keeps each batch's data as blobs, and Python reads them in every round of a fit. An ordinary pickle
+would copy every array each time, for which a huge task has no memory. Protocol 5 of pickle can leave the
+arrays' memory out of the pickle, so a blob stores it alongside:
 
-An ordinary pickle would copy every array again in every round, which a huge task has no memory for.
-A blob that goes to disk is followed by its signature, under a key that never does.
+    header | the pickle | the first array's memory | the second's | … | signature
+
+The pickle and the arrays are the blob's sections. The header is the number of sections and then each
+one's length in bytes, all as int64. Every section starts on a 16-byte boundary.
+
+Unpickling can run code, so a blob that goes to disk is signed with HMAC-SHA256, under a key that never
+goes to disk. A blob that is made without a key has no signature.
 """
 
 import hmac
@@ -16,35 +23,54 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array, offsets_of
 from hrrasa_spark.core.errors import SetupError
 
-_SIGNATURE = 32  # bytes
+_SIGNATURE_BYTES = 32  # This is the size of a SHA-256 digest.
+_INT64_BYTES = 8
+_ALIGNMENT_BYTES = 16  # No NumPy type needs a wider boundary.
 
 
 def dumps(value: Any, key: bytes = b"", pickler: Callable[..., bytes] = pickle.dumps) -> Array:
+    """Serialise a value to an array of uint8, and sign it if there is a key."""
     buffers: list[pickle.PickleBuffer] = []
-    pieces = [memoryview(pickler(value, protocol=5, buffer_callback=buffers.append))]
-    pieces += [buffer.raw() for buffer in buffers]
-    header = np.array([len(pieces), *map(len, pieces)], np.int64)
-    starts = _starts(header[1:])
-    blob = np.zeros(starts[-1] + _SIGNATURE * bool(key), np.uint8)
+    pickled = pickler(value, protocol=5, buffer_callback=buffers.append)
+    sections = [memoryview(pickled), *(buffer.raw() for buffer in buffers)]
+    header = np.array([len(sections), *map(len, sections)], np.int64)
+    offsets = _section_offsets(header[1:])
+
+    signature_bytes = _SIGNATURE_BYTES if key else 0
+    blob = np.zeros(offsets[-1] + signature_bytes, np.uint8)
     blob[: header.nbytes] = header.view(np.uint8)
-    for start, piece in zip(starts, pieces, strict=False):
-        blob[start : start + len(piece)] = np.frombuffer(piece, np.uint8)
+    for start, section in zip(offsets[:-1], sections, strict=True):
+        blob[start : start + len(section)] = np.frombuffer(section, np.uint8)
     if key:
-        blob[-_SIGNATURE:] = list(hmac.digest(key, blob.data[:-_SIGNATURE], "sha256"))
+        blob[-_SIGNATURE_BYTES:] = np.frombuffer(_signature_of(blob.data, key), np.uint8)
     return blob
 
 
 def loads(blob: Any, key: bytes = b"") -> Any:
-    """The arrays are read-only views, which keep the whole blob alive."""
+    """Read a value from any buffer that holds a blob, after checking its signature if there is a key.
+
+    The value's arrays are views of the blob. They must not be written to, and they keep all of it alive.
+    """
     view = memoryview(blob).cast("B")
-    if key and not hmac.compare_digest(hmac.digest(key, view[:-_SIGNATURE], "sha256"), view[-_SIGNATURE:]):
+    if key and not hmac.compare_digest(_signature_of(view, key), view[-_SIGNATURE_BYTES:]):
         raise SetupError(
             "The scratch data has been changed by another. Choose a --scratch that is yours alone."
         )
-    lengths = np.frombuffer(view, np.int64, int(np.frombuffer(view, np.int64, 1)[0]), offset=8)
-    first, *buffers = (view[start : start + n] for start, n in zip(_starts(lengths), lengths, strict=False))
-    return pickle.loads(first, buffers=buffers)
+    section_count = int(np.frombuffer(view, np.int64, count=1)[0])
+    lengths = np.frombuffer(view, np.int64, count=section_count, offset=_INT64_BYTES)
+    starts = _section_offsets(lengths)[:-1]
+    sections = [view[start : start + length] for start, length in zip(starts, lengths, strict=True)]
+    return pickle.loads(sections[0], buffers=sections[1:])
 
 
-def _starts(lengths: Array) -> Array:
-    return offsets_of(-(-np.append(8 * (len(lengths) + 1), lengths) // 16) * 16)[1:]
+def _signature_of(blob: memoryview, key: bytes) -> bytes:
+    """Sign all of a blob but its last bytes, which are the place for the signature."""
+    return hmac.digest(key, blob[:-_SIGNATURE_BYTES], "sha256")
+
+
+def _section_offsets(lengths: Array) -> Array:
+    """Return where each section starts in the blob, and then where the last one's padding ends."""
+    header_bytes = _INT64_BYTES * (len(lengths) + 1)
+    sizes = np.append(header_bytes, lengths)
+    padded_sizes = sizes + (-sizes) % _ALIGNMENT_BYTES
+    return offsets_of(padded_sizes)[1:]
