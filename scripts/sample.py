@@ -1,14 +1,22 @@
-"""The quickstart's log: a simulated crowd types what it hears in sixty short recordings.
+"""Write the simulated logs that the quickstart, the tutorials and the guides use.
 
     python -m scripts.sample DIR
 
-writes DIR/answers.csv and DIR/answers_truth.csv, and for docs/guide.md the same crowd's work as two exports
-from Mechanical Turk, first.csv and more.csv, with gold.csv.
+| File in DIR | Holds |
+|---|---|
+| answers.csv, answers_truth.csv | Transcriptions of 60 short recordings, and their true text. |
+| first.csv, more.csv, gold.csv | The same work as two Mechanical Turk exports, and 20 of the true texts. |
+| labels.csv, labels_truth.csv, labels_gold.csv | Labels of 300 photos, all true labels, and 60 of them. |
+| ratings.csv, ratings_truth.csv | Ratings of 80 synthetic voices, and their true quality. |
+
+The docs show the output for these logs, so all randomness comes from Python's own `random`, which does not
+depend on the version of any library. The error rates are made up, to give each tutorial something to find.
 """
 
 import random
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -75,6 +83,7 @@ They're painting the school hall, so the play has been moved.
 Keep the receipt in case the shoes are the wrong size.
 The sun was already low when we reached the edge of the lake.""".splitlines()
 
+# A listener may hear either word of a pair as the other.
 _SOUND_ALIKE = (
     "ferry/fairy nine/night meet/meat flour/flower hour/our whole/hole through/threw two/to pears/pairs "
     "piece/peace weather/whether week/weak hear/here write/right their/there road/rode sea/see son/sun "
@@ -83,64 +92,173 @@ _SOUND_ALIKE = (
     "berries/buries scene/seen weighs/ways missed/mist they're/their wait/weight hall/haul wall/well "
     "coats/goats boots/boats beach/beech lane/line rough/roof shelf/self cold/called soup/soap"
 )
-MISHEARD = {a: b for pair in _SOUND_ALIKE.split() for a, b in (pair.split("/"), pair.split("/")[::-1])}
-# How often each worker slips, against an ordinary one. Any real log has a worker like the last.
-WORKERS = {
-    "careful": 0.1,
-    **{f"worker-{i:02}": 0.6 + 0.12 * i for i in range(1, 10)},
-    "hurried": 2.6,
-    "spammer": None,
-}
+_SOUND_ALIKE_PAIRS = [pair.split("/") for pair in _SOUND_ALIKE.split()]
+_MISHEARD_AS = dict(_SOUND_ALIKE_PAIRS) | {second: first for first, second in _SOUND_ALIKE_PAIRS}
+
+_SPAMMER = "spammer"
 _JUNK = ("good", "nice audio", "cannot hear", "asdf", "ok done", "a man is talking")
-_ANSWERS_EACH = 5
+# Each honest transcriber's rate of mistakes is given as a multiple of the base rates below.
+_CARELESSNESS = {
+    "careful": 0.1,
+    **{f"worker-{number:02}": 0.6 + 0.12 * number for number in range(1, 10)},
+    "hurried": 2.6,
+}
+_MISHEARING_RATE = 0.25  # This applies to words that sound like another.
+_OMISSION_RATE = 0.03  # This applies to words of up to three letters.
+_TYPO_RATE = 0.05  # This applies to words of five letters or more.
+_NO_PUNCTUATION_RATE = 0.25  # This applies to a whole answer.
+_ANSWERS_PER_TASK = 5
+_ANSWERS_IN_FIRST_EXPORT = 2
+
+_ANIMALS = ("cat", "dog", "fox", "wolf")
+_LOOKS_LIKE = {"cat": "fox", "dog": "wolf", "fox": "dog", "wolf": "dog"}
+_PHOTOS = 300
+_GOLD_PHOTOS = 60
+_LABELS_PER_PHOTO = 4
+# Each labeller recognises the animal with this probability. The guesser picks any of the four.
+_LABEL_ACCURACY = {"ana": 0.97, "ben": 0.9, "cai": 0.85, "dee": 0.8, "eli": 0.75, "fay": 0.7, "gus": 0.9}
+_GUESSER = "guesser"
+_NEVER_SAYS_WOLF = "gus"
+
+_VOICES = 80
+_RATINGS_PER_VOICE = 5
+_LOWEST_RATING = 0
+_HIGHEST_RATING = 10
 
 
-def typed(sentence: str, slips: float, dice: random.Random) -> str:
-    def retype(match: re.Match[str]) -> str:
-        word, luck = match[0], dice.random() / slips
-        if word in MISHEARD and luck < 0.25:
-            return MISHEARD[word]
-        if len(word) <= 3 and luck < 0.03:
-            return ""
-        if len(word) > 4 and luck < 0.05:
-            at = dice.randrange(1, len(word) - 1)
-            return (
-                word[:at]
-                + dice.choice(("", word[at + 1] + word[at], word[at] * 2 + word[at + 1]))
-                + word[at + 2 :]
-            )
-        return word
+@dataclass(frozen=True)
+class Rater:
+    """A simulated rater, whose rating is bias + slope × truth + normal noise.
 
-    text = " ".join(re.sub(r"[\w']+", retype, sentence).split())
-    return text if dice.random() > slips / 4 else re.sub("[,.?]", "", text.lower())
+    Attributes:
+        bias: The mean rating that they give to a voice whose true quality is 0.
+        slope: How much their rating rises with each point of true quality.
+        noise: The standard deviation of the noise.
+    """
+
+    bias: float
+    slope: float
+    noise: float
 
 
-def sample(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The log and its truth."""
-    dice, rows = random.Random(seed), []
-    truth = pd.DataFrame({"task": [f"clip-{i + 1:02}" for i in range(len(SENTENCES))], "output": SENTENCES})
-    for task, sentence in truth.to_numpy():
-        for worker in dice.sample(list(WORKERS), _ANSWERS_EACH):
-            slips = WORKERS[worker]
-            rows.append((task, worker, typed(sentence, slips, dice) if slips else dice.choice(_JUNK)))
-    return pd.DataFrame(rows, columns=["task", "worker", "output"]), truth
+_RATERS = {
+    "precise": Rater(bias=0, slope=1, noise=0.4),
+    "steady-1": Rater(bias=0, slope=1, noise=0.9),
+    "steady-2": Rater(bias=0, slope=1, noise=0.9),
+    "generous": Rater(bias=2, slope=1, noise=0.9),
+    "harsh": Rater(bias=-2, slope=1, noise=0.9),
+    "noisy": Rater(bias=0, slope=1, noise=1.8),
+    "random": Rater(bias=5, slope=0, noise=3),
+    "always-7": Rater(bias=7, slope=0, noise=0),
+}
+
+
+def with_typo(word: str, generator: random.Random) -> str:
+    """Return the word with two inner letters dropped or swapped, or with one doubled."""
+    position = generator.randrange(1, len(word) - 1)
+    first = word[position]
+    second = word[position + 1]
+    replacement = generator.choice(("", second + first, first + first + second))
+    return word[:position] + replacement + word[position + 2 :]
+
+
+def typed_word(word: str, carelessness: float, generator: random.Random) -> str:
+    """Return what a transcriber types for one word, which is empty if they leave it out."""
+    draw = generator.random() / carelessness
+    if word in _MISHEARD_AS and draw < _MISHEARING_RATE:
+        return _MISHEARD_AS[word]
+    if len(word) <= 3 and draw < _OMISSION_RATE:
+        return ""
+    if len(word) >= 5 and draw < _TYPO_RATE:
+        return with_typo(word, generator)
+    return word
+
+
+def transcription(sentence: str, worker: str, generator: random.Random) -> str:
+    """Return what a worker types on hearing a sentence."""
+    if worker == _SPAMMER:
+        return generator.choice(_JUNK)
+    carelessness = _CARELESSNESS[worker]
+    text = re.sub(r"[\w']+", lambda word: typed_word(word[0], carelessness, generator), sentence)
+    text = " ".join(text.split())
+    if generator.random() <= carelessness * _NO_PUNCTUATION_RATE:
+        return re.sub("[,.?]", "", text.lower())
+    return text
+
+
+def text_tables() -> dict[str, pd.DataFrame]:
+    """Return the transcription log and the tables that go with it, by file name."""
+    generator = random.Random(0)
+    clips = {f"clip-{number:02}": sentence for number, sentence in enumerate(SENTENCES, start=1)}
+    rows = []
+    for task, sentence in clips.items():
+        for worker in generator.sample([*_CARELESSNESS, _SPAMMER], _ANSWERS_PER_TASK):
+            rows.append((task, worker, transcription(sentence, worker, generator)))
+    log = pd.DataFrame(rows, columns=["task", "worker", "output"])
+    truth = pd.DataFrame(clips.items(), columns=["task", "output"])
+
+    export = log.set_axis(["HITId", "WorkerId", "Answer.text"], axis=1)
+    export["AssignmentId"] = "A" + log.index.astype(str)
+    is_in_first_export = log.groupby("task").cumcount() < _ANSWERS_IN_FIRST_EXPORT
+    return {
+        "answers": log,
+        "answers_truth": truth,
+        "first": export[is_in_first_export],
+        "more": export[~is_in_first_export],
+        "gold": truth[::3],
+    }
+
+
+def label(animal: str, worker: str, generator: random.Random) -> str:
+    """Return the label that a worker gives to a photo of an animal."""
+    if worker == _GUESSER:
+        return generator.choice(_ANIMALS)
+    if worker == _NEVER_SAYS_WOLF and animal == "wolf":
+        return "dog"
+    if generator.random() < _LABEL_ACCURACY[worker]:
+        return animal
+    # Half of the mistakes go to the look-alike, and the rest to any other animal.
+    if generator.random() < 0.5:
+        return _LOOKS_LIKE[animal]
+    return generator.choice([other for other in _ANIMALS if other != animal])
+
+
+def label_tables() -> dict[str, pd.DataFrame]:
+    """Return the label log, its truth and its gold, by file name."""
+    generator = random.Random(0)
+    photos = {f"photo-{number:03}": generator.choice(_ANIMALS) for number in range(1, _PHOTOS + 1)}
+    rows = []
+    for task, animal in photos.items():
+        for worker in generator.sample([*_LABEL_ACCURACY, _GUESSER], _LABELS_PER_PHOTO):
+            rows.append((task, worker, label(animal, worker, generator)))
+    log = pd.DataFrame(rows, columns=["task", "worker", "label"])
+    truth = pd.DataFrame(photos.items(), columns=["task", "label"])
+    return {"labels": log, "labels_truth": truth, "labels_gold": truth.tail(_GOLD_PHOTOS)}
+
+
+def rating(quality: float, rater: Rater, generator: random.Random) -> int:
+    """Return the whole number on the scale that a rater gives to a voice of this true quality."""
+    perceived = rater.bias + rater.slope * quality + generator.gauss(0, rater.noise)
+    return min(max(round(perceived), _LOWEST_RATING), _HIGHEST_RATING)
+
+
+def rating_tables() -> dict[str, pd.DataFrame]:
+    """Return the rating log and its truth, by file name."""
+    generator = random.Random(0)
+    voices = {f"voice-{number:02}": round(generator.uniform(1, 9), 1) for number in range(1, _VOICES + 1)}
+    rows = []
+    for task, quality in voices.items():
+        for worker in generator.sample(list(_RATERS), _RATINGS_PER_VOICE):
+            rows.append((task, worker, rating(quality, _RATERS[worker], generator)))
+    log = pd.DataFrame(rows, columns=["task", "worker", "quality"])
+    truth = pd.DataFrame(voices.items(), columns=["task", "quality"])
+    return {"ratings": log, "ratings_truth": truth}
 
 
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    log, truth = sample()
-    export = log.set_axis(["HITId", "WorkerId", "Answer.text"], axis=1).assign(
-        AssignmentId="A" + log.index.astype(str)
-    )
-    is_first = log.groupby("task").cumcount() < 2
-    tables = {
-        "answers": log,
-        "answers_truth": truth,
-        "first": export[is_first],
-        "more": export[~is_first],
-        "gold": truth[::3],
-    }
+    tables = text_tables() | label_tables() | rating_tables()
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
 
