@@ -40,7 +40,8 @@ __all__ = [
     "open_result",
 ]
 
-_HOMES = {
+# These are the modules that define the public names.
+_NAMES_BY_MODULE = {
     "api.aggregation": ("aggregate",),
     "api.checkpoints": ("insert_checkpoints",),
     "api.crowdkit.hrrasa": ("HRRASA", "RASA", "TextHRRASA", "TextRASA"),
@@ -55,9 +56,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use: Spark's workers import this package for the kernels alone, and the command
-    # line checks its flags and starts the JVM before it pays for pandas.
-    for module, names in _HOMES.items():
+    """Import a public name when it is first used, so that importing the package itself is quick.
+
+    Spark's Python workers import the package for its kernels alone. The command line checks its flags and
+    starts the JVM before it spends time on importing pandas.
+    """
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,21 +1,22 @@
-"""What each command does, and the text that it ends with.
+"""The commands `aggregate` and `evaluate`.
 
-All that can be refused without Spark is refused before Spark starts.
+A command takes the flags that were typed, and returns the text to print. Starting Spark takes seconds, so
+whatever can be refused without Spark is refused first. Modules that need pandas are imported late, where
+they are used, for the same reason.
 """
 
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import hrrasa_spark
-from hrrasa_spark.cli.engine import session_for, spark_needs
+from hrrasa_spark.cli.engine import parse_spark_conf, session_for, spark_needs
+from hrrasa_spark.cli.job import Job, job_and_settings
 from hrrasa_spark.cli.output import show
-from hrrasa_spark.core import parsers
-from hrrasa_spark.core.errors import BatchFailedError, InputError, ResultError, SettingsError
-from hrrasa_spark.core.settings import Settings, read_config, refuse_unknown
+from hrrasa_spark.core.errors import BatchFailedError, InputError
+from hrrasa_spark.core.settings import EngineName, Settings
 from hrrasa_spark.decisions.verdict import unsoundness
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.readers.files.listing import looks_like_table
@@ -24,143 +25,150 @@ from hrrasa_spark.storage.filesystems import is_remote, storage_for
 from hrrasa_spark.storage.folder import REPORT, TABLES, ResultFolder
 
 
-@dataclass(frozen=True)
-class Job:
-    """The keys that a config file or the flags may have beside the settings."""
+def aggregate(flags: dict[str, Any]) -> str:
+    """Aggregate a log, write the result, and return its summary.
 
-    inputs: Sequence[str] = ()
-    out: str | None = None
-    overwrite: bool = False
-    series: bool = False
-    save_as: str | None = None
-
-
-def aggregate(given: dict[str, Any]) -> str:
+    Raises:
+        BatchFailedError: The result is written, and is not within the limits that were set.
+    """
     started = time.monotonic()
-    spark_conf = parsers.pairs("--spark-conf", given.pop("spark_conf", ()))
-    job, settings = _job(given)
+    spark_conf = parse_spark_conf(flags.pop("spark_conf", ()))
+    config = flags.pop("config", None)
+    job, settings = job_and_settings(flags, config)
     if not is_given():
-        _check_locally(job, settings)
-    others = (job.out, settings.history, settings.gold, settings.checkpoints, settings.banned_file)
-    needs = spark_needs(job.inputs, others, settings.where, save_as=job.save_as, spark_conf=spark_conf)
-    slow = ("hrrasa_spark.api.aggregation", "hrrasa_spark.report.charts")
-    with session_for(settings, needs, job.inputs, spark_conf, *slow) as spark:
-        if job.out and job.series:
-            settings = _in_series(job.out, settings, spark)
-        if job.out:
-            ResultFolder(job.out, spark).check(job.overwrite, _named(job.inputs, spark), settings.as_json())
-        if job.save_as:
-            from hrrasa_spark.pipeline.publish import check_tables  # the pipeline is slow to import
+        _check_local_paths(job, settings)
+        _check_text_models(settings)
 
-            check_tables(job.save_as, TABLES, job.inputs, job.overwrite, spark)
+    other_paths = (job.out, settings.history, *_side_files(settings))
+    needs = spark_needs(job.inputs, other_paths, spark_conf, save_as=job.save_as, where=settings.where)
+    slow_imports = ("hrrasa_spark.api.aggregation", "hrrasa_spark.report.charts")
+    with session_for(settings, needs, job.inputs, spark_conf, slow_imports) as spark:
+        if job.out and job.series:
+            settings = replace(settings, history=_history_in_series(job.out, settings, spark))
+        _check_destinations(job, settings, spark)
         with hrrasa_spark.aggregate(list(job.inputs), spark, settings) as result:
             lines = [repr(result), f"Engine    {'local' if spark is None else 'spark'}"]
-            if job.out:
-                result.write(job.out, job.overwrite)
-                lines.append(f"Written   {job.out}: {', '.join(result.manifest['tables'])} and {REPORT}")
-            if job.save_as:
-                lines.append(f"Saved     {', '.join(result.save_as_tables(job.save_as, job.overwrite))}")
+            lines += _write(result, job)
     outcome = "\n".join([*lines, f"Took      {time.monotonic() - started:.1f} s"])
-    if (verdict := result.manifest["verdict"]) and not verdict["passed"]:
+
+    verdict = result.manifest["verdict"]
+    if verdict and not verdict["passed"]:
         show(outcome)
         raise BatchFailedError(f"The result is written, and does not pass: {'; '.join(verdict['faults'])}.")
     return outcome
 
 
-def evaluate(given: dict[str, Any]) -> str:
-    spark_conf, as_json = parsers.pairs("--spark-conf", given.pop("spark_conf", ())), given.pop("json", False)
-    settings, result, truth = Settings(engine=given.pop("engine", "auto")), given["result"], given["truth"]
+@dataclass(frozen=True)
+class _EvaluateFlags:
+    """The flags of `evaluate`, which `cli/parser.py` describes."""
+
+    result: str
+    truth: str
+    json: bool = False
+    task_col: str | None = None
+    output_col: str | None = None
+    encoding: str = Settings.encoding
+    engine: EngineName = Settings.engine
+    spark_conf: Sequence[str] = ()
+
+
+def evaluate(flags: dict[str, Any]) -> str:
+    """Score a result against known answers, and return the scores as a table or as JSON."""
+    given = _EvaluateFlags(**flags)
+    spark_conf = parse_spark_conf(given.spark_conf)
+    settings = Settings(engine=given.engine)
     if not is_given():
-        _named([] if is_remote(truth) else [truth], None)
-        if not is_remote(result):
-            ResultFolder(result, None).manifest()
-    needs = spark_needs([truth], [result], spark_conf=spark_conf)
-    with session_for(
-        settings, needs, [truth, f"{result}/tasks"], spark_conf, "hrrasa_spark.api.evaluation"
-    ) as spark:
-        evaluation = hrrasa_spark.evaluate(spark=spark, **given)
-    return json.dumps(asdict(evaluation), indent=1) if as_json else repr(evaluation)
+        _find_local_files([given.truth])
+        _check_local_result(given.result)
+
+    needs = spark_needs([given.truth], [given.result], spark_conf)
+    inputs = [given.truth, f"{given.result}/tasks"]
+    with session_for(settings, needs, inputs, spark_conf, ["hrrasa_spark.api.evaluation"]) as spark:
+        evaluation = hrrasa_spark.evaluate(
+            given.result,
+            given.truth,
+            spark,
+            task_col=given.task_col,
+            output_col=given.output_col,
+            encoding=given.encoding,
+        )
+    return json.dumps(asdict(evaluation), indent=1) if given.json else repr(evaluation)
 
 
-def insert_checkpoints(given: dict[str, Any]) -> str:
-    folder, overwrite = Path(given.pop("out")), given.pop("overwrite", False)
-    paths = (folder / "items.csv", folder / "checkpoints.csv")
-    for path in paths:
-        if path.resolve() == Path(given["items"]).resolve():
-            raise ResultError(f"{path} is the input. Choose another --out.")
-        if path.exists() and not overwrite:
-            raise ResultError(f"{path} exists. Pass --overwrite to replace it.")
-    if "expect" in given:
-        values = parsers.pairs("--expect", parsers.names(given.pop("expect")))
-        expected: Any = {
-            name: parsers.parse_value(name, parsers.NUMBER, value) for name, value in values.items()
-        }
-    else:
-        expected = given.pop("expect_text")
-    tables = hrrasa_spark.insert_checkpoints(expected=expected, **given)
-    folder.mkdir(parents=True, exist_ok=True)
-    for table, path in zip(tables, paths, strict=True):
-        table.to_csv(path, index=False, float_format="%.15g")
-    return (
-        f"{paths[0]} has {len(tables[0]):,} items, {len(tables[1]):,} of them checkpoints.\n"
-        f"Collect the answers, then aggregate them with --checkpoints {paths[1]}"
-    )
+def _side_files(settings: Settings) -> list[str]:
+    """List the files that the settings name beside the log."""
+    values = (settings.gold, settings.checkpoints, settings.banned_file)
+    return [value for value in values if isinstance(value, str)]
 
 
-def _job(given: dict[str, Any]) -> tuple[Job, Settings]:
-    values = read_config(given.pop("config")) if "config" in given else {}
-    values |= {name: value for name, value in given.items() if value != []}
-    refuse_unknown(values, [each.name for each in (*fields(Job), *fields(Settings))])
-    keys = {
-        "inputs": parsers.paths,
-        "out": parsers.text,
-        "overwrite": parsers.switch,
-        "series": parsers.switch,
-        "save_as": parsers.text,
-    }
-    job = Job(
-        **{
-            name: parsers.parse_value(name, parse, values.pop(name))
-            for name, parse in keys.items()
-            if name in values
-        }
-    )
-    settings = Settings.of(values)
-    if not job.inputs:
-        raise SettingsError("Name the log: one or more files, folders or globs, or a catalog table.")
-    if not (job.out or job.save_as):
-        raise SettingsError("Name the result folder with --out.")
-    if job.series and (settings.history or not job.out):
-        raise SettingsError("series finds the history beside --out, so it needs that and no --history.")
-    return job, settings
+def _check_local_paths(job: Job, settings: Settings) -> None:
+    """Refuse a missing input or history, and a result folder that must not be written.
 
-
-def _in_series(out: str, settings: Settings, spark: Any) -> Settings:
-    earlier = earlier_in_series(ResultFolder(out, spark), spark)
-    sound = (path for path, manifest in earlier if not unsoundness(manifest, settings.max_damaged))
-    return replace(settings, history=next(sound, None))
-
-
-def _check_locally(job: Job, settings: Settings) -> None:
-    """With a session of our own, a path without a scheme is on this machine."""
-    side_files = (settings.gold, settings.checkpoints, settings.banned_file)
-    _named([name for name in side_files if name and not is_remote(name)], None)
-    inputs = _named([name for name in job.inputs if not is_remote(name)], None)
-    if job.out and not any(is_remote(path or "") for path in (job.out, settings.history, settings.scratch)):
+    This is for a process that was given no session, where a path without a scheme is on this machine.
+    """
+    _find_local_files(_side_files(settings))
+    inputs = _find_local_files(job.inputs)
+    folders = [path for path in (job.out, settings.history, settings.scratch) if path]
+    if job.out and not any(map(is_remote, folders)):
         ResultFolder(job.out, None).check(job.overwrite, inputs, settings.as_json())
-    if settings.history and not is_remote(settings.history):
-        ResultFolder(settings.history, None).manifest()
+    if settings.history:
+        _check_local_result(settings.history)
+
+
+def _check_local_result(path: str) -> None:
+    """Refuse a folder on this machine that holds no complete result."""
+    if not is_remote(path):
+        ResultFolder(path, None).manifest()
+
+
+def _check_text_models(settings: Settings) -> None:
+    """Refuse an encoder, a word list or a language model that cannot be found."""
     if settings.encoder or settings.language or settings.language_model:
         import pyarrow as pa
 
         from hrrasa_spark.pipeline.rules import fields_for
 
+        # Preparing a field for a log, even for one with no columns, makes it look for them.
         for field in fields_for(settings):
-            field.for_log(pa.schema([]), is_typed=False)  # which finds its encoder and word list
+            field.for_log(pa.schema([]), is_typed=False)
 
 
-def _named(names: Sequence[str], spark: Any) -> list[str]:
-    """The files and folders that these names match. One that could be a table need not match any."""
+def _history_in_series(out: str, settings: Settings, spark: Any) -> str | None:
+    """Find the latest result before `out`, in the same parent folder, that is sound enough to build on."""
+    for path, manifest in earlier_in_series(ResultFolder(out, spark), spark):
+        if not unsoundness(manifest, settings.max_damaged):
+            return path
+    return None
+
+
+def _check_destinations(job: Job, settings: Settings, spark: Any) -> None:
+    """Refuse a folder or catalog tables that could not be written, before the work is done."""
+    if job.out:
+        ResultFolder(job.out, spark).check(job.overwrite, _find_files(job.inputs, spark), settings.as_json())
+    if job.save_as:
+        from hrrasa_spark.pipeline.publish import check_tables
+
+        check_tables(job.save_as, TABLES, job.inputs, job.overwrite, spark)
+
+
+def _write(result: "hrrasa_spark.Result[Any]", job: Job) -> list[str]:
+    """Write the folder and the catalog tables that the job names, and return a line about each."""
+    lines = []
+    if job.out:
+        result.write(job.out, job.overwrite)
+        lines.append(f"Written   {job.out}: {', '.join(result.manifest['tables'])} and {REPORT}")
+    if job.save_as:
+        saved = result.save_as_tables(job.save_as, job.overwrite)
+        lines.append(f"Saved     {', '.join(saved)}")
+    return lines
+
+
+def _find_local_files(names: Sequence[str]) -> list[str]:
+    return _find_files([name for name in names if not is_remote(name)], None)
+
+
+def _find_files(names: Sequence[str], spark: Any) -> list[str]:
+    """List the files and folders that the names match. Only a catalog table's name may match none."""
     paths = []
     for name in names:
         storage = storage_for(name, spark)

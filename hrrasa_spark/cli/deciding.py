@@ -1,85 +1,136 @@
-"""The commands that act on a result: review, relabel and export."""
+"""The commands that act on a result: `review`, `relabel` and `export`.
+
+The modules of `decisions/` are slow to import, so each is imported by the command that uses it.
+"""
 
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import hrrasa_spark
-from hrrasa_spark.cli.engine import session_for, spark_needs
+from hrrasa_spark.cli.engine import parse_spark_conf, session_for, spark_needs
 from hrrasa_spark.core import parsers
-from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.core.settings import EngineName, Settings
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.storage.filesystems import is_remote
 from hrrasa_spark.storage.folder import ResultFolder
 
-_SHOWN = 20
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# With its heading and last line, a preview of this many rows fits a terminal of 24 lines.
+_PREVIEW_ROWS = 20
 
 
-def review(given: dict[str, Any]) -> str:
+@dataclass(frozen=True)
+class _Flags:
+    """The flags that the three commands share, which `cli/parser.py` describes."""
+
+    result: str
+    to: str | None = None
+    overwrite: bool = False
+    engine: EngineName = Settings.engine
+    spark_conf: Sequence[str] = ()
+
+
+def review(flags: dict[str, Any]) -> str:
+    """Decide which workers to keep, watch or block."""
     from hrrasa_spark.decisions.reading import reviewed
 
-    with _opened(given, "workers") as result:
+    given = _Flags(**flags)
+    with _open_result(given, "workers") as result:
         table = reviewed(result.manifest, result.frame, result.engine)
-    counts = Counter(table["decision"].to_pylist())
-    summary = f"{len(table):,} workers: " + ", ".join(f"{n:,} {name}" for name, n in counts.items())
-    return _delivered(table, given, "review", summary, ["worker", "decision", "why"])
+    decisions = Counter(table["decision"].to_pylist())
+    counts = ", ".join(f"{count:,} {decision}" for decision, count in decisions.items())
+    summary = f"{len(table):,} workers: {counts}"
+    return _deliver(table, given, "review", summary, ["worker", "decision", "why"])
 
 
-def relabel(given: dict[str, Any]) -> str:
+def relabel(flags: dict[str, Any]) -> str:
+    """Choose the tasks on which a budget of extra answers would remove the most error."""
     from hrrasa_spark.decisions.reading import planned
 
-    budget = parsers.parse_value("budget", parsers.COUNT, given["budget"])
-    with _opened(given, "tasks") as result:
-        table = planned(result.manifest, result.frame, result.engine, budget)
-    spent, gain = (table[name].to_numpy().sum() for name in ("extra_answers", "expected_gain"))
+    budget = parsers.parse_value("budget", parsers.COUNT, flags.pop("budget"))
+    given = _Flags(**flags)
+    with _open_result(given, "tasks") as result:
+        plan = planned(result.manifest, result.frame, result.engine, budget)
+    spent = plan["extra_answers"].to_numpy().sum()
+    mean_gain = plan["expected_gain"].to_numpy().sum() / result.manifest["counts"]["tasks"]
     summary = (
-        f"{spent:,} of {budget:,} answers, on {len(table):,} tasks, should lower the mean error by about "
-        f"{gain / result.manifest['counts']['tasks']:.2g}."
+        f"{spent:,} of {budget:,} answers, on {len(plan):,} tasks, should lower the mean error by about "
+        f"{mean_gain:.2g}."
     )
-    return _delivered(table, given, "relabel", summary, ["task", "extra_answers", "expected_gain"])
+    return _deliver(plan, given, "relabel", summary, ["task", "extra_answers", "expected_gain"])
 
 
-def export(given: dict[str, Any]) -> str:
-    name = given.get("table", "tasks")
-    with _opened(given, name) as result:
-        result.export(given["to"], name, given.get("overwrite", False))
-    return f"Written   {given['to']}: {result.manifest['tables'][name]:,} rows of {name}"
+def export(flags: dict[str, Any]) -> str:
+    """Write one of a result's tables to a CSV file or a workbook."""
+    name = flags.pop("table", "tasks")
+    given = _Flags(**flags)
+    assert given.to is not None, "The parser requires --to."
+    with _open_result(given, name) as result:
+        result.export(given.to, name, given.overwrite)
+    return f"Written   {given.to}: {result.manifest['tables'][name]:,} rows of {name}"
 
 
 @contextmanager
-def _opened(given: dict[str, Any], table: str) -> Iterator[Any]:
+def _open_result(given: _Flags, table: str) -> Iterator["hrrasa_spark.Result[Any]"]:
+    """Open the result on the engine that suits the size of the `table` that the command will read."""
     from hrrasa_spark.decisions.export import check_target
 
-    path, conf = given["result"], parsers.pairs("--spark-conf", given.get("spark_conf", ()))
-    if "to" in given:
-        check_target(given["to"], given.get("overwrite", False))
-    sized = []
-    if not is_given() and not is_remote(path) and table in ResultFolder(path, None).manifest()["tables"]:
-        sized = [f"{path}/{table}"]
-    settings, needs = Settings(engine=given.get("engine", "auto")), spark_needs([], [path], spark_conf=conf)
-    with session_for(settings, needs, sized, conf) as spark, hrrasa_spark.open_result(path, spark) as result:
+    path = given.result
+    spark_conf = parse_spark_conf(given.spark_conf)
+    if given.to is not None:
+        check_target(given.to, given.overwrite)
+    inputs = []
+    is_local = not is_given() and not is_remote(path)
+    if is_local and table in ResultFolder(path, None).manifest()["tables"]:
+        inputs.append(f"{path}/{table}")
+
+    settings = Settings(engine=given.engine)
+    needs = spark_needs([], [path], spark_conf)
+    with (
+        session_for(settings, needs, inputs, spark_conf) as spark,
+        hrrasa_spark.open_result(path, spark) as result,
+    ):
         yield result
 
 
-def _delivered(table: Any, given: dict[str, Any], name: str, summary: str, brief: list[str]) -> str:
-    """To any file that is named. Or else a terminal gets the first rows, and a pipe all of them as CSV."""
+def _deliver(table: "pa.Table", given: _Flags, sheet: str, summary: str, main_columns: list[str]) -> str:
+    """Write the table to the file that `--to` names, and return the text to print.
+
+    With no file, a pipe gets the whole table as CSV, and a terminal gets a preview of the main columns.
+    """
     from hrrasa_spark.decisions.export import check_target, write_csv, write_file
 
-    if "to" in given:
-        check_target(given["to"], given.get("overwrite", False), len(table))
-        write_file(given["to"], [table], name)
-        return f"{summary}\nWritten   {given['to']}"
-    if not sys.stdout.isatty():
-        print(summary, file=sys.stderr)
-        write_csv(stream := io.BytesIO(), [table])
-        return stream.getvalue().decode().removesuffix("\n")
-    rows = [brief, *(row.values() for row in table.select(brief)[:_SHOWN].to_pylist())]
-    texts = [
-        [f"{each:.3g}" if isinstance(each, float) else repr(str(each))[1:-1] for each in row] for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
-    return "\n".join([summary, *lines, "Pass --to FILE for every row and column."])
+    if given.to is not None:
+        check_target(given.to, given.overwrite, len(table))
+        write_file(given.to, [table], sheet)
+        return f"{summary}\nWritten   {given.to}"
+    if sys.stdout.isatty():
+        lines = _preview(table.select(main_columns))
+        return "\n".join([summary, *lines, "Pass --to FILE for every row and column."])
+    print(summary, file=sys.stderr)
+    stream = io.BytesIO()
+    write_csv(stream, [table])
+    return stream.getvalue().decode().removesuffix("\n")
+
+
+def _preview(table: "pa.Table") -> list[str]:
+    """Lay out the table's header and first rows in aligned columns."""
+    rows = [table.column_names]
+    for row in table[:_PREVIEW_ROWS].to_pylist():
+        rows.append([_cell_text(value) for value in row.values()])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    # `repr` escapes the control characters that a terminal would obey. The slice drops its quotes.
+    return repr(str(value))[1:-1]

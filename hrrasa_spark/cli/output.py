@@ -5,8 +5,9 @@ import sys
 
 
 def show(outcome: str) -> None:
-    """A reader that has left, as `| head` does, changes nothing about how the command ends."""
+    """Print the outcome. If the reader has closed the pipe, as `head` does, the command ends as usual."""
     try:
         print(outcome, flush=True)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would fail too
+        # Python flushes stdout again as it exits. Point it at the null device, or that would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

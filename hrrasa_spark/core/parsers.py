@@ -1,51 +1,86 @@
-"""From a flag's string, a TOML value or a Python one to a setting's value."""
+"""Parsers, which check a value from a flag, a config file or a Python caller, and return the value to store.
+
+A parser refuses a value by raising a `ValueError` that states the rule, such as "must be true or false."
+`parse_value` completes the sentence with the setting's name and the value. A parser also accepts whatever it
+returns, because `dataclasses.replace` sends stored values through it again.
+"""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 
-Parser = Callable[[Any], Any]  # takes a flag's string or a Python value; a ValueError states the rule
+T = TypeVar("T")
+Number = TypeVar("Number", int, float)
+Parser: TypeAlias = Callable[[object], T]
 
 
-def text(value: Any) -> str:
-    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+def parse_value(name: str, parse: Parser[T], value: object) -> T:
+    """Parse the value of the setting or argument `name`, or raise a `SettingsError` that names both."""
+    try:
+        return parse(value)
+    except ValueError as rule:
+        raise SettingsError(f"{name} is {value!r}, but it {rule}") from None
+
+
+def refuse_unknown(given: Iterable[str], known: list[str]) -> None:
+    """Raise a `SettingsError` for the first name that is no setting, and suggest the nearest that is."""
+    for name in given:
+        if name not in known:
+            raise SettingsError(f"There is no setting {name!r}.{suggest(name, known)}")
+
+
+def text(value: object) -> str:
+    """Parse a string that is not blank, or a path."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if not isinstance(value, str) or not value.strip():
         raise ValueError("must be text, and not empty.")
     return value
 
 
-def switch(value: Any) -> bool:
+def switch(value: object) -> bool:
+    """Parse a truth value. An array is refused first, because comparing it gives no single answer."""
     if isinstance(value, Iterable) or value not in (True, False):
         raise ValueError("must be true or false.")
     return bool(value)
 
 
-def names(value: Any) -> tuple[str, ...]:
+def names(value: object) -> tuple[str, ...]:
+    """Parse a list of names, or one string with commas between them. Blank names are dropped."""
     if not isinstance(value, Iterable):
         raise ValueError("must be a list, or names with commas between them.")
     items = value.split(",") if isinstance(value, str) else value
-    whole = (int(item) if isinstance(item, float) and item.is_integer() else item for item in items)
-    return tuple(name for item in whole if (name := str(item).strip()))
+    return tuple(name for name in map(_as_name, items) if name)
 
 
-def columns(value: Any) -> str:
-    """One column's name, or several with commas between them."""
-    return ",".join(names(value)) if isinstance(value, list | tuple) else text(value)
+def _as_name(item: object) -> str:
+    # pandas holds integer ids as floats once one is missing, and the id 7.0 must match the log's 7.
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return str(item).strip()
 
 
-def paths(value: Any) -> tuple[str, ...]:
-    return tuple(map(text, value if isinstance(value, list) else [value]))
+def columns(value: object) -> str:
+    """Parse the names of one or more columns into one string, with commas between them."""
+    if isinstance(value, list | tuple):
+        return ",".join(names(value))
+    return text(value)
 
 
-def number(rule: str, holds: Callable[[float], bool], kind: type = float) -> Parser:
-    def parse(value: Any) -> Any:
-        try:
-            found = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError):
-            found = math.nan
+def paths(value: object) -> tuple[str, ...]:
+    """Parse one path or a list of paths. A comma does not separate them, since a path may have one."""
+    items = value if isinstance(value, list) else [value]
+    return tuple(map(text, items))
+
+
+def _number(rule: str, holds: Callable[[float], bool], kind: type[Number]) -> Parser[Number]:
+    """Make a parser of the finite numbers of a `kind` that satisfy `holds`. `rule` says so in words."""
+
+    def parse(value: object) -> Number:
+        found = _float_or_nan(value)
         if not (math.isfinite(found) and holds(found) and kind(found) == found):
             raise ValueError(f"must be {rule}.")
         return kind(found)
@@ -53,30 +88,47 @@ def number(rule: str, holds: Callable[[float], bool], kind: type = float) -> Par
     return parse
 
 
-NUMBER = number("a number", math.isfinite)
-NOT_NEGATIVE = number("a number, 0 or more", lambda x: x >= 0)
-SHARE = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
-COUNT = number("a whole number, 1 or more", lambda x: x >= 1, int)
+def _float_or_nan(value: Any) -> float:
+    if isinstance(value, bool):
+        return math.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+NUMBER = _number("a number", math.isfinite, float)
+NOT_NEGATIVE = _number("a number, 0 or more", lambda x: x >= 0, float)
+SHARE = _number("a number from 0 to 1", lambda x: 0 <= x <= 1, float)
+SIGNIFICANCE_LEVEL = _number("a number between 0 and 1", lambda x: 0 < x < 1, float)
+WHOLE_NUMBER = _number("a whole number, 0 or more", lambda x: x >= 0, int)
+COUNT = _number("a whole number, 1 or more", lambda x: x >= 1, int)
 
 
 def pairs(flag: str, items: Iterable[str]) -> dict[str, str]:
+    """Split each `NAME=VALUE` that was given to a flag."""
+    values = {}
     for item in items:
-        if "=" not in item:
+        name, equals_sign, value = item.partition("=")
+        if not equals_sign:
             raise SettingsError(f"{flag} has {item!r}, but it takes NAME=VALUE.")
-    return {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
+        values[name.strip()] = value
+    return values
 
 
-def limits(value: Any) -> Any:
-    """One number, or one for each of some names: `a=1,b=2`, a dict, or pairs."""
+def limits(value: object) -> float | tuple[tuple[str, float], ...]:
+    """Parse one limit for all fields, or a limit for each of some fields as `a=1,b=2`, a dict or pairs."""
     if isinstance(value, str) and "=" in value:
         value = pairs("max_error", names(value))
     if isinstance(value, Mapping | tuple):
-        return tuple((str(name), NOT_NEGATIVE(each)) for name, each in dict(value).items())
+        return tuple((str(name), NOT_NEGATIVE(limit)) for name, limit in dict(value).items())
     return NOT_NEGATIVE(value)
 
 
-def one_of(*options: str) -> Parser:
-    def parse(value: Any) -> str:
+def one_of(*options: str) -> Parser[str]:
+    """Make a parser that accepts only these strings."""
+
+    def parse(value: object) -> str:
         if not isinstance(value, str) or value not in options:
             raise ValueError(f"must be one of {', '.join(options)}.{suggest(str(value), options)}")
         return value
@@ -84,28 +136,43 @@ def one_of(*options: str) -> Parser:
     return parse
 
 
-def kinds_by_name(kinds: tuple[str, ...]) -> Parser:
-    """`a:text,b:label`, a dict, or a list of such strings or of pairs."""
+def kinds_by_name(kinds: tuple[str, ...]) -> Parser[tuple[tuple[str, str], ...]]:
+    """Make a parser of (column, kind) pairs, from `a:text,b:label`, a dict, or a list of strings or pairs."""
 
-    def parse(value: Any) -> tuple[tuple[str, str], ...]:
-        if not isinstance(value, Iterable):
-            raise ValueError("must be names with their kinds, as in name:text,type:label.")
-        items = (
-            value.items() if isinstance(value, Mapping) else names(value) if isinstance(value, str) else value
-        )
-        named = [item.rpartition(":")[::2] if isinstance(item, str) else tuple(item) for item in items]
-        for name, kind in named:
+    def parse(value: object) -> tuple[tuple[str, str], ...]:
+        parsed = []
+        for name, kind in _named_kinds(value):
             if not name or str(kind).strip() not in kinds:
                 hint = suggest(str(kind), kinds) if name else ""
                 raise ValueError(
                     f"must be NAME:KIND for each column, with a kind of {', '.join(kinds)}.{hint}"
                 )
-        return tuple((str(name).strip(), kind.strip()) for name, kind in named)
+            parsed.append((str(name).strip(), kind.strip()))
+        return tuple(parsed)
 
     return parse
 
 
-def encoding(value: Any) -> str:
+def _named_kinds(value: object) -> list[tuple[str, str]]:
+    """Bring every way of giving the fields to a list of (column, kind), which is not yet checked."""
+    if not isinstance(value, Iterable):
+        raise ValueError("must be names with their kinds, as in name:text,type:label.")
+    if isinstance(value, Mapping):
+        return list(value.items())
+    items = names(value) if isinstance(value, str) else value
+    named = []
+    for item in items:
+        if isinstance(item, str):
+            # The split is at the last colon, because a column's name may have colons of its own.
+            name, _, kind = item.rpartition(":")
+        else:
+            name, kind = item
+        named.append((name, kind))
+    return named
+
+
+def encoding(value: object) -> str:
+    """Parse the name of a text encoding that Python knows."""
     try:
         "".encode(text(value))
     except LookupError:
@@ -113,41 +180,41 @@ def encoding(value: Any) -> str:
     return str(value)
 
 
-def scale(value: Any) -> tuple[float, ...]:
+def scale(value: object) -> tuple[float, float]:
+    """Parse the lowest and the highest valid rating."""
     rule = "two numbers, the lesser first, such as 0,10"
-    ends = tuple(map(number(rule, math.isfinite), names(value)))
+    parse_end = _number(rule, math.isfinite, float)
+    ends = [parse_end(end) for end in names(value)]
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError(f"must be {rule}.")
-    return ends
+    return ends[0], ends[1]
 
 
-def threshold(value: Any) -> Any:
-    if value is False or str(value) in ("off", "none"):
+def threshold(value: object) -> float | Literal["auto"] | None:
+    """Parse a threshold on a correlation, or `auto`, or `off`, which is stored as None."""
+    if value is None or value is False or str(value) in ("off", "none"):
         return None
     if str(value) == "auto":
         return "auto"
-    return number("a number from -1 to 1, auto or off", lambda x: -1 <= x <= 1)(value)
+    parse_correlation = _number("a number from -1 to 1, auto or off", lambda x: -1 <= x <= 1, float)
+    return parse_correlation(value)
 
 
-def encoder(value: Any) -> Any:
+def encoder(value: object) -> object:
+    """Parse an encoder's name. A function or a model is kept as it is."""
     return value if callable(value) else text(value)
 
 
-def similarity(value: Any) -> Any:
+def similarity(value: object) -> object:
+    """Parse the name of a similarity between two texts. A function is kept as it is."""
     return value if callable(value) else one_of("gleu", "bleu", "chrf")(value)
 
 
-def is_table(value: Any) -> bool:
-    """Whether it is a DataFrame or Series of any library, or an Arrow table."""
+def is_table(value: object) -> bool:
+    """Tell whether a value is a DataFrame or Series of any library, or an Arrow table."""
     return any(hasattr(type(value), name) for name in ("dtypes", "schema", "__arrow_c_stream__"))
 
 
-def file_or_frame(value: Any) -> Any:
+def file_or_frame(value: object) -> object:
+    """Parse a file's name. A table is kept as it is."""
     return value if is_table(value) else text(value)
-
-
-def parse_value(name: str, parse: Parser, value: Any) -> Any:
-    try:
-        return parse(value)
-    except ValueError as rule:
-        raise SettingsError(f"{name} is {value!r}, but it {rule}") from None

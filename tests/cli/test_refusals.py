@@ -8,8 +8,8 @@ import pytest
 
 from hrrasa_spark import Settings, aggregate
 from hrrasa_spark.cli import commands, main
+from hrrasa_spark.cli.job import read_config
 from hrrasa_spark.core.errors import InputError, SettingsError
-from hrrasa_spark.core.settings import read_config
 from hrrasa_spark.engines.spark import session
 from tests.logs import CASES, PROJECT
 
