@@ -1,4 +1,8 @@
-"""A table as CSV or as an Excel workbook, in which no text can become a formula."""
+"""Exporting a table as CSV or as an Excel workbook, in which no text can become a formula.
+
+The text in a result was typed by strangers. A spreadsheet that opens a CSV file runs any cell that starts
+like a formula, so such a cell is written with an apostrophe in front.
+"""
 
 import os
 import uuid
@@ -17,14 +21,23 @@ from hrrasa_spark.core.numbers import NUMBER
 from hrrasa_spark.decisions.workbook import write_workbook
 from hrrasa_spark.storage.folder import MANIFEST, TABLES
 
-_FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
+# A formula may start with a tab or a carriage return, or after any spaces with one of = + - @ in either
+# their ASCII or their full-width form.
+_FORMULA_START = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
+# An Excel sheet has 2**20 rows, and the header takes one.
 _SHEET_ROWS = 2**20 - 1
+# Excel takes a CSV file for UTF-8 only if it starts with this mark.
+_BYTE_ORDER_MARK = "\ufeff".encode()
+# Arrow writes a float of ten digits or so with an exponent, which would disguise an id or an amount.
+_LARGE_NUMBER = 1e9
 
 
 def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
+    """Refuse a path to which a table of this many rows cannot or must not be exported."""
     if not path.lower().endswith((".csv", ".xlsx")) or "://" in path:
         raise ResultError(f"Cannot export to {path}. Name a local file that ends in .csv or .xlsx.")
-    if (folder := Path(path).resolve().parent).name in TABLES and (folder.parent / MANIFEST).exists():
+    folder = Path(path).resolve().parent
+    if folder.name in TABLES and (folder.parent / MANIFEST).exists():
         raise ResultError(f"{folder} is a table of a result. Export to another folder.")
     if os.path.lexists(path) and not overwrite:
         raise ResultError(f"{path} exists. Pass --overwrite to replace it.")
@@ -35,57 +48,78 @@ def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
 
 
 def write_file(path: str, pieces: Iterable[pa.Table], sheet: str) -> None:
-    """The file appears only once it is whole. There must be at least one piece."""
-    partial = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
+    """Write a table, given as one or more pieces, in the format that the path's suffix names.
+
+    The file is written under a hidden name and then renamed, so it appears only once it is whole.
+    """
+    unfinished = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as stream:
+        unfinished.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("wb") as stream:
             if path.lower().endswith(".csv"):
-                stream.write("\ufeff".encode())  # or Excel would not take it for UTF-8
+                stream.write(_BYTE_ORDER_MARK)
                 write_csv(stream, pieces)
             else:
-                write_workbook(stream, map(_flat, pieces), sheet)
-        partial.replace(path)
+                write_workbook(stream, map(_flattened, pieces), sheet)
+        unfinished.replace(path)
     except OSError as error:
         raise ResultError(f"Cannot write {path}: {error}") from error
     finally:
-        if partial.exists():
-            partial.unlink()
+        if unfinished.exists():
+            unfinished.unlink()
 
 
 def write_csv(stream: IO[bytes], pieces: Iterable[pa.Table]) -> None:
-    """Text that a spreadsheet would take for a formula gets a `'` in front."""
+    """Write the pieces of a table as CSV, with an apostrophe before any text that looks like a formula."""
     writer = None
-    for table in map(_flat, pieces):
-        columns = [_defused(each) if cells.is_text(each.type) else each for each in table.columns]
-        table = pa.table(columns, _defused(pa.array(table.column_names, pa.string())).to_pylist())
-        writer = writer or csv.CSVWriter(stream, table.schema)
-        for batch in filter(len, table.to_batches()):  # for an empty one Arrow writes stale memory
-            writer.write_batch(batch)
+    for piece in pieces:
+        table = _without_formulas(_flattened(piece))
+        if writer is None:
+            writer = csv.CSVWriter(stream, table.schema)
+        for batch in table.to_batches():
+            # Given an empty batch, Arrow writes whatever was left in its buffer.
+            if len(batch):
+                writer.write_batch(batch)
 
 
-def _defused(texts: cells.Column) -> cells.Column:
-    is_formula = pc.match_substring_regex(texts, _FORMULA)
-    if not pc.any(is_formula).as_py():
+def _without_formulas(table: pa.Table) -> pa.Table:
+    """Escape the formulas in a table's text columns, and in the names of its columns."""
+    columns = [_escape_formulas(column) if cells.is_text(column.type) else column for column in table.columns]
+    names = _escape_formulas(pa.array(table.column_names, pa.string()))
+    return pa.table(columns, names.to_pylist())
+
+
+def _escape_formulas(texts: cells.Column) -> cells.Column:
+    """Put an apostrophe before each text that starts like a formula, unless it is a number such as -4."""
+    starts_like_formula = pc.match_substring_regex(texts, _FORMULA_START)
+    if not pc.any(starts_like_formula).as_py():
         return texts
-    is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, NUMBER))
+    is_formula = pc.and_not(starts_like_formula, pc.match_substring_regex(texts, NUMBER))
     return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
-def _flat(table: pa.Table) -> pa.Table:
-    """A list is written as JSON, which the readers take back. The sums that only a history reads go."""
-    return pa.table(
-        {
-            name: cells.as_text(column) if pa.types.is_nested(column.type) else _whole_if_large(column)
-            for name, column in cells.columns_of(table).items()
-            if not (name.endswith("record") and column.type == pa.list_(pa.float64()))
-        }
-    )
+def _flattened(table: pa.Table) -> pa.Table:
+    """Give every cell a single value. A list becomes its JSON, which the readers can read back.
+
+    A worker's `record` is left out. It holds sums that only a later run reads, as its history.
+    """
+    columns = {}
+    for name, column in cells.columns_of(table).items():
+        if name.endswith("record") and column.type == pa.list_(pa.float64()):
+            continue
+        if pa.types.is_nested(column.type):
+            columns[name] = cells.as_text(column)
+        else:
+            columns[name] = _as_integers_if_large(column)
+    return pa.table(columns)
 
 
-def _whole_if_large(column: cells.Column) -> cells.Column:
-    """Or CSV would have them with an exponent."""
-    if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 1e9:
+def _as_integers_if_large(column: cells.Column) -> cells.Column:
+    """Cast a column of floats to integers if one is large and all are whole, so that every digit shows."""
+    if column.type != pa.float64():
+        return column
+    largest = pc.max(pc.abs(column)).as_py() or 0
+    if largest >= _LARGE_NUMBER:
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
     return column

@@ -1,5 +1,5 @@
 import io
-from datetime import datetime
+from datetime import date, datetime
 
 import openpyxl
 import pandas as pd
@@ -125,3 +125,39 @@ def test_in_a_workbook_every_type_keeps_its_value_and_an_empty_cell_its_place(tm
     write_file(str(tmp_path / "a.xlsx"), [table[:0], table[:1], table[1:]], "rows")
     sheet = openpyxl.load_workbook(tmp_path / "a.xlsx")["rows"]
     assert {name: rest for name, *rest in sheet.iter_cols(values_only=True)} == columns | {"odd": ["inf"] * 3}
+
+
+def written_sheet(folder, *pieces):
+    write_file(str(folder / "a.xlsx"), pieces, "rows")
+    return openpyxl.load_workbook(folder / "a.xlsx")["rows"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_in_a_workbook_only_the_values_that_would_change_become_text(tmp_path, step):
+    table = pa.table(
+        {
+            "whole": [7, 10**15, None][::step],
+            "number": [0.1 + 0.2, float("-inf"), 2.0][::step],
+            "day": [date(2024, 2, 29), date(1900, 2, 28), date(1900, 3, 1)][::step],
+        }
+    )
+    sheet = written_sheet(tmp_path, table)
+    assert {name: rest[::step] for name, *rest in sheet.iter_cols(values_only=True)} == {
+        "whole": [7, str(10**15), None],
+        "number": [0.1 + 0.2, "-inf", 2],
+        "day": [datetime(2024, 2, 29), "1900-02-28", datetime(1900, 3, 1)],
+    }
+    assert sheet["C2"].number_format == "yyyy-mm-dd"
+
+
+def test_in_a_workbook_no_text_becomes_a_link_or_another_type(tmp_path):
+    texts = ["https://example.org", "2024-01-02", "true", "1e3", "{=A1}", "a\r\nb\ufffe", "東" * 32_767]
+    cells = written_sheet(tmp_path, pa.table({"text": texts}))["A"][1:]
+    assert [(unescape(cell.value), cell.hyperlink) for cell in cells] == [(text, None) for text in texts]
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+def test_a_workbook_has_a_frozen_header_even_with_no_rows(tmp_path, rows):
+    sheet = written_sheet(tmp_path, pa.table({"z": ["x", "y"], "a": [1, 2]})[:rows])
+    assert list(sheet.values) == [("z", "a"), ("x", 1), ("y", 2)][: rows + 1]
+    assert sheet.freeze_panes == "A2"
