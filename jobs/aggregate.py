@@ -1,4 +1,4 @@
-"""For spark-submit. It takes the arguments of `hrrasa-spark aggregate`, and always runs on Spark."""
+"""The script for spark-submit, which takes the arguments of `hrrasa-spark aggregate` and runs on Spark."""
 
 import sys
 

@@ -23,36 +23,45 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 
 ON_DATABRICKS = os.environ.get("HRRASA_PLATFORM") == "databricks"
 CONNECTION = "databricks_default" if ON_DATABRICKS else "spark_default"
-LIMITS = ["--max-damaged=0.01", "--max-error=0.2"]  # hrrasa_arguments may set others, as ratings need
-LOOK_BACK = 31  # days
+# The variable hrrasa_arguments can override these limits. Ratings need a limit in their own units.
+LIMITS = ["--max-damaged=0.01", "--max-error=0.2"]
+# A run waits for the runs of this many earlier days, which is more than a backfill runs at once.
+LOOK_BACK_DAYS = 31
 
 
 def earlier_days_are_over() -> bool:
-    """A backfill runs ten days at once, whatever `max_active_runs` says, and each needs the last's result."""
+    """Tell whether no earlier day is still running, since each day needs the result of the day before.
+
+    `max_active_runs` is not enough, because a backfill ignores it and runs ten days at once.
+    """
     context = get_current_context()
     run = context["dag_run"]
     if run.logical_date is None:
         return True
-    days = [run.logical_date - timedelta(days=back) for back in range(1, LOOK_BACK + 1)]
+    days = [run.logical_date - timedelta(days=back) for back in range(1, LOOK_BACK_DAYS + 1)]
     return not context["ti"].get_dr_count(run.dag_id, days, states=["running"])
 
 
 def plan() -> list[str]:
-    """The job's arguments. With --overwrite, a retry and a cleared day both start afresh."""
-    BaseHook.get_connection(CONNECTION)  # Spark's operator would take a missing one to mean YARN
+    """Return the job's arguments. With --overwrite, a retry and a cleared day both start afresh."""
+    # Fail here if the connection is missing, which Spark's operator would take to mean YARN.
+    BaseHook.get_connection(CONNECTION)
     run = get_current_context()["dag_run"]
-    day = f"{run.logical_date or run.run_after - timedelta(days=1):%Y-%m-%d}"  # or the last whole day
-    log, results = Variable.get("hrrasa_log"), Variable.get("hrrasa_results")
-    source = (
-        ["aggregate", log, f"--where=day = '{day}'", f"--scratch={results}/_scratch"]
-        if ON_DATABRICKS
-        else [f"{log}/day={day}"]
-    )
+    # A run that was triggered by hand may have no logical date. It takes the last whole day.
+    start = run.logical_date or run.run_after - timedelta(days=1)
+    day = f"{start:%Y-%m-%d}"
+    log = Variable.get("hrrasa_log")
+    results = Variable.get("hrrasa_results")
+    if ON_DATABRICKS:
+        source = ["aggregate", log, f"--where=day = '{day}'", f"--scratch={results}/_scratch"]
+    else:
+        source = [f"{log}/day={day}"]
     more = shlex.split(Variable.get("hrrasa_arguments", default=""))
     return [*source, f"--out={results}/day={day}", "--series", "--overwrite", *LIMITS, *more]
 
 
 def on_spark(arguments: Any) -> None:
+    """Add the task that runs the job with spark-submit."""
     from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 
     class Submit(SparkSubmitOperator):  # type: ignore[misc]
@@ -60,7 +69,8 @@ def on_spark(arguments: Any) -> None:
             try:
                 super().execute(context)
             except AirflowException as error:
-                if "Error code is: 3." in str(error):  # which no retry would change
+                # Exit status 3 means that the batch is past its limits, which no retry would change.
+                if "Error code is: 3." in str(error):
                     raise AirflowFailException("The day's result does not pass its limits.") from error
                 raise
 
@@ -70,11 +80,12 @@ def on_spark(arguments: Any) -> None:
         conn_id=CONNECTION,
         application="{{ var.value.hrrasa_application }}",
         application_args=arguments,
-        durable=False,  # a retry submits afresh, and YARN cluster mode would otherwise refuse
+        durable=False,  # A retry submits afresh. YARN's cluster mode refuses any other setting.
     )
 
 
 def on_databricks(arguments: Any) -> None:
+    """Add the task that runs the job of databricks.yml."""
     from airflow.providers.databricks.operators.databricks import DatabricksRunNowOperator
 
     DatabricksRunNowOperator(
@@ -90,10 +101,13 @@ with DAG(
     schedule=CronDataIntervalTimetable("@daily", timezone="UTC"),
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
-    max_active_runs=1,  # each day builds on the one before
+    max_active_runs=1,  # Each day builds on the one before.
     default_args={"retries": 2, "retry_delay": timedelta(seconds=10), "retry_exponential_backoff": True},
     doc_md=__doc__,
 ):
     planned = task(plan)()
     task.sensor(earlier_days_are_over, poke_interval=10)() >> planned
-    (on_databricks if ON_DATABRICKS else on_spark)(planned)
+    if ON_DATABRICKS:
+        on_databricks(planned)
+    else:
+        on_spark(planned)

@@ -1,4 +1,4 @@
-# From this folder:
+# This bundle defines the daily job on Databricks. To deploy it, run this command from this folder:
 #   databricks bundle deploy --var table=main.crowd.answers,save_as=main.crowd.result_,volume=/Volumes/main/crowd/work
 bundle:
   name: hrrasa-spark
@@ -21,7 +21,7 @@ artifacts:
   wheel:
     type: whl
     path: ..
-    dynamic_version: true  # or serverless keeps the code that it has for this version
+    dynamic_version: true  # Otherwise serverless keeps the code that it has for this version.
     build: python3 -m pip wheel --no-deps --wheel-dir dist .
 
 resources:

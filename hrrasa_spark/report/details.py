@@ -1,55 +1,62 @@
-"""The report's last sections, for whoever wants to know how the run went."""
+"""The report's last sections, for whoever wants to know how the run went.
+
+`charts` is imported where it is used, because Matplotlib is slow to import and the summary does not need it.
+"""
 
 from collections.abc import Iterator
 
 from hrrasa_spark.report import summary
-from hrrasa_spark.report.markup import Html, table, tag
+from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
+from hrrasa_spark.report.wording import interval
 from hrrasa_spark.storage.folder import Manifest
 
 
 def agreement(manifest: Manifest) -> Iterator[Html]:
-    if found := manifest.get("agreement"):
-        rows = (
-            (name, summary.interval(each["before_screening"]), summary.interval(each))
-            for name, each in found.items()
-        )
+    """Tabulate Krippendorff's α for each column, and how widely each rating varies."""
+    if alphas := manifest.get("agreement"):
+        rows = [
+            (column, interval(alpha["before_screening"]), interval(alpha)) for column, alpha in alphas.items()
+        ]
         yield table(("field", "α before screening", "α after"), rows)
-        about = (
+        yield footnote(
             "Krippendorff's α is 1 where workers always agree, and 0 where they might as well be guessing."
         )
-        yield tag("p", tag("small", about))
     if spreads := manifest["highlights"]["tasks"].get("spreads"):
-        header = ("rating", "mean", "spread between tasks", "spread within a task")
-        yield table(
-            header, ((name, each["mean"], each["between"], each["within"]) for name, each in spreads.items())
-        )
+        rows_by_rating = [
+            (rating, spread["mean"], spread["between"], spread["within"])
+            for rating, spread in spreads.items()
+        ]
+        yield table(("rating", "mean", "spread between tasks", "spread within a task"), rows_by_rating)
 
 
 def run(manifest: Manifest) -> Iterator[Html]:
-    from hrrasa_spark.report import charts  # Matplotlib is slow to import
+    """Tabulate the summary's facts, and chart the workers' skills and correlations."""
+    from hrrasa_spark.report import charts
 
-    yield tag(
-        "table", *(tag("tr", tag("th", name), tag("td", value)) for name, value in summary.facts(manifest))
-    )
-    workers, threshold = manifest["highlights"]["workers"], manifest["settings"]["min_correlation"]
-    drawn = [charts.reliability(workers["volume"], workers["skill"])] if workers["skill"] else []
+    facts = [tag("tr", tag("th", label), tag("td", text)) for label, text in summary.facts(manifest)]
+    yield tag("table", *facts)
+
+    workers = manifest["highlights"]["workers"]
+    drawn = []
+    if workers["skill"]:
+        drawn.append(charts.reliability(workers["volume"], workers["skill"]))
     if workers.get("correlation"):
+        threshold = manifest["settings"]["min_correlation"]
         drawn.append(charts.correlations(workers["correlation"], None if threshold == "auto" else threshold))
-    yield tag("div", *drawn, class_="row")
+    yield side_by_side(drawn)
 
 
 def convergence(manifest: Manifest) -> Iterator[Html]:
+    """Chart how much each round changed the estimates, if there was more than one round."""
     from hrrasa_spark.report import charts
 
     if manifest["loss_history"]:
-        yield charts.convergence(
-            manifest["loss_history"], manifest.get("tolerance", manifest["settings"]["tol"])
-        )
+        tolerance = manifest.get("tolerance", manifest["settings"]["tol"])
+        yield charts.convergence(manifest["loss_history"], tolerance)
 
 
 def removed_in_format_1(manifest: Manifest) -> Iterator[Html]:
+    """List the removed workers of a result of format 1, which has no review to show."""
     if removed := manifest["highlights"]["workers"]["removed"]:
-        yield table(
-            ("worker", "removed for"),
-            ((each["worker"], each["reason"].replace("_", " ")) for each in removed),
-        )
+        rows = [(removal["worker"], removal["reason"].replace("_", " ")) for removal in removed]
+        yield table(("worker", "removed for"), rows)

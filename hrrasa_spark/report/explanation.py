@@ -1,8 +1,9 @@
-"""Why one task got its answer."""
+"""Explaining why one task got its result."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,59 +13,82 @@ from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.schemas import Names
 from hrrasa_spark.report.markup import tag
 
-_SHOWN = 30
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # which a terminal would obey
+# A display has at most this many answers, and cuts a text to this width, so that it fits on a screen.
+_SHOWN_ANSWERS = 30
+_SHOWN_CHARACTERS = 70
+# A terminal would obey these characters, which are all the control characters but the newline.
+_CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why a task got its result, from `Result.explain`.
+    """Why a task got its result. `Result.explain` returns it, and it prints as the reason above a table.
 
     Attributes:
         reason: A sentence or two for each field.
-        answers: The winner first, with γ as `local_skill`, β as `skill` and γ β as `weight`.
+        answers: The task's answers, with the winner first. For text, `local_skill` is an answer's agreement
+            with the others (γ), `skill` is its worker's reliability (β), and `weight` is their product.
     """
 
     reason: str
     answers: pd.DataFrame
-    _columns: Sequence[str] = ()  # to show, where all would be too wide
+    # A form's table is too wide to display whole, so only these columns are shown. Empty means all.
+    _columns: Sequence[str] = ()
 
     @property
     def _shown(self) -> pd.DataFrame:
         return self.answers[list(self._columns)] if self._columns else self.answers
 
     def __repr__(self) -> str:
-        table = self._shown.to_string(index=False, max_rows=_SHOWN, max_colwidth=70)
-        return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", f"{self.reason}\n{table}")
+        table = self._shown.to_string(index=False, max_rows=_SHOWN_ANSWERS, max_colwidth=_SHOWN_CHARACTERS)
+        return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", f"{self.reason}\n{table}")
 
     def _repr_html_(self) -> str:
-        table = self._shown.to_html(index=False, max_rows=_SHOWN, escape=True)
+        table = self._shown.to_html(index=False, max_rows=_SHOWN_ANSWERS, escape=True)
         return f'<div class="tex2jax_ignore mathjax_ignore">{tag("p", self.reason)}{table}</div>'
 
 
-def explain(task: str, rows: pa.Table, given: pa.Table, fields: Sequence[Field]) -> Explanation:
-    if not len(rows):
+def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, fields: Sequence[Field]) -> Explanation:
+    """Explain a task, given its row of the `tasks` table and its rows of the `answers` table."""
+    if not len(task_rows):
         raise InputError(f"There is no task {task!r} in this result.")
-    names, row = Names(fields), rows.to_pylist()[0]
-    answers = given.drop([name for name in ("task", "embedding") if name in given.column_names]).to_pandas()
-    reasons = []
-    for field in fields[::-1]:  # so that the first decides the order
-        roles = {names.of(field, role): role for role in field.answer_types}
-        own = answers[[name for name in ("worker", *roles) if name in answers]].rename(columns=roles)
-        own = own.dropna(subset="weight")
-        if own.empty:
-            reasons.append("No answer to this task could be used. The rejected table says why.")
-            continue
-        reason, own = field.explain({role: row.get(names.of(field, role)) for role in field.task_types}, own)
-        lone = f"Only {own['worker'].iloc[0]} answered this task, so nothing confirms the answer."
-        reasons.append(lone if len(own) == 1 else reason)
-        added = {role: own[role] for role in own if role not in ("worker", *roles.values())}
-        answers = answers.assign(**names.named(field, added)).loc[own.index.union(answers.index, sort=False)]
-    if len(fields) > 1:
-        reasons = [f"{field.name}: {reason}" for field, reason in zip(fields, reasons[::-1], strict=True)]
-    if row[names.own("is_gold")]:
+    names = Names(fields)
+    task_row = task_rows.to_pylist()[0]
+    unwanted = [name for name in ("task", "embedding") if name in answer_rows.column_names]
+    answers = answer_rows.drop(unwanted).to_pandas()
+
+    # Each field sorts the answers in turn. The first field goes last, so that its order stays.
+    reasons: list[str] = []
+    for field in reversed(fields):
+        reason, answers = _explain_field(field, names, task_row, answers)
+        reasons.insert(0, f"{field.name}: {reason}" if len(fields) > 1 else reason)
+    if task_row[names.own("is_gold")]:
         reasons = ["This is a gold task, so its answer is the known one."]
-    shown = (
-        ["worker", *(name for field in fields for name in field.names.values())] if len(fields) > 1 else []
-    )
+
+    shown = []
+    if len(fields) > 1:
+        shown = ["worker", *(name for field in fields for name in field.names.values())]
     return Explanation("\n".join(reasons), answers.reset_index(drop=True), shown)
+
+
+def _explain_field(
+    field: Field, names: Names, task_row: Mapping[str, Any], answers: pd.DataFrame
+) -> tuple[str, pd.DataFrame]:
+    """Return one field's reason, and the answers in that field's order with any columns that it adds.
+
+    A field knows its columns by their roles, such as `weight`. In a form's tables they have longer names.
+    """
+    role_by_column = {names.of(field, role): role for role in field.answer_types}
+    columns = [name for name in ("worker", *role_by_column) if name in answers]
+    used = answers[columns].rename(columns=role_by_column).dropna(subset="weight")
+    if used.empty:
+        return "No answer to this task could be used. The rejected table says why.", answers
+
+    result = {role: task_row.get(names.of(field, role)) for role in field.task_types}
+    reason, ranked = field.explain(result, used)
+    if len(ranked) == 1:
+        reason = f"Only {ranked['worker'].iloc[0]} answered this task, so nothing confirms the answer."
+
+    added = {role: ranked[role] for role in ranked if role not in ("worker", *role_by_column.values())}
+    used_first = ranked.index.union(answers.index, sort=False)
+    return reason, answers.assign(**names.named(field, added)).loc[used_first]

@@ -1,4 +1,4 @@
-"""The report's look, which holds from a phone's width to a desk's."""
+"""The report's style sheet, which suits any width from a phone's to a desktop's."""
 
 from hrrasa_spark.report.markup import Html
 
@@ -24,7 +24,7 @@ STYLE = Html("""
 .hrrasa .fails { background: #fed7d7; }
 .hrrasa .task { max-width: 100%; }
 .hrrasa .trend td { white-space: nowrap; }
-.hrrasa .figure { width: 145px; overflow-wrap: anywhere; }
+.hrrasa .figure { width: 150px; overflow-wrap: anywhere; align-self: flex-end; }
 .hrrasa .figure b { display: block; font-size: 26px; line-height: 1.2; }
 .hrrasa figure { margin: 0; width: 340px; max-width: 100%; }
 .hrrasa img { width: 100%; }

@@ -1,101 +1,111 @@
-"""A result in a few lines of text."""
+"""The summary of a result, in a few lines of text, which the command prints and `repr` returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hrrasa_spark.fields.handover import ErrorUnit
 from hrrasa_spark.pipeline.manifest import fields_in
-from hrrasa_spark.report.markup import shown
+from hrrasa_spark.report import wording
+from hrrasa_spark.report.wording import Line, breakdown, counted, interval
 from hrrasa_spark.storage.folder import Manifest
 
+# A sample task's id and answer are cut to these lengths, so that it takes about one line.
+_ID_CHARACTERS = 24
+_ANSWER_CHARACTERS = 70
 
-def facts(manifest: Manifest) -> list[tuple[str, str]]:
-    counts, settings = manifest["counts"], manifest["settings"]
-    checks, rejected = counts["rejected_by_reason"].get("checkpoint", 0), rejections(counts)
-    answers = f"{counts['answers_read']:,} read, {counts['answers_used']:,} used, "
-    answers += f"{checks:,} to checkpoints, " * bool(checks) + f"{sum(rejected.values()):,} rejected"
-    special = {
+
+def text(manifest: Manifest) -> str:
+    """Write the whole summary: what the run did, how good the batch is, and a few of its tasks."""
+    lines = [f"{label:<9} {value}" for label, value in (*facts(manifest), *_quality(manifest))]
+    return "\n".join([*lines, *_sample_tasks(manifest)])
+
+
+def facts(manifest: Manifest) -> Iterator[Line]:
+    """Say what the run read, what it left out, and how the fit ended."""
+    counts = manifest["counts"]
+    for platform in manifest["platforms"]:
+        yield Line("Platform", platform)
+    yield Line("Answers", _answers(counts))
+    yield Line("Tasks", _tasks(counts))
+    yield Line("Workers", _workers(manifest))
+    yield from defences(counts)
+    for sentence in _history(manifest):
+        yield Line("History", sentence)
+    yield Line("Fit", _fit(manifest))
+    for note in manifest["notes"]:
+        yield Line("Note", note)
+
+
+def rejections(counts: Mapping[str, Any]) -> dict[str, int]:
+    """Count the rejected rows by reason. Answers to checkpoints are in that table too, but are no fault."""
+    return {reason: count for reason, count in counts["rejected_by_reason"].items() if reason != "checkpoint"}
+
+
+def defences(counts: Mapping[str, Any]) -> Iterator[Line]:
+    """Say which answers were used but given little or no weight."""
+    if invalid := counts.get("values_invalid"):
+        yield Line(
+            "Invalid", f"{sum(invalid.values()):,} left out of rows that were used{breakdown(invalid)}"
+        )
+    if rings := counts.get("rings"):
+        accounts = counts["workers_in_rings"]
+        yield Line("Rings", f"{rings:,}, of {accounts:,} accounts. Each ring counts as one vote.")
+    if pasted := counts.get("answers_pasted"):
+        yield Line("Pasted", f"{pasted:,} answers recur in unrelated tasks, and have no weight.")
+    if outliers := counts.get("values_wild"):
+        yield Line("Outliers", f"{counted(outliers, 'value')} far from all others, with next to no weight.")
+
+
+def _answers(counts: Mapping[str, Any]) -> str:
+    parts = [f"{counts['answers_read']:,} read", f"{counts['answers_used']:,} used"]
+    if to_checkpoints := counts["rejected_by_reason"].get("checkpoint"):
+        parts.append(f"{to_checkpoints:,} to checkpoints")
+    rejected = rejections(counts)
+    parts.append(f"{sum(rejected.values()):,} rejected{breakdown(rejected)}")
+    return ", ".join(parts)
+
+
+def _tasks(counts: Mapping[str, Any]) -> str:
+    notable = {
         "with no answer": counts.get("tasks_with_no_answer"),
         "with one answer": counts["tasks_with_one_answer"],
         "gold": counts["gold_tasks"],
     }
-    removed = dict(counts["removed_by_reason"])
-    screens = ["failed_checkpoint"] * bool(settings["checkpoints"])
+    return f"{counts['tasks']:,}" + breakdown({name: count for name, count in notable.items() if count})
+
+
+def _workers(manifest: Manifest) -> str:
+    """Count the workers and the removals. A screen that removed nobody is listed too, to show that it ran."""
+    counts = manifest["counts"]
+    screens = ["failed_checkpoint"] if manifest["settings"]["checkpoints"] else []
     screens += [reason.label for field in fields_in(manifest) for reason in field.screens_for]
-    removed = dict.fromkeys(screens, 0) | removed
-    workers = f"{counts['workers']:,}" + (
-        f", {sum(removed.values()):,} removed{by_reason(removed)}" if removed else ""
-    )
-    rounds = f"{manifest['rounds']} round{'s' * (manifest['rounds'] != 1)}"
-    outcome = f"converged in {rounds}" if manifest["converged"] else f"NOT converged after {rounds}"
-    return [
-        *(("Platform", name) for name in manifest["platforms"]),
-        ("Answers", answers + by_reason(rejected)),
-        ("Tasks", f"{counts['tasks']:,}" + by_reason({name: n for name, n in special.items() if n})),
-        ("Workers", workers),
-        *defences(counts),
-        *(("History", line) for line in _history(manifest)),
-        ("Fit", f"{settings['method']}, {outcome}"),
-        *(("Note", note) for note in manifest["notes"]),
-    ]
+    removed = dict.fromkeys(screens, 0) | dict(counts["removed_by_reason"])
+    if not removed:
+        return f"{counts['workers']:,}"
+    return f"{counts['workers']:,}, {sum(removed.values()):,} removed{breakdown(removed)}"
 
 
-def rejections(counts: Mapping[str, Any]) -> dict[str, int]:
-    """An answer to a checkpoint is in the `rejected` table, but has done its job."""
-    return {reason: n for reason, n in counts["rejected_by_reason"].items() if reason != "checkpoint"}
-
-
-def findings(manifest: Manifest) -> Iterator[tuple[str, str]]:
-    """How good the batch is. A result of format 1 does not say."""
-    estimates = manifest.get("estimated_error", {})
-    units = units_of(manifest)
-    for name, each in estimates.items():
-        yield (
-            "Error",
-            f"{name}: " * (len(estimates) > 1) + f"{each['unit']} {interval(each, units[name].shown)}",
-        )
-    for sentence in dict.fromkeys(map(basis, estimates.values())):
-        yield "", sentence
-    for name, each in manifest.get("agreement", {}).items():
-        before = each["before_screening"]
-        screened = f", and {interval(before)} before screening" * (before["value"] != each["value"])
-        yield "Agreement", f"{name}: " * (len(estimates) > 1) + f"α {interval(each)}{screened}"
-    if verdict := manifest.get("verdict"):
-        yield "Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}"
-
-
-def units_of(manifest: Manifest) -> dict[str, ErrorUnit]:
-    return {each.name: field.unit for field in fields_in(manifest) for each in field.assessed}
-
-
-def interval(figures: Mapping[str, Any], written: Callable[[float], str] = "{:.2f}".format) -> str:
-    if figures["value"] is None:
-        return "unknown"
-    return "{} ({} to {})".format(*(written(figures[name]) for name in ("value", "low", "high")))
-
-
-def basis(estimate: Mapping[str, Any]) -> str:
-    if estimate["basis"] == "model":
-        return "With no gold, this comes from the model, which cannot see errors that all workers share."
-    today, earlier = estimate["gold_tasks"], estimate["earlier_gold_tasks"]
-    pooled = f" and {earlier:,} of earlier days" * bool(earlier)
-    return f"From {today:,} gold task{'s' * (today != 1)}{pooled}, scored as if unknown. The interval is 95%."
+def _fit(manifest: Manifest) -> str:
+    method = manifest["settings"]["method"]
+    if method == "guarded":
+        method = "the default method"
+    rounds = counted(manifest["rounds"], "round")
+    if manifest["converged"]:
+        return f"{method}, converged in {rounds}"
+    return f"{method}, NOT converged after {rounds}"
 
 
 def _history(manifest: Manifest) -> Iterator[str]:
-    if not (history := manifest.get("history")):
+    """Say what was taken from earlier results, and what could not be."""
+    history = manifest.get("history")
+    if not history:
         return
     if not history["chain"]:
-        why = (
-            "as was asked"
-            if manifest["settings"]["rejoin"] == "never"
-            else "since their answers are unrelated"
-        )
+        was_asked = manifest["settings"]["rejoin"] == "never"
+        why = "as was asked" if was_asked else "since their answers are unrelated"
         yield f"The workers' records go on. Tasks with earlier ids are taken to be new ones, {why}."
         return
-    results = len(history["chain"])
     yield (
-        f"{results:,} result{'s' * (results > 1)}, with {history['tasks_met_before']:,} of these tasks: "
+        f"{counted(len(history['chain']), 'result')}, with {history['tasks_met_before']:,} of these tasks: "
         f"{history['answers_met_before']:,} answers were counted already, and "
         f"{history['answers_rejoined']:,} earlier ones rejoin their tasks."
     )
@@ -110,36 +120,56 @@ def _history(manifest: Manifest) -> Iterator[str]:
         yield "One of format 1 kept no answers: only its chosen texts rejoin, and its tasks count no more."
 
 
-def defences(counts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    if invalid := counts.get("values_invalid"):
-        yield "Invalid", f"{sum(invalid.values()):,} left out of rows that were used{by_reason(invalid)}"
-    if rings := counts.get("rings"):
-        yield (
-            "Rings",
-            f"{rings:,}, of {counts['workers_in_rings']:,} accounts. Each ring counts as one voice.",
-        )
-    if pasted := counts.get("answers_pasted"):
-        yield "Pasted", f"{pasted:,} answers recur in unrelated tasks, and have no weight."
-    if wild := counts.get("values_wild"):
-        yield "Wild", f"{wild:,} value{'s' * (wild > 1)} far from all others, with next to no weight."
+def _quality(manifest: Manifest) -> Iterator[Line]:
+    """Give the estimated error, the agreement and the verdict. A result of format 1 has none of them."""
+    estimates = manifest.get("estimated_error", {})
+    units = wording.error_units(manifest)
+
+    def naming(column: str, figures: str) -> str:
+        return f"{column}: {figures}" if len(estimates) > 1 else figures
+
+    for column, estimate in estimates.items():
+        error = f"{wording.error_name(manifest, column)} {interval(estimate, units[column].shown)}"
+        yield Line("Error", naming(column, error))
+    for sentence in wording.bases_of_estimates(manifest):
+        yield Line("", sentence)
+    for column, alpha in manifest.get("agreement", {}).items():
+        yield Line("Agreement", naming(column, _agreement(alpha)))
+    if verdict := manifest.get("verdict"):
+        yield Line("Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}")
 
 
-def text(manifest: Manifest) -> str:
-    lines = [f"{name:<9} {value}" for name, value in (*facts(manifest), *findings(manifest))]
+def _agreement(alpha: Mapping[str, Any]) -> str:
+    """Write Krippendorff's α, with its value before workers were removed if that differs."""
+    before = alpha["before_screening"]
+    if before["value"] == alpha["value"]:
+        return f"α {interval(alpha)}"
+    return f"α {interval(alpha)}, and {interval(before)} before screening"
+
+
+def _sample_tasks(manifest: Manifest) -> Iterator[str]:
+    """Write a line for each of the first few tasks, with its answer."""
     columns = [name for field in fields_in(manifest) for name in field.names.values()]
     for task in manifest["highlights"]["tasks"]["first"]:
-        values = list(map(_brief, task["answer"]))
-        answer = ", ".join(map("{} {}".format, columns, values)) if len(columns) > 1 else values[0]
-        name = repr("…" * (len(task["task"]) > 24) + task["task"][-24:])[1:-1]
-        lines.append(f"  {name}: {answer} (confidence {task['confidence']:.2f})")
-    return "\n".join(lines)
+        values = [_short_answer(value) for value in task["answer"]]
+        if len(columns) > 1:
+            answer = ", ".join(f"{column} {value}" for column, value in zip(columns, values, strict=False))
+        else:
+            answer = values[0]
+        yield f"  {_short_id(task['task'])}: {answer} (confidence {task['confidence']:.2f})"
 
 
-def by_reason(counts: Mapping[str, int]) -> str:
-    listed = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())
-    return f" ({listed})" if listed else ""
+def _short_id(task: str) -> str:
+    """Keep the end of a long id, where URLs and paths differ, and escape its control characters."""
+    if len(task) > _ID_CHARACTERS:
+        task = "…" + task[-_ID_CHARACTERS:]
+    return repr(task)[1:-1]
 
 
-def _brief(value: Any) -> str:
-    """`repr` keeps a worker's control characters from reaching the terminal."""
-    return repr(value[:70] + "…" * (len(value) > 70)) if isinstance(value, str) else shown(value)
+def _short_answer(value: object) -> str:
+    """Keep the start of a long text. `repr` stops a worker's control characters reaching the terminal."""
+    if not isinstance(value, str):
+        return str(wording.cell_text(value))
+    if len(value) > _ANSWER_CHARACTERS:
+        value = value[:_ANSWER_CHARACTERS] + "…"
+    return repr(value)

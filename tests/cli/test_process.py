@@ -73,8 +73,8 @@ def test_on_a_terminal_long_work_shows_a_bar_that_is_gone_at_the_end(tmp_path):
     (tmp_path / "slow.py").write_text(
         "import time\ndef encode(text):\n    time.sleep(0.6)\n    return [len(text)]\n"
     )
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
     command = [
         sys.executable,
         "-m",
@@ -85,8 +85,8 @@ def test_on_a_terminal_long_work_shows_a_bar_that_is_gone_at_the_end(tmp_path):
         "--encoder=slow:encode",
     ]
     environment = {"PYTHONPATH": str(PROJECT), "HOME": os.environ["HOME"]}
-    subprocess.run(command, cwd=tmp_path, env=environment, stderr=theirs, check=True)
-    shown = os.read(ours, 2**16).decode()
+    subprocess.run(command, cwd=tmp_path, env=environment, stderr=terminal, check=True)
+    shown = os.read(screen, 2**16).decode()
     assert re.search(r"\rReading the log and comparing its answers +0%\|", shown)
     assert "\n" not in shown
     assert shown.endswith("  \r")

@@ -26,7 +26,7 @@ def rendered(page, folder):
     (folder / "page.html").write_text(page)
     flags = "--headless --disable-gpu --disable-quic --no-first-run --dump-dom"
     flags += " --disable-background-networking --disable-component-update --disable-sync"
-    as_root = ["--no-sandbox"] * (os.geteuid() == 0)
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     command = [
         browser,
         *flags.split(),

@@ -1,6 +1,7 @@
 import re
 
 import pandas as pd
+import pytest
 
 from hrrasa_spark import aggregate
 from tests.logs import CASES, LYRICS, generated, log_of
@@ -17,7 +18,7 @@ def test_the_report_opens_with_what_an_owner_needs_and_ends_with_convergence(tmp
     order = [
         "<h1>Batch 2",
         "Passes",
-        "Estimated WER",
+        "Estimated word error rate",
         "no usable answer: </b>1",
         "1 blank",
         "Batch 1",
@@ -61,3 +62,18 @@ def test_workers_text_stays_text_in_the_page_and_the_terminal():
 def test_the_report_does_not_grow_with_the_log():
     small, large = (aggregate(generated(answers, workers=answers // 4)[0]) for answers in (8_000, 64_000))
     assert len(large._repr_html_()) < 1.2 * len(small._repr_html_())
+
+
+@pytest.mark.parametrize(
+    ("log", "settings", "measure"),
+    [("spam_pair.csv", {}, "word error rate"), ("lyrics.csv", LYRICS, "root mean square error")],
+)
+def test_the_summary_and_the_report_use_plain_words(tmp_path, log, settings, measure):
+    aggregate(CASES / log, **settings).write(tmp_path / "earlier")
+    result = aggregate(CASES / log, history=tmp_path / "earlier", **settings)
+    page = re.sub(r'src="[^"]*"', "", result._repr_html_())
+    for shown in (repr(result), page):
+        assert measure in shown
+        assert "the default method, converged" in shown
+        assert re.findall(r"(?i)\b(?:WER|RMSE|guarded|loss|wild|voice)\b", shown) == []
+    assert {each["unit"] for each in result.manifest["estimated_error"].values()} <= {"WER", "RMSE"}

@@ -121,7 +121,7 @@ def test_items_near_the_ceiling_remove_nobody():
 def test_one_typo_removes_nobody_and_is_counted():
     result = aggregate(CASES / "one_typo.csv", ratings="age")
     assert 40 < column(result.tasks, "age")["0"] < 55
-    assert (result.workers["removed"].any(), "Wild      1 value far" in repr(result)) == (False, True)
+    assert (result.workers["removed"].any(), "Outliers  1 value far" in repr(result)) == (False, True)
 
 
 def test_raters_who_never_vary_are_not_trusted():

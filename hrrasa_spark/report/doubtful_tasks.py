@@ -1,0 +1,63 @@
+"""The report's section on the tasks whose results are most likely to be wrong."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.handover import Piece
+from hrrasa_spark.pipeline.manifest import fields_in
+from hrrasa_spark.report import wording
+from hrrasa_spark.report.markup import Html, joined, side_by_side, table, tag
+from hrrasa_spark.storage.folder import Manifest
+
+
+def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
+    """Show each doubtful task as a table, with its result above its answers."""
+    field_by_column = {column.name: field for field in fields_in(manifest) for column in field.assessed}
+    header = ("worker", "weight", *field_by_column)
+    tables = []
+    for task in manifest["highlights"]["tasks"]["doubtful"]:
+        heading = tag("h3", task["task"], tag("small", _subheading(manifest, task, field_by_column)))
+        tables.append(tag("div", heading, table(header, _rows(task, field_by_column)), class_="task"))
+    if tables:
+        yield side_by_side(tables)
+
+
+def _subheading(manifest: Manifest, task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> str:
+    """Give the task's count of answers, and the expected error of its worst column."""
+    text = f" {task['n_answers']:,} answers"
+    errors = task.get("expected_errors", {})
+    columns = [column for column in field_by_column if errors.get(column)]
+    if not columns:
+        return text
+    # A rating's error has no upper limit and cannot be compared with a rate, so any rate goes first.
+    worst = max(columns, key=lambda column: (-field_by_column[column].unit.most, errors[column]))
+    error = field_by_column[worst].unit.shown(errors[worst])
+    text += f", expected {wording.error_name(manifest, worst)} {error}"
+    if len(field_by_column) > 1:
+        text += f" in {worst}"
+    return text
+
+
+def _rows(task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> list[list[str]]:
+    """Make a row for the result and one for each answer, marking whatever differs from the result."""
+    rows: list[list[str]] = [[tag("b", "result"), ""]]
+    values_by_row = [task["answer"]]
+    for answer in task["answers"]:
+        rows.append([answer["worker"], f"{answer['share']:.0%}"])
+        values_by_row.append(answer["answer"])
+
+    values_by_column = zip(*values_by_row, strict=True)
+    for field, values in zip(field_by_column.values(), values_by_column, strict=True):
+        for row, pieces in zip(rows, field.compared(values), strict=True):
+            row.append(_marked(pieces))
+    return rows
+
+
+def _marked(pieces: Sequence[Piece]) -> Html:
+    """Join the pieces of an answer, such as its words, and highlight those that differ."""
+    parts = []
+    for value, differs in pieces:
+        text = wording.cell_text(value)
+        parts.append(tag("mark", text) if differs else text)
+    return joined(parts)

@@ -1,0 +1,89 @@
+"""The words and number formats that the summary and the report share."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from hrrasa_spark.fields.handover import ErrorUnit
+from hrrasa_spark.pipeline.manifest import fields_in
+from hrrasa_spark.storage.folder import Manifest
+
+# The manifest stores these abbreviations as the `unit` of an estimated error.
+_UNITS_IN_FULL = {"WER": "word error rate", "RMSE": "root mean square error"}
+
+
+class Line(NamedTuple):
+    """A line of the summary, or an item in one of the report's lists."""
+
+    label: str
+    text: str
+
+
+def error_name(manifest: Manifest, column: str) -> str:
+    """Spell out how a column's error is measured, as in "word error rate"."""
+    return spelt_out(manifest["estimated_error"][column]["unit"])
+
+
+def spelt_out(text: str) -> str:
+    """Replace each abbreviated unit of error in a text from the manifest with its full name."""
+    for abbreviation, full_name in _UNITS_IN_FULL.items():
+        text = re.sub(rf"\b{abbreviation}\b", full_name, text)
+    return text
+
+
+def error_units(manifest: Manifest) -> dict[str, ErrorUnit]:
+    """Find the unit of each column whose error is estimated. A unit formats an error in that column."""
+    return {column.name: field.unit for field in fields_in(manifest) for column in field.assessed}
+
+
+def interval(estimate: Mapping[str, Any], format_number: Callable[[float], str] = "{:.2f}".format) -> str:
+    """Write an estimate's `value`, `low` and `high`, as in "0.80 (0.75 to 0.85)"."""
+    if estimate["value"] is None:
+        return "unknown"
+    return f"{format_number(estimate['value'])} ({bounds(estimate, format_number)})"
+
+
+def bounds(estimate: Mapping[str, Any], format_number: Callable[[float], str]) -> str:
+    return f"{format_number(estimate['low'])} to {format_number(estimate['high'])}"
+
+
+def bases_of_estimates(manifest: Manifest) -> list[str]:
+    """Say what the estimates of error rest on. Columns that have the same basis share a sentence."""
+    sentences = map(_basis, manifest.get("estimated_error", {}).values())
+    return list(dict.fromkeys(sentences))
+
+
+def _basis(estimate: Mapping[str, Any]) -> str:
+    if estimate["basis"] == "model":
+        return "With no gold, this comes from the model, which cannot see errors that all workers share."
+    gold = counted(estimate["gold_tasks"], "gold task")
+    if estimate["earlier_gold_tasks"]:
+        gold += f" and {estimate['earlier_gold_tasks']:,} of earlier days"
+    return f"From {gold}, scored as if unknown. The interval is 95%."
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 round" or "2 rounds"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def breakdown(counts: Mapping[str, int]) -> str:
+    """Write counts as a bracket that can follow their total, as in " (4 missing id, 1 blank)"."""
+    if not counts:
+        return ""
+    listed = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())
+    return f" ({listed})"
+
+
+def cell_text(value: object) -> object:
+    """Format a number, a truth value or None for a reader. Any other value is returned as it is."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        # Three significant digits would need an exponent from 1,000 on.
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return value
