@@ -7,7 +7,7 @@ each cell as a Python value, and as a string wherever a spreadsheet would change
 
 from collections.abc import Iterable, Iterator
 from datetime import date
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,7 +30,17 @@ _FIRST_SAFE_DATE = date(1900, 3, 1)
 
 def write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -> None:
     """Write the pieces of a table, which has no nested columns, under a header that stays in view."""
-    write_worksheet(_rows(pieces), stream, sheet_name=title, freeze_row=1, datetime_format="yyyy-mm-dd")  # type: ignore[arg-type]
+    # The library's stubs ask for narrower types than it takes.
+    rows: Any = _rows(pieces)
+    target: Any = stream
+    try:
+        write_worksheet(rows, target, sheet_name=title, freeze_row=1, datetime_format="yyyy-mm-dd")
+    except BaseException as error:
+        # The library keeps the rows in a temporary file, and panics if that cannot be written, as on a full
+        # disk. A panic is no `Exception`, and its class cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise OSError(str(error)) from error
+        raise
 
 
 def _rows(pieces: Iterable[pa.Table]) -> Iterator[dict[str, Cell]]:

@@ -1,4 +1,5 @@
 import io
+import resource
 from datetime import date, datetime
 
 import openpyxl
@@ -161,3 +162,14 @@ def test_a_workbook_has_a_frozen_header_even_with_no_rows(tmp_path, rows):
     sheet = written_sheet(tmp_path, pa.table({"z": ["x", "y"], "a": [1, 2]})[:rows])
     assert list(sheet.values) == [("z", "a"), ("x", 1), ("y", 2)][: rows + 1]
     assert sheet.freeze_panes == "A2"
+
+
+def test_a_workbook_that_finds_no_room_is_refused_and_leaves_nothing(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(ResultError, match=r"Cannot write .*File too large"):
+            written_sheet(tmp_path, pa.table({"text": ["x" * 1000] * 5000}))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == []
