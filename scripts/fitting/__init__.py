@@ -1,1 +1,1 @@
-"""The parts of scripts/fit_text.py."""
+"""The training samples and the learners of scripts/fit_text.py."""

@@ -1,9 +1,8 @@
-"""CrowdSpeech's dev sets at several overlaps, stopped just before fusion, with what is right in each."""
+"""Training samples. Each is a log that is stopped after the first vote, with targets from its truth."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
-from typing import cast
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -11,115 +10,119 @@ import pyarrow as pa
 from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.core.arrays import Array, offsets_of
-from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.engines.local import LocalEngine, LocalParts
-from hrrasa_spark.fields.text import expected_error
-from hrrasa_spark.fields.text.fusion.edits import Draft, Edit
-from hrrasa_spark.fields.text.fusion.vote import Ballot
+from hrrasa_spark.fields.text.fusion.draft import Draft
+from hrrasa_spark.fields.text.fusion.edits import Edit
 from hrrasa_spark.fields.text.metrics import scored_words, word_errors
-from hrrasa_spark.pipeline.rules import fields_for
-from hrrasa_spark.pipeline.run import run
-from hrrasa_spark.readers.columns.request import ColumnRequest
-from hrrasa_spark.readers.opening import open_log
+from scripts.fitting.run_until_fusion import run_until_fusion
+
+# A substitution costs a little less than a gap, so that a slot of misspellings still stands for its word.
+_SUBSTITUTION_COST = 0.9
+_GAP = ""
 
 
-def with_slips(log: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
-    """These workers seldom misspell. To stand for those who do, most slip on one word of some tasks."""
-    random = np.random.default_rng(0)
-    long = {task: [word for word in text.split() if len(word) > 5] for task, text in truth.to_numpy()}
-    hard = {
-        task: (random.choice(words), random.random())
-        for task, words in long.items()
-        if words and random.random() < 0.3
-    }
-
-    def slipped(task: str, text: str) -> str:
-        if task not in hard or random.random() < 0.1:
-            return text
-        (word, how), at = hard[task], random.integers(1, len(hard[task][0]) - 1)
-        if how < 0.2:
-            return (
-                text.replace(f" {word}", word) if how < 0.1 else text.replace(word, f"{word[:3]} {word[3:]}")
-            )
-        slips = ("", word[at] * 2, random.choice(list("aeiou")))
-        return text.replace(word, word[:at] + random.choice(slips) + word[at + 1 :])
-
-    return log.assign(output=list(map(slipped, log["task"], log["output"])))
+def with_fewer_answers(log: pd.DataFrame, fewest: int, most: int) -> pd.DataFrame:
+    """Keep a random `fewest` to `most` answers of each task. The two numbers also seed the draws."""
+    shuffled = log.sample(frac=1, random_state=fewest)
+    task, task_ids = pd.factorize(shuffled["task"])
+    answers_kept = np.random.default_rng(most).integers(fewest, most + 1, len(task_ids))
+    return shuffled[shuffled.groupby("task").cumcount() < answers_kept[task]]
 
 
 class Sample:
-    def __init__(self, log: pd.DataFrame, truth: pd.DataFrame, least: int, most: int) -> None:
-        """Each task keeps from `least` to `most` of its answers."""
-        log = log.sample(frac=1, random_state=least)
-        kept = np.random.default_rng(most).integers(least, most + 1, len(truth))[pd.factorize(log["task"])[0]]
-        settings, engine = Settings(fuse=True), LocalEngine()
-        fields = fields_for(settings)
-        opened = open_log(
-            log[log.groupby("task").cumcount() < kept], ColumnRequest.for_log(settings, fields), engine
-        )
-        done = run(opened, fields, settings, engine, strict=True)
-        (part,) = cast(LocalParts, done.packed).parts
-        block, details = part["blocks"][0], part["rows"].fields[0].details
-        parameters = done.decider.parameters[0].of(block.keys)
-        decision = done.decider.schemas.fields[0].decide(block, details, parameters)
-        block, winners = decision.working[0], cast(Array, decision.chosen)
-        distances = expected_error.distances_from_result(block, details.coded, winners)
+    """A log whose true texts are known.
 
-        self.features = expected_error.features(block, details.coded, winners, distances, parameters)
-        self.ballot: Ballot = decision.pending[0]
-        self.votes, self.chosen = decision.sums, decision.columns["output"]
-        self.truths = pa.array(truth.set_index("task")["output"][part["rows"].tasks.to_pylist()], pa.string())
-        self.errors = word_errors(self.chosen, self.truths)
+    Attributes:
+        chosen: (tasks,) The text of each task's chosen answer.
+        chosen_features: (tasks, features) The features from which its error is predicted.
+        chosen_errors: (tasks,) Its true word error rate (WER).
+        first_vote: The outcome of the first vote.
+        statistics: The statistics of that vote over the whole log.
+        networks: The confusion networks of the tasks that were voted on.
+        voted_truths: (voted tasks,) The true texts of those tasks.
+    """
+
+    def __init__(self, log: pd.DataFrame, truth: pd.DataFrame) -> None:
+        batch = run_until_fusion(log)
+        truths = pa.array(truth.set_index("task")["output"][batch.task_ids], pa.string())
+        self.chosen = batch.chosen
+        self.chosen_features = batch.chosen_features
+        self.chosen_errors = word_errors(batch.chosen, truths)
+
+        assert batch.pending.first_vote is not None, "A sample needs tasks whose answers differ."
+        self.first_vote = batch.pending.first_vote
+        self.statistics = self.first_vote.statistics()
+        self.networks = self.first_vote.networks
+        self.voted_truths = truths.take(self.networks.tasks)
 
     @cached_property
-    def right(self) -> tuple[Array, Array]:
-        return _right_candidates(self.ballot, self.truths.take(self.ballot.tasks))
+    def true_lengths(self) -> Array:
+        """The number of words in the true text of each task that was voted on."""
+        return scored_words(self.voted_truths).lengths
 
-    def gains(self, draft: Draft, edits: Sequence[Edit]) -> Array:
-        """By edit: by how much it alone would lower its task's WER."""
+    @cached_property
+    def is_correct(self) -> Array:
+        """Whether each candidate is what its slot stands for in the true text. The shape is (candidates,)."""
+        networks = self.networks
+        typed = [*networks.spelling.each(), _GAP]  # A gap's position is -1, which picks the last item.
+        words = scored_words(pa.array([typed[position] for position in networks.spelling_position])).joined()
+        first_candidate = offsets_of(np.bincount(networks.candidate_slot))
+        first_slot = offsets_of(networks.slots_per_task)
 
-        def split(texts: Sequence[str] | pa.Array) -> list[list[str]]:
-            return [each.split() for each in scored_words(pa.array(texts, pa.string())).joined()]
+        is_correct = []
+        for task, true_words in enumerate(_split(self.voted_truths)):
+            slots = [
+                words[first_candidate[slot] : first_candidate[slot + 1]]
+                for slot in range(first_slot[task], first_slot[task + 1])
+            ]
+            for candidates, wanted in zip(slots, _oracle_path(slots, true_words), strict=True):
+                is_correct += [candidate == wanted for candidate in candidates]
+        return np.array(is_correct)
 
-        true, new = split(self.truths.take(self.ballot.tasks)), split(["".join(each.words) for each in edits])
-        old, gains = split([draft.typed[each] for each in draft.words]), []
-        for edit, words in zip(edits, new, strict=True):
-            cuts = (draft.bounds[edit.task], edit.start, edit.end, draft.bounds[edit.task + 1])
-            before, own, after = ([word for each in old[a:b] for word in each] for a, b in pairwise(cuts))
-            now, then = (
-                Levenshtein.distance(before + each + after, true[edit.task]) for each in (own, words)
-            )
-            gains.append((now - then) / len(true[edit.task]))
+    def edit_gains(self, draft: Draft, edits: Sequence[Edit]) -> Array:
+        """Return by how much each edit, if it were made alone, would lower its task's WER: (edits,)."""
+        true_words = _split(self.voted_truths)
+        # One word of the draft may be scored as several words, or as none.
+        draft_words = _split(draft.typed_words)
+        new_words = _split(["".join(edit.words) for edit in edits])
+
+        def scored_between(start: int, end: int) -> list[str]:
+            return list(chain.from_iterable(draft_words[start:end]))
+
+        gains = []
+        for edit, new in zip(edits, new_words, strict=True):
+            before = scored_between(draft.task_starts[edit.task], edit.start)
+            old = scored_between(edit.start, edit.end)
+            after = scored_between(edit.end, draft.task_starts[edit.task + 1])
+            truth = true_words[edit.task]
+            old_errors = Levenshtein.distance(before + old + after, truth)
+            new_errors = Levenshtein.distance(before + new + after, truth)
+            gains.append((old_errors - new_errors) / len(truth))
         return np.array(gains)
 
 
-def _right_candidates(ballot: Ballot, truths: pa.Array) -> tuple[Array, Array]:
-    """The candidates on the path through the slots that is nearest the truth, and the truths' lengths."""
-    typed = [*ballot.spelling.each(), ""]
-    offered = scored_words(pa.array([typed[place] for place in ballot.place])).joined()
-    true = scored_words(truths)
-    bounds, first_slot = offsets_of(np.bincount(ballot.slot)), offsets_of(ballot.slots)
-    right = np.zeros(len(offered), bool)
-    for task, text in enumerate(true.joined()):
-        slots = range(first_slot[task], first_slot[task + 1])
-        options = [offered[bounds[slot] : bounds[slot + 1]] for slot in slots]
-        for slot, words, wanted in zip(slots, options, _nearest_path(options, text.split()), strict=True):
-            right[bounds[slot] : bounds[slot + 1]] = [word == wanted for word in words]
-    return right, true.lengths
+def _split(texts: Sequence[str] | pa.Array) -> list[list[str]]:
+    """Split each text into the words that WER counts."""
+    return [text.split() for text in scored_words(pa.array(texts, pa.string())).joined()]
 
 
-def _nearest_path(slots: Sequence[Sequence[str]], truth: Sequence[str]) -> list[str]:
-    """The true word, or "", that each slot stands for when the edits are fewest.
+def _oracle_path(slots: Sequence[Sequence[str]], truth: Sequence[str]) -> list[str]:
+    """Align a confusion network with the true text by edit distance, where any candidate may match.
 
-    A substitution is a little cheaper than a gap, so that a slot of misspellings still stands for its word.
+    The result has, for each slot, the true word that the slot stands for, or `_GAP`.
     """
-    best: list[tuple[float, list[str]]] = [(float(j), []) for j in range(len(truth) + 1)]
-    for words in slots:
-        row = [(cost + ("" not in words), [*path, ""]) for cost, path in best]
-        for j, word in enumerate(truth, 1):
-            cost, path = best[j - 1]
-            row[j] = min(
-                row[j], (cost + 0.9 * (word not in words), [*path, word]), (row[j - 1][0] + 1, row[j - 1][1])
-            )
+    # best[n] is the cost and the path of the best alignment of the slots so far with the first n true words.
+    best: list[tuple[float, list[str]]] = [(float(count), []) for count in range(len(truth) + 1)]
+    for candidates in slots:
+        gap_cost = 0 if _GAP in candidates else 1
+        row = [(cost + gap_cost, [*path, _GAP]) for cost, path in best]
+        for count, word in enumerate(truth, 1):
+            cost, path = best[count - 1]
+            word_cost = 0 if word in candidates else _SUBSTITUTION_COST
+            slot_is_word = (cost + word_cost, [*path, word])
+            cost, path = row[count - 1]
+            word_has_no_slot = (cost + 1, path)
+            slot_is_gap = row[count]
+            row[count] = min(slot_is_gap, slot_is_word, word_has_no_slot)
         best = row
-    return best[-1][1]
+    _, path = best[-1]
+    return path

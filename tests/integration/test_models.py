@@ -1,4 +1,4 @@
-"""A real sentence-transformers model, and crowd-kit as an oracle."""
+"""Test with a real encoder and a real language model, and with crowd-kit as an oracle."""
 
 import shutil
 
@@ -10,7 +10,7 @@ from nltk.translate.gleu_score import sentence_gleu
 
 from hrrasa_spark import HRRASA, RASA, SettingsError, TextHRRASA, aggregate
 from hrrasa_spark.fields.text import encoders
-from hrrasa_spark.fields.text.fusion.language_model import language_model
+from hrrasa_spark.fields.text.fusion.language_model import load_language_model
 from tests.logs import CASES, assert_same_table, chosen, crowdwsa, log_of
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -121,28 +121,30 @@ def test_a_tree_of_texts_scores_as_each_text_does_alone():
         ["the ferry leaves at nine", "the ferry leaves at night", "the fairy leaves", "the"],
         ["a b", ""],
     ]
-    read = language_model(LANGUAGE_MODEL).log_chances
+    read = load_language_model(LANGUAGE_MODEL).log_probabilities
     alone = [read([[text]])[0][0] for group in groups for text in group]
     assert np.concatenate(read(groups)) == pytest.approx(alone, abs=0.4)
     assert alone[-1] == 0 > alone[3] > alone[2]
 
 
 def test_a_language_model_chooses_between_homophones_and_reads_only_what_is_in_doubt(monkeypatch):
-    model, texts = language_model(LANGUAGE_MODEL), []
-    read = model.log_chances
-    monkeypatch.setattr(model, "log_chances", lambda groups: texts.extend(map(str, groups)) or read(groups))
+    model, texts = load_language_model(LANGUAGE_MODEL), []
+    read = model.log_probabilities
+    monkeypatch.setattr(
+        model, "log_probabilities", lambda groups: texts.extend(map(str, groups)) or read(groups)
+    )
     tasks = aggregate(HOMOPHONES, fuse=True, language_model=LANGUAGE_MODEL).tasks
     assert [text.split()[3] for text in tasks["fused"][:2]] == ["flour", "flower"]
     assert texts and "nothing" not in "".join(texts)
 
 
 def test_on_spark_the_models_work_is_done_once(on_spark, tmp_path):
-    loaded = language_model(LANGUAGE_MODEL)
+    loaded = load_language_model(LANGUAGE_MODEL)
     for part in (loaded._model, loaded._tokenizer):
         part.save_pretrained(tmp_path / "model")
     result = on_spark(HOMOPHONES, fuse=True, language_model=tmp_path / "model", partitions=1)
     shutil.rmtree(tmp_path / "model")
-    for worker in psutil.Process().children(recursive=True):  # which have it loaded
+    for worker in psutil.Process().children(recursive=True):  # Python workers have the model loaded.
         if "pyspark.daemon" in worker.cmdline() and "pyspark.daemon" in worker.parent().cmdline():
             worker.kill()
     assert [text.split()[3] for (text,) in result.tasks.orderBy("task").select("fused").take(2)] == [

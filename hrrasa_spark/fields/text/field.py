@@ -19,7 +19,16 @@ from hrrasa_spark.core.settings import Settings, describe
 from hrrasa_spark.core.tally import Tally
 from hrrasa_spark.fields.blocks import TAUGHT, Parameters
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Answers, Assessment, Columns, Decision, ErrorUnit, Packed, Parsed, Piece
+from hrrasa_spark.fields.handover import (
+    Answers,
+    Assessment,
+    Columns,
+    Decision,
+    ErrorUnit,
+    Packed,
+    Parsed,
+    Piece,
+)
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.reliability import Reliability, entering
 from hrrasa_spark.fields.text import choice, closed_sets, expected_error, explanation, metrics
@@ -33,11 +42,9 @@ from hrrasa_spark.fields.text.embeddings import (
     usual_size,
 )
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
-from hrrasa_spark.fields.text.fusion.candidates import prepare_ballot
-from hrrasa_spark.fields.text.fusion.fuse import Fusion
-from hrrasa_spark.fields.text.fusion.learn_style import evidence_of_style, style_of
+from hrrasa_spark.fields.text.fusion.fuse import Fusion, PendingFusion, ScoredAnswers
+from hrrasa_spark.fields.text.fusion.learn_style import StyleEvidence, gather_style_evidence, learn_style
 from hrrasa_spark.fields.text.fusion.style import Style
-from hrrasa_spark.fields.text.fusion.vote import Ballot
 from hrrasa_spark.fields.text.nltk_scores import NAMED
 from hrrasa_spark.fields.text.packing import BlockSettings
 from hrrasa_spark.fields.text.similarity import pair_gleu
@@ -47,11 +54,46 @@ from hrrasa_spark.fields.voices import best_in_task, gold_trust
 
 
 @dataclass(frozen=True)
+class _Total:
+    """Typed statistics, wrapped so that they add up among a tally's totals, where a missing total is 0."""
+
+    sums: Any
+
+    def __add__(self, other: "_Total | int") -> "_Total":
+        return _Total(self.sums + other.sums) if isinstance(other, _Total) else self
+
+    __radd__ = __add__
+
+    def __neg__(self) -> "_Total":
+        return _Total(self.sums.negated())
+
+
+@dataclass(frozen=True)
 class TextDetails:
     texts: pa.Array  # by answer, as typed
     wordings: Wordings
     coded: CodedTexts  # by variant
     vectors: Vectors | None  # by variant, if they are to be in the result
+
+
+def _scored_answers(
+    block: TextBlock, details: TextDetails, beta: Array, scores: Array, winners: Array
+) -> ScoredAnswers:
+    """Gather what fusion needs to know about a block's answers. `beta` has the shape (workers,)."""
+    answer_count = len(block.task)
+    return ScoredAnswers(
+        task=block.task,
+        text=details.texts,
+        text_id=details.wordings.typed,
+        worker_key=block.keys[block.worker],
+        gamma=block.gamma[block.variant],
+        beta=beta[block.worker],
+        weight=block.voices.weight if block.voices else np.ones(answer_count),
+        is_pasted=block.voices.is_pasted if block.voices else np.zeros(answer_count, bool),
+        score=scores,
+        chosen=winners,
+        is_gold=block.is_gold,
+    )
 
 
 @dataclass(frozen=True)
@@ -212,9 +254,8 @@ class Text(Field):
         totals = closed_sets.census(block, packed.hashes) if self._may_be_closed else {}
         stats = block.tally(totals | expected_error.gap_sums(block, packed.coded), **sums)
         if self.fusion and self.packing.clean:
-            stats.totals.update(
-                evidence_of_style(typed, answers.task, gold and (gold["number"], gold[self.role]))
-            )
+            gold_texts = (gold["number"], gold[self.role]) if gold else None
+            stats.totals["style"] = _Total(gather_style_evidence(typed, answers.task, gold_texts))  # type: ignore[assignment]
         if isinstance(packed.vectors, DenseVectors):
             norms = block.norms[block.variant[~is_bare]]
             stats.totals.update({"lengths": np.sqrt(norms).sum(), "vectors": len(norms)})
@@ -228,7 +269,8 @@ class Text(Field):
     def model(self, today: Tally, earlier: Tally, settings: Settings) -> Reliability:
         crowd: dict[str, Any] = {"usual gap": expected_error.usual_gap(today.totals)}
         if self.fusion:
-            crowd[TAUGHT] = style_of(today, self.fusion.language)
+            total: Any = today.totals["style"]
+            crowd[TAUGHT] = learn_style(total.sums if total else StyleEvidence(), self.fusion.language)
         if not self.is_defended:
             return Reliability(today, earlier, settings, **crowd)
         trust = gold_trust(today["gold score"], today["gold best"])
@@ -256,26 +298,27 @@ class Text(Field):
             mix = (consensus.mix, np.arange(len(consensus.mix)), offsets_of(block.sizes))
             columns["embedding"] = details.vectors.take(block.variant[winners]).export()
             columns["aggregated_embedding"] = details.vectors.blend(sparse.csr_matrix(mix))
-        ballot, style = None, parameters.crowd.get(TAUGHT) or Style()
+        pending, sums = None, Tally()
         if self.fusion:
-            merit = scores.round(9)
-            merit[winners] = -1
-            is_tidy = style.case == "sentence"
-            ballot = prepare_ballot(
-                block, details.wordings, details.texts, merit, beta, self.packing.clean, is_tidy
+            pending = self.fusion.begin(
+                _scored_answers(block, details, beta, scores, winners),
+                style=parameters.crowd.get(TAUGHT) or Style(),
+                clean=self.packing.clean,
             )
-        sums = ballot.tally() if ballot else Tally()
+            if statistics := pending.statistics():
+                sums.totals["vote"] = _Total(statistics)  # type: ignore[assignment]
         sums.totals["pasted"] = int(block.voices.is_pasted.sum()) if block.voices else 0
-        pending = (ballot, style) if self.fusion else None
         return Decision(columns, consensus.weight, winners, sums, pending, (block, consensus, scores))
 
     @property
     def finishes_later(self) -> bool:
         return self.fusion is not None
 
-    def finish(self, columns: Columns, pending: tuple[Ballot | None, Style], sums: Tally) -> Columns:
-        assert self.fusion
-        return self.fusion.finished(*pending, sums, columns["fused"], columns.get("expected_error"))
+    def finish(self, columns: Columns, pending: PendingFusion, sums: Tally) -> Columns:
+        total: Any = sums.totals["vote"]
+        log = total.sums if total else None
+        texts, errors = pending.finish(log, columns["fused"], columns.get("expected_error"))
+        return {"fused": texts} if errors is None else {"fused": texts, "expected_error": errors}
 
     def given(self, block: TextBlock, details: TextDetails, at: Array, parameters: Parameters) -> Columns:
         return {self.role: details.texts.take(at)}

@@ -6,8 +6,8 @@ import pytest
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.fields.text.fitted import fitted
-from hrrasa_spark.fields.text.fusion.candidates import MOST_EXTRA_WORDS
-from hrrasa_spark.fields.text.fusion.pieces import at_agreements
+from hrrasa_spark.fields.text.fusion.candidates import MAX_EXTRA_WORDS
+from hrrasa_spark.fields.text.fusion.segments import cut_at_anchors
 from hrrasa_spark.fields.text.words import split_words
 from tests.logs import chosen, column, generated, log_of
 
@@ -55,10 +55,10 @@ def test_fusion_does_not_depend_on_row_order_or_batches(monkeypatch):
 
 
 @pytest.mark.parametrize("words", [100, 5_000])
-def test_a_long_recording_is_fused_in_pieces_though_one_worker_stops_and_one_skips(words):
+def test_a_long_recording_is_fused_in_segments_though_one_worker_stops_and_one_skips(words):
     true = [f"w{i * i % 977}" for i in range(words)]
     texts = [["slip" if i % 11 == slip else word for i, word in enumerate(true)] for slip in (0, 3, 6, 9)]
-    texts += [true[: words // 3], true[:20] + true[words // 2 :], ["junk"] * (words + MOST_EXTRA_WORDS + 1)]
+    texts += [true[: words // 3], true[:20] + true[words // 2 :], ["junk"] * (words + MAX_EXTRA_WORDS + 1)]
     assert aggregate(one_task(*map(" ".join, texts)), fuse=True).tasks["fused"][0].split() == true
 
 
@@ -69,9 +69,9 @@ def test_gold_lone_and_empty_tasks_keep_their_output():
     assert chosen(result)["gold"] == "known"
 
 
-@pytest.mark.parametrize(("near", "winner"), [(0, "window"), (50, "harbo")])
-def test_near_spellings_back_each_other_by_their_constant(monkeypatch, near, winner):
-    monkeypatch.setitem(fitted()["vote"], "near", near)
+@pytest.mark.parametrize(("weight", "winner"), [(0, "window"), (50, "harbo")])
+def test_similar_spellings_support_each_other_by_their_fitted_weight(monkeypatch, weight, winner):
+    monkeypatch.setitem(fitted()["vote"], "similarity_weight", weight)
     words = ("harbour", "harbor", "harbours", "window", "window")
     ends = ("at one", "at two", "at one", "on one", "at one now")
     rows = [("t", i, f"we met by the old {words[i]} {ends[i]}") for i in range(5)]
@@ -95,16 +95,16 @@ def test_answers_that_put_their_words_in_other_orders_are_not_fused():
     [
         ["the fairy leaves at|nine|sharp", "the ferry leaves|nine|sharp", "the the leaves at|nine|sharp"],
         ["|one|two", "um|one|two too"],
-        ["|a b c d e|f", "|a d e b c|f"],  # words that change places cannot all be cuts
-        ["the cat sat on a mat", "a cat sat on the mat", "the end"],  # `the` is once in each by chance
+        ["|a b c d e|f", "|a d e b c|f"],  # Words that change places cannot all be anchors.
+        ["the cat sat on a mat", "a cat sat on the mat", "the end"],  # Each has one `the`, by chance.
         ["a b" + " x" * 20, "x " * 20 + "a b"],
         ["a a b", "c b d d", "c"],
     ],
 )
 def test_texts_are_cut_at_the_words_that_all_have_once_and_in_one_order(texts):
     words = split_words(pa.array([text.replace("|", " ").strip() for text in texts * 2]), clean=False)
-    pieces = at_agreements(words, np.array([len(texts)] * 2))
+    segments = cut_at_anchors(words, np.array([len(texts)] * 2))
     found = [[] for _ in texts * 2]
-    for text, start, length in zip(*pieces[1:], strict=True):
+    for text, start, length in zip(segments.text, segments.starts, segments.lengths, strict=True):
         found[text].append(" ".join(words.vocabulary[words.ids[start : start + length]]))
     assert list(map("|".join, found)) == texts * 2

@@ -1,4 +1,4 @@
-"""Fusion with a word list. tests/integration/test_models.py has the language model."""
+"""Test fusion with a word list. The language model is tested in tests/integration/test_models.py."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from hrrasa_spark import SettingsError, aggregate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.fields.text.fusion import revision
-from hrrasa_spark.fields.text.fusion.edits import JOINED, RESPELT, SPLIT
+from hrrasa_spark.fields.text.fusion.edits import EditKind
 from scripts.sample import SENTENCES
 from tests.logs import assert_same_table, column, generated, log_of
 
@@ -17,14 +17,14 @@ def fused(*texts, language="en"):
 
 
 def favour(monkeypatch, *kinds):
-    """Stands for a model that wants every edit of these kinds, or of any."""
+    """Replace the classifier with one that wants every edit of these kinds, or all if none is given."""
 
-    def chances(draft, edits, read):
+    def probabilities(draft, edits, scorer):
         return np.array(
-            [[0, 0, 1] if not kinds or each.kind in kinds else [1, 0, 0] for each in edits], float
+            [[0, 0, 1] if not kinds or edit.kind in kinds else [1, 0, 0] for edit in edits], float
         )
 
-    monkeypatch.setattr(revision, "chances_of", chances)
+    monkeypatch.setattr(revision, "outcome_probabilities", probabilities)
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,9 @@ def test_a_word_that_nobody_typed_is_written_where_the_spellings_point_to_it():
 @pytest.mark.parametrize(
     ("kind", "typed", "mended"),
     [
-        (JOINED, "news paper,", "newspaper,"),
-        (SPLIT, "redkettle,", "red kettle,"),
-        (RESPELT, "(kettlle)", "(kettle)"),
+        (EditKind.JOINED, "news paper,", "newspaper,"),
+        (EditKind.SPLIT, "redkettle,", "red kettle,"),
+        (EditKind.RESPELT, "(kettlle)", "(kettle)"),
     ],
 )
 def test_words_are_joined_split_and_respelt_with_their_marks(monkeypatch, kind, typed, mended):

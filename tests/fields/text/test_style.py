@@ -5,11 +5,11 @@ from hrrasa_spark import aggregate
 from tests.logs import column, log_of
 
 
-def delivered(typed, lessons, **settings):
-    """What a text becomes beside gold tasks, each given as what its workers typed and what is true."""
-    texts = {"t": typed} | {str(i): each for i, (each, _) in enumerate(lessons)}
+def delivered(typed, gold_tasks, **settings):
+    """Return what a text becomes beside gold tasks, each a pair of the typed text and the true one."""
+    texts = {"t": typed} | {str(i): each for i, (each, _) in enumerate(gold_tasks)}
     log = log_of(*((task, worker, text) for task, text in texts.items() for worker in "ab"))
-    gold = pd.Series({str(i): true for i, (_, true) in enumerate(lessons)}) if lessons else None
+    gold = pd.Series({str(i): true for i, (_, true) in enumerate(gold_tasks)}) if gold_tasks else None
     tasks = aggregate(log, fuse=True, gold=gold, **settings).tasks
     assert column(tasks, "output")["t"] == typed
     return column(tasks, "fused")["t"]
@@ -24,7 +24,7 @@ WRITTEN = same("The ferry is late.", "We walked home slowly.", "Did it rain toda
 
 
 @pytest.mark.parametrize(
-    ("typed", "lessons", "wanted"),
+    ("typed", "gold_tasks", "wanted"),
     [
         ('Well, Tom said: "it\'s 3.5 now!"', SPOKEN, "well tom said it's 3.5 now"),
         ("well, it is late", [(a, b.upper()) for a, b in SPOKEN], "WELL IT IS LATE"),
@@ -54,11 +54,11 @@ WRITTEN = same("The ferry is late.", "We walked home slowly.", "Did it rain toda
         ),
     ],
 )
-def test_gold_sets_the_style(typed, lessons, wanted):
-    assert delivered(typed, lessons) == wanted
+def test_gold_sets_the_style(typed, gold_tasks, wanted):
+    assert delivered(typed, gold_tasks) == wanted
 
 
-def test_with_a_language_one_lesson_in_numbers_holds_for_all():
+def test_with_a_language_one_example_of_a_number_holds_for_all():
     spelt = [*SPOKEN, ("he had 3 dogs", "he had three dogs")]
     assert (
         delivered("on the 2nd we sold 40 at 3.5", spelt, language="en")

@@ -1,146 +1,241 @@
-"""From a block's answers to a ballot: which texts vote, their slots, and the candidates in each."""
+"""Build a batch's confusion networks: pick the texts that vote, align them, and list each slot's candidates.
+
+Words are compared after clean-up, so `Ferry,` and `ferry` are one candidate. Each candidate also keeps one
+typed form, which is what the fused text gets if the candidate wins:
+
+    text 0    The   e-mail   came.      The second slot has the candidates `email` and `mail`. The first
+    text 1    the   email    came       is written `e-mail` if texts 0 and 2 outweigh text 1, and then
+    text 2    the   E-mail   came       takes its case from text 0, which is the better of the two.
+    text 3    the   mail     came
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, run_heads, run_lengths
-from hrrasa_spark.fields.text.block import TextBlock
-from hrrasa_spark.fields.text.choice import Wordings
-from hrrasa_spark.fields.text.fusion.alignment import align, spelling_vectors
+from hrrasa_spark.fields.text.fusion.alignment import align
+from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
+from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks, Voters, argmax_by_group, text_shares
+from hrrasa_spark.fields.text.fusion.progressive import Alignment, WeightedTexts, spelling_vectors
 from hrrasa_spark.fields.text.fusion.style import is_sentence
-from hrrasa_spark.fields.text.fusion.vote import Ballot, shares, slot_winners
 from hrrasa_spark.fields.text.words import Words, split_with_spelling
 
-MOST_TEXTS = 30  # of a task's distinct texts, the best this many vote
-MOST_EXTRA_WORDS = 2_000  # a text that is longer than the chosen one by more does not vote
-_FIRST_GAP_DISCOUNT = 0.7
-_WORD_BUCKET = np.uint64(2**64 - 2**40)  # words are tallied in 2²⁴ buckets, to bound the tally
+# Only this many of a task's best distinct texts vote, which bounds the cost of a task.
+MAX_TEXTS = 30
+# A text that is longer than the best one by more words than this does not vote, for the same reason.
+MAX_EXTRA_WORDS = 2_000
+# A word's key is the 24 high bits of its hash, which bounds the size of the statistics of a whole log.
+_WORD_KEY_MASK = np.uint64(2**64 - 2**40)
+# Scores are rounded to this many decimals, so that rounding error does not reorder texts that tie.
+_SCORE_DECIMALS = 9
+# A spelling loses this much weight for each rank of its best text, which gives a tie to the better text.
+_RANK_PENALTY = 1e-6
+_GAP = -1
 
 
-def prepare_ballot(
-    block: TextBlock, wordings: Wordings, texts: pa.Array, merit: Array, beta: Array, clean: bool, tidy: bool
-) -> Ballot | None:
-    """Align the tasks whose answers differ, or return None if there is none.
+@dataclass(frozen=True)
+class _Cells:
+    """The table of aligned texts, flattened slot by slot. A cell is what one text has in one slot.
 
-    `merit` orders a task's answers: the least goes first, and that is the chosen one. If `tidy`, a word
-    takes its case and punctuation from a text that is written as a sentence, where one has it.
+    Attributes:
+        slot: (cells,) The cell's slot.
+        text: (cells,) The cell's text.
+        word_position: (cells,) The position of the cell's word among all the words, or `_GAP`.
+        first_in_slot: (slots + 1,) The slot's first cell, which belongs to the best text of its task.
     """
-    speakers = _speakers(block, wordings, merit)
-    words, spelling = split_with_spelling(texts.take(speakers), clean)
-    task = block.task[speakers]
-    short = words.lengths <= MOST_EXTRA_WORDS + np.repeat(
-        words.lengths[run_heads(task)], run_lengths(run_heads(task))
-    )
-    voting = np.flatnonzero(short & (np.bincount(task, short)[task] > 1))
+
+    slot: Array
+    text: Array
+    word_position: Array
+    first_in_slot: Array
+
+
+def build_networks(
+    answers: ScoredAnswers, *, clean: bool, prefer_sentences: bool
+) -> ConfusionNetworks | None:
+    """Align the tasks that have two or more distinct texts, or return None if no task has.
+
+    Args:
+        answers: The answers to a batch of tasks.
+        clean: Whether words are compared without their case and punctuation.
+        prefer_sentences: Whether a word takes its case and punctuation from a text that is written as a
+            sentence, where such a text has it.
+    """
+    text_answer = _best_distinct_answers(answers)
+    all_words, spelling = split_with_spelling(answers.text.take(text_answer), clean)
+    voting = _voting_texts(answers.task[text_answer], all_words.lengths)
     if not len(voting):
         return None
-    places = ranges(words.offsets[voting], words.lengths[voting])
-    speakers, words = speakers[voting], words.take(voting)
-    tasks, text_task, sizes = np.unique(task[voting], return_inverse=True, return_counts=True)
+    text_answer = text_answer[voting]
+    words = all_words.take(voting)
+    position_in_spelling = ranges(all_words.offsets[voting], all_words.lengths[voting])  # (words,)
+    tasks, text_task, texts_per_task = np.unique(
+        answers.task[text_answer], return_inverse=True, return_counts=True
+    )
 
-    text_of_form = np.full(wordings.typed.max() + 1, -1)
-    text_of_form[wordings.typed[speakers]] = np.arange(len(speakers))
-    voters = np.flatnonzero(text_of_form[wordings.typed] >= 0)
-    text = text_of_form[wordings.typed[voters]]
-    gamma, beta = block.gamma[block.variant[voters]], beta[block.worker[voters]]
-    voice = block.voices.weight[voters] if block.voices else np.ones(len(voters))
-    votes = shares(np.sqrt(gamma * beta) * voice, text, text_task)
-
+    voters = _voters(answers, text_answer)
+    text_share = text_shares(np.sqrt(voters.gamma * voters.beta) * voters.weight, voters.text, text_task)
+    texts = WeightedTexts(words, texts_per_task, text_share)
     vectors = spelling_vectors(words)
-    word_slot, slots = align(words, sizes, votes, vectors)
-    is_untidy = ~is_sentence(texts.take(speakers)) if tidy else np.zeros(len(speakers), bool)
-    slot, position, support, as_chosen = _candidates(
-        words, spelling.forms()[places], word_slot, slots, sizes, votes, is_untidy
-    )
-    word = np.where(position < 0, -1, words.ids[position])
-    backing, won = support @ votes, np.zeros(len(slot), bool)
-    won[slot_winners(backing * np.where(word < 0, _FIRST_GAP_DISCOUNT, 1), slot)] = True
-    return Ballot(
+    alignment = align(texts, vectors)
+
+    if prefer_sentences:
+        is_last_resort = ~is_sentence(answers.text.take(text_answer))
+    else:
+        is_last_resort = np.zeros(len(text_answer), bool)
+    cells = _cells(texts, alignment)
+    cell, support = _candidates(cells, texts, spelling.forms()[position_in_spelling], is_last_resort)
+
+    slot = cells.slot[cell]
+    position = cells.word_position[cell]
+    word_id = np.where(position == _GAP, _GAP, words.ids[position])
+    return ConfusionNetworks(
         tasks=tasks,
-        slots=slots,
-        slot=slot.astype(np.int32),
-        place=np.where(position < 0, -1, places[position]).astype(np.int32),
-        key=words.hashes[word] & _WORD_BUCKET,
-        as_chosen=as_chosen,
-        backing=backing,
-        won=won,
-        support=support,
-        likeness=_likeness(vectors.astype(np.float32), slot, word),
-        spelling=spelling,
+        slots_per_task=alignment.slots_per_task,
         text_task=text_task,
-        text=text,
-        worker_key=block.keys[block.worker[voters]],
-        gamma=gamma,
-        beta=beta,
-        voice=voice,
+        text_share=text_share,
+        voters=voters,
+        candidate_slot=slot.astype(np.int32),
+        word_key=words.hashes[word_id] & _WORD_KEY_MASK,
+        spelling_position=np.where(position == _GAP, _GAP, position_in_spelling[position]).astype(np.int32),
+        is_from_chosen=cell == cells.first_in_slot[slot],
+        support=support,
+        similarity=_similarity_within_slots(vectors.astype(np.float32), slot, word_id),
+        spelling=spelling,
     )
 
 
-def _speakers(block: TextBlock, wordings: Wordings, merit: Array) -> Array:
-    """The best answer with each typed text, in order of task and merit. Gold tasks and pastes have none."""
-    order = np.lexsort((merit, block.task))
-    if block.voices:
-        order = order[~block.voices.is_pasted[order]]
-    order = order[np.sort(np.unique(wordings.typed[order], return_index=True)[1])]
-    task = block.task[order]
-    standing = ranges(0, run_lengths(run_heads(task)))
-    return order[(standing < MOST_TEXTS) & (block.truth[task] < 0)]
+def _best_distinct_answers(answers: ScoredAnswers) -> Array:
+    """Return the position of the best answer with each distinct text, in order of task and then of score.
+
+    The chosen answer comes first in its task. Gold tasks and pasted answers are left out.
+    """
+    sort_key = answers.score.round(_SCORE_DECIMALS)
+    sort_key[answers.chosen] = -1  # This is below any cosine distance.
+    order = np.lexsort((sort_key, answers.task))
+    order = order[~answers.is_pasted[order]]
+    _, first_with_text = np.unique(answers.text_id[order], return_index=True)
+    order = order[np.sort(first_with_text)]
+
+    task = answers.task[order]
+    rank_in_task = ranges(0, run_lengths(run_heads(task)))
+    return order[(rank_in_task < MAX_TEXTS) & ~answers.is_gold[task]]
+
+
+def _voting_texts(text_task: Array, lengths: Array) -> Array:
+    """Return the positions of the texts that are not far too long, in the tasks that have two such texts."""
+    is_best = run_heads(text_task)
+    best_length = np.repeat(lengths[is_best], run_lengths(is_best))
+    is_short_enough = lengths <= best_length + MAX_EXTRA_WORDS
+    has_rival = np.bincount(text_task, is_short_enough)[text_task] > 1
+    return np.flatnonzero(is_short_enough & has_rival)
+
+
+def _voters(answers: ScoredAnswers, text_answer: Array) -> Voters:
+    """Gather every answer that gave a voting text. `text_answer` holds one answer for each such text."""
+    text_of_id = np.full(answers.text_id.max() + 1, -1)
+    text_of_id[answers.text_id[text_answer]] = np.arange(len(text_answer))
+    answer_text = text_of_id[answers.text_id]
+    voting = np.flatnonzero(answer_text >= 0)
+    return Voters(
+        text=answer_text[voting],
+        worker_key=answers.worker_key[voting],
+        gamma=answers.gamma[voting],
+        beta=answers.beta[voting],
+        weight=answers.weight[voting],
+    )
+
+
+def _cells(texts: WeightedTexts, alignment: Alignment) -> _Cells:
+    """Lay the aligned words out in a table, with a gap wherever a text has no word in a slot."""
+    slot_task = owners(alignment.slots_per_task)
+    cells_per_slot = texts.texts_per_task[slot_task]
+    first_in_slot = offsets_of(cells_per_slot)
+    slot_first_text = offsets_of(texts.texts_per_task)[slot_task]
+
+    text_rank = owners(texts.words.lengths) - slot_first_text[alignment.word_slot]  # (words,)
+    word_cell = first_in_slot[alignment.word_slot] + text_rank
+    word_position = np.full(first_in_slot[-1], _GAP)
+    word_position[word_cell] = np.arange(len(word_cell))
+    return _Cells(
+        owners(cells_per_slot), ranges(slot_first_text, cells_per_slot), word_position, first_in_slot
+    )
 
 
 def _candidates(
-    words: Words,
-    wordings: Array,
-    word_slot: Array,
-    slots: Array,
-    sizes: Array,
-    votes: Array,
-    is_untidy: Array,
-) -> tuple[Array, Array, sparse.csr_matrix, Array]:
-    """Each candidate's slot, its position in `words` or -1, its texts, and whether the first text has it.
+    cells: _Cells, texts: WeightedTexts, word_form: Array, is_last_resort: Array
+) -> tuple[Array, sparse.csr_matrix]:
+    """Group each slot's equal cells into candidates, and choose the cell that each one is written from.
 
-    Within a slot, candidates are in the order of the best text that offers them. A candidate's position
-    is in the best text that types it as most of its voters do.
+    That cell belongs to the best text among those that have the candidate's most heavily weighted spelling.
+
+    Args:
+        cells: The table of aligned texts.
+        texts: The texts, with their weights.
+        word_form: (words,) A number that is equal for words typed alike, but for case and punctuation.
+        is_last_resort: (texts,) Whether a spelling is taken from the text only if no other text has it.
+
+    Returns:
+        The cell of each candidate, and the matrix (candidates, texts) of the texts that have it.
     """
-    first_text, slot_task, word_text = offsets_of(sizes), owners(slots), owners(words.lengths)
-    height = sizes[slot_task]
-    cell_slot, cell_text, top = (owners(height), ranges(first_text[slot_task], height), offsets_of(height))
-    position = np.full(len(cell_slot), -1)
-    position[top[word_slot] + word_text - first_text[slot_task[word_slot]]] = np.arange(len(word_slot))
+    order, starts_candidate, starts_spelling = _sort_cells(cells, texts.words, word_form, is_last_resort)
+    sorted_text = cells.text[order]
 
-    # A cell is one text's word in one slot. Sorting brings a slot's equal words, and spellings, together.
-    word, form = np.append(words.ids + 1, 0)[position], np.append(wordings + 1, 0)[position]
-    offer = cell_slot * (len(words.vocabulary) + 1) + word
-    order = np.argsort(
-        (offer * (int(wordings.max(initial=0)) + 2) + form) * 2 + (is_untidy[cell_text] & (word > 0)),
-        kind="stable",
-    )
-    heads = run_heads(offer[order])
-    spellings = np.flatnonzero(heads | run_heads(form[order]))
-    candidate, first_cell = np.cumsum(heads)[spellings] - 1, order[spellings]
-    backing = np.add.reduceat(votes[cell_text[order]], spellings) - 1e-6 * (
-        np.minimum.reduceat(order, spellings) - top[cell_slot[first_cell]]
-    )
-    cell = first_cell[slot_winners(backing, candidate)]
+    spelling_starts = np.flatnonzero(starts_spelling)
+    spelling_cell = order[spelling_starts]
+    spelling_candidate = np.cumsum(starts_candidate)[spelling_starts] - 1
+    spelling_weight = np.add.reduceat(texts.weight[sorted_text], spelling_starts)
+    best_rank = np.minimum.reduceat(order, spelling_starts) - cells.first_in_slot[cells.slot[spelling_cell]]
+    best_spelling = argmax_by_group(spelling_weight - _RANK_PENALTY * best_rank, spelling_candidate)
+    candidate_cell = spelling_cell[best_spelling]
 
-    parts = (np.ones(len(order), np.int8), cell_text[order], offsets_of(run_lengths(heads)))
-    support = sparse.csr_matrix(parts, shape=(len(cell), first_text[-1]))
-    by_merit = np.argsort(np.minimum.reduceat(order, np.flatnonzero(heads)), kind="stable")
-    cell = cell[by_merit]
-    return cell_slot[cell], position[cell], support[by_merit], cell == top[cell_slot[cell]]
+    support = sparse.csr_matrix(
+        (np.ones(len(order), np.int8), sorted_text, offsets_of(run_lengths(starts_candidate))),
+        shape=(len(candidate_cell), len(texts.weight)),
+    )
+    # Sorting by the earliest cell keeps the slots in order, and ranks a slot's candidates by their best text.
+    earliest_cell = np.minimum.reduceat(order, np.flatnonzero(starts_candidate))
+    by_best_text = np.argsort(earliest_cell, kind="stable")
+    return candidate_cell[by_best_text], support[by_best_text]
 
 
-def _likeness(vectors: Array, slot: Array, word: Array) -> sparse.csr_matrix:
-    """How alike in spelling every two words in one slot are, from 0 to 1."""
-    counts = np.bincount(slot)
-    left = owners(counts[slot])
-    right = ranges(offsets_of(counts)[slot], counts[slot])
-    rivals = (left < right) & (word[left] >= 0) & (word[right] >= 0)
-    left, right = left[rivals], right[rivals]
-    alike = np.maximum(
-        np.einsum("ij,ij->i", vectors.take(word[left], axis=0), vectors.take(word[right], axis=0)), 0
-    )
-    upper = sparse.csr_matrix(
-        (alike, right, offsets_of(np.bincount(left, minlength=len(slot)))), (len(slot), len(slot))
-    )
-    return upper + upper.T
+def _sort_cells(
+    cells: _Cells, words: Words, word_form: Array, is_last_resort: Array
+) -> tuple[Array, Array, Array]:
+    """Sort the cells by slot, then by word, then by spelling, with the preferred texts first.
+
+    Returns:
+        The order of the cells, and two masks over the sorted cells. The first marks where a new candidate
+        starts, and the second where a new spelling does.
+    """
+    # Words and forms are numbered from 1. The position of a gap, -1, picks the appended 0.
+    word = np.append(words.ids + 1, 0)[cells.word_position]
+    form = np.append(word_form + 1, 0)[cells.word_position]
+    word_count = len(words.vocabulary) + 1
+    form_count = int(word_form.max(initial=0)) + 2
+
+    # The four sort keys are the digits of one integer, which sorts faster than four arrays do.
+    candidate_key = cells.slot * word_count + word
+    spelling_key = candidate_key * form_count + form
+    goes_last = is_last_resort[cells.text] & (word > 0)
+    order = np.argsort(spelling_key * 2 + goes_last, kind="stable")
+    return order, run_heads(candidate_key[order]), run_heads(spelling_key[order])
+
+
+def _similarity_within_slots(vectors: Array, slot: Array, word_id: Array) -> sparse.csr_matrix:
+    """Return the cosine, or 0 if it is negative, between the spelling vectors of every two words in a slot.
+
+    `slot` and `word_id` have the shape (candidates,), and the result has (candidates, candidates).
+    """
+    candidates_per_slot = np.bincount(slot)
+    left = owners(candidates_per_slot[slot])
+    right = ranges(offsets_of(candidates_per_slot)[slot], candidates_per_slot[slot])
+    is_word_pair = (left < right) & (word_id[left] != _GAP) & (word_id[right] != _GAP)
+    left, right = left[is_word_pair], right[is_word_pair]
+
+    cosine = np.einsum("ij,ij->i", vectors.take(word_id[left], axis=0), vectors.take(word_id[right], axis=0))
+    row_starts = offsets_of(np.bincount(left, minlength=len(slot)))
+    upper_triangle = sparse.csr_matrix((np.maximum(cosine, 0), right, row_starts), (len(slot), len(slot)))
+    return upper_triangle + upper_triangle.T

@@ -1,118 +1,187 @@
-"""From a ballot to each task's fused text, and the WER to expect of it."""
+"""Fuse the answers of a batch of tasks. This is the entry point of the package.
+
+The second vote needs statistics of the whole log, so fusion takes two passes over the batches:
+
+    pending = fusion.begin(answers, style=style, clean=True)    # Align the texts and hold the first vote.
+    statistics = pending.statistics()                           # The engine adds up those of all batches.
+    texts, errors = pending.finish(log_statistics, chosen, expected_error)
+"""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import expit, logit
 
-from hrrasa_spark.core.arrays import Array, offsets_of, owners
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.text.fitted import fitted
-from hrrasa_spark.fields.text.fusion import revision
-from hrrasa_spark.fields.text.fusion.edits import Draft, edits_of
-from hrrasa_spark.fields.text.fusion.language_model import check_model, language_model
-from hrrasa_spark.fields.text.fusion.lexicon import check_language, lexicon
+from hrrasa_spark.core.arrays import Array, offsets_of
+from hrrasa_spark.fields.text.fusion import fused_error
+from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
+from hrrasa_spark.fields.text.fusion.candidates import build_networks
+from hrrasa_spark.fields.text.fusion.draft import Draft
+from hrrasa_spark.fields.text.fusion.fused_error import Level
+from hrrasa_spark.fields.text.fusion.language_model import check_model, load_language_model
+from hrrasa_spark.fields.text.fusion.lexicon import check_language, load_lexicon
+from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks
+from hrrasa_spark.fields.text.fusion.revision import revise
 from hrrasa_spark.fields.text.fusion.style import Style
-from hrrasa_spark.fields.text.fusion.vote import Ballot, Constants
+from hrrasa_spark.fields.text.fusion.vote import (
+    FirstVote,
+    VoteParameters,
+    VoteStatistics,
+    first_vote,
+    second_vote,
+)
 from hrrasa_spark.fields.text.words import join_runs
 
+__all__ = ["FusedTexts", "Fusion", "PendingFusion", "ScoredAnswers", "VoteStatistics"]
 
-class Fused(NamedTuple):
-    """By the ballot's task."""
 
-    texts: pa.Array  # null where the chosen answer stands
+@dataclass(frozen=True)
+class FusedTexts:
+    """The result for the tasks that were voted on, before the house style is applied.
+
+    Attributes:
+        texts: (tasks,) The fused text, or null where the chosen answer stands.
+        is_transcript: (tasks,) Whether the task's texts keep one word order. If not, it is not fused.
+        is_in_language: (tasks,) Whether the voted text is in the given language. It is True if none is given.
+        lengths: (tasks,) The number of words that won the vote.
+        uncertainty: (tasks, measures) The measures of uncertainty that `fused_error` describes.
+    """
+
+    texts: pa.Array
     is_transcript: Array
-    doubts: Array  # tasks × features: per word, what the vote and the revision are unsure of
     is_in_language: Array
-    lengths: Array  # in words
+    lengths: Array
+    uncertainty: Array
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """The settings of fusion.
+
+    Attributes:
+        language: The code of the language whose word list revises the voted texts, or None for no revision.
+        model: The name or folder of a causal language model that helps the revision, or None.
+    """
+
     language: str | None = None
     model: str | None = None
 
     @property
-    def level(self) -> str:
-        return "model" if self.model else "language" if self.language else "vote"
+    def level(self) -> Level:
+        """The last step that these settings turn on."""
+        if self.model:
+            return "model"
+        return "language" if self.language else "vote"
 
     def check(self) -> None:
+        """Raise an error, before any work is done, if the model or the word list is not available."""
         if self.model:
             check_model(self.model)
         if self.language:
             check_language(self.language)
 
-    def finished(
-        self, ballot: Ballot | None, style: Style, log: Tally, chosen: pa.Array, expected: Array | None
-    ) -> dict[str, Any]:
-        """For all of a block's tasks, given each one's chosen answer and the error expected of that."""
-        texts, is_styled = chosen, np.ones(len(chosen), bool)
-        if ballot:
-            fused, at = self.fuse(ballot, log), ballot.tasks
-            is_voted = np.isin(np.arange(len(chosen)), at)
-            texts = pc.replace_with_mask(
-                chosen, pa.array(is_voted), pc.coalesce(fused.texts, chosen.take(at))
-            )
-            is_styled[at] = fused.is_transcript
-            if expected is not None:
-                expected = expected.copy()
-                expected[at] = self._expected_errors(fused, expected[at])
-        found = {"fused": pc.if_else(is_styled, style.applied(texts), texts)}
-        return found if expected is None else found | {"expected_error": expected}
+    def begin(self, answers: ScoredAnswers, *, style: Style, clean: bool) -> "PendingFusion":
+        """Align a batch's texts and hold the first vote. If `clean`, ignore case and punctuation."""
+        networks = build_networks(answers, clean=clean, prefer_sentences=style.case == "sentence")
+        return PendingFusion(self, style, None if networks is None else first_vote(networks))
 
-    def fuse(self, ballot: Ballot, log: Tally) -> Fused:
-        count, is_transcript = ballot.count(log, Constants(**fitted()["vote"])), ballot.are_transcripts(log)
-        task, winners = owners(ballot.slots), count.winners
-        is_written = ballot.place[winners] >= 0
-        lengths = np.bincount(task[is_written], minlength=len(ballot.tasks))
-        differs = (np.bincount(task, ~ballot.as_chosen[winners]) > 0) & (lengths > 0) & is_transcript
-        words = ballot.spelling.typed(ballot.place[winners[is_written & differs[task]]])
-        texts = pc.if_else(
-            differs, pc.utf8_trim_whitespace(join_runs(words, offsets_of(lengths * differs), "")), None
-        )
-        doubts = [
-            np.bincount(task, 1 - count.chance[winners]),
-            np.bincount(task, (1 - count.share[winners]) ** 2),
-        ]
-        is_in_language = np.ones(len(lengths), bool)
-        if self.language:
-            draft = Draft(ballot, count, lexicon(self.language))
-            is_in_language = draft.is_in_language
-            texts, more = self._revised(draft, texts, is_transcript & is_in_language)
-            doubts += more
-        return Fused(
-            texts,
-            is_transcript,
-            np.column_stack(doubts) / np.maximum(lengths, 1)[:, None],
-            is_in_language,
-            lengths,
-        )
+    def fuse(self, first: FirstVote, log: VoteStatistics) -> FusedTexts:
+        """Hold the second vote, and revise its texts if there is a language."""
+        networks = first.networks
+        vote = second_vote(first, log, VoteParameters.shipped())
+        is_transcript = first.word_order.is_transcript(log.moved_words, log.total_words)
+        texts, lengths = _voted_texts(networks, vote.winners, is_transcript)
+        uncertainty = fused_error.vote_uncertainty(networks, vote)
+        if not self.language:
+            return FusedTexts(texts, is_transcript, np.ones(len(texts), bool), lengths, uncertainty)
 
-    def _expected_errors(self, fused: Fused, of_chosen: Array) -> Array:
-        ours = expit(error_features(fused, of_chosen) @ fitted()["fused error"][self.level])
-        return np.where(fused.is_transcript & fused.is_in_language, ours, of_chosen)
+        draft = Draft(networks, vote, load_lexicon(self.language))
+        scorer = self._log_probabilities if self.model else None
+        revision = revise(draft, is_transcript & draft.is_in_language, scorer)
+        texts = pc.coalesce(revision.texts, texts)
+        uncertainty = np.hstack([uncertainty, fused_error.revision_uncertainty(draft, revision)])
+        return FusedTexts(texts, is_transcript, draft.is_in_language, lengths, uncertainty)
 
-    def _revised(self, draft: Draft, texts: pa.Array, is_open: Array) -> tuple[pa.Array, list[Array]]:
-        unknown = np.bincount(owners(np.diff(draft.bounds)), draft.frequency[draft.words] < 2, len(texts))
-        if not (edits := edits_of(draft, is_open)):
-            return texts, [unknown, 0 * unknown]
-        chances = revision.chances_of(
-            draft, edits, language_model(self.model).log_chances if self.model else None
-        )
-        made = revision.best_edits(edits, chances)
-        changed = revision.revised(draft, [edits[i] for i in made])
-        regret = np.minimum(chances[:, 0], chances[:, 2]) + chances[:, 1] / 4
-        left = np.bincount([edit.task for edit in edits], regret, len(texts))
-        return pc.coalesce(pa.array(map(changed.get, range(len(texts))), pa.string()), texts), [unknown, left]
+    def _log_probabilities(self, groups: list[list[str]]) -> list[Array]:
+        """Score texts with the language model, which is loaded only once a batch needs it."""
+        assert self.model
+        return load_language_model(self.model).log_probabilities(groups)
 
 
-def error_features(fused: Fused, of_chosen: Array) -> Array:
-    doubts = np.minimum(fused.doubts, 2)
-    chosen = logit(np.clip(of_chosen, 1e-4, 1 - 1e-4))
-    shortness = 1 / np.sqrt(np.maximum(fused.lengths, 3))
-    return np.column_stack(
-        [np.ones(len(chosen)), chosen, shortness, shortness**2, np.sqrt(doubts), np.log(doubts + 0.01)]
-    )
+@dataclass(frozen=True)
+class PendingFusion:
+    """A batch that has had its first vote, and waits for the statistics of the whole log. It can be pickled.
+
+    Attributes:
+        fusion: The settings.
+        style: The house style in which the results are written.
+        first_vote: The outcome of the first vote, or None if no task of the batch has texts to vote on.
+    """
+
+    fusion: Fusion
+    style: Style
+    first_vote: FirstVote | None
+
+    def statistics(self) -> VoteStatistics | None:
+        """Return this batch's part of the log's statistics, or None if it has nothing to vote on."""
+        return None if self.first_vote is None else self.first_vote.statistics()
+
+    def finish(
+        self, log: VoteStatistics | None, chosen: pa.Array, expected_error: Array | None
+    ) -> tuple[pa.Array, Array | None]:
+        """Return the fused text of every task of the batch, and the word error rate to expect of it.
+
+        A task that had nothing to vote on gets its chosen answer, in the house style. A task that is no
+        transcript gets its chosen answer as it was typed.
+
+        Args:
+            log: The sum of the `statistics` of all the batches, or None if none of them had any.
+            chosen: (tasks,) The text of each task's chosen answer.
+            expected_error: (tasks,) The word error rate expected of the chosen answer. If this is None, so
+                is the second result.
+        """
+        if self.first_vote is None:
+            return self.style.apply(chosen), expected_error
+        assert log is not None, "The log's statistics must include those of this batch."
+        fused = self.fusion.fuse(self.first_vote, log)
+        voted_tasks = self.first_vote.networks.tasks
+
+        is_voted = np.zeros(len(chosen), bool)
+        is_voted[voted_tasks] = True
+        voted_texts = pc.coalesce(fused.texts, chosen.take(voted_tasks))
+        texts = pc.replace_with_mask(chosen, pa.array(is_voted), voted_texts)
+
+        is_styled = np.ones(len(chosen), bool)
+        is_styled[voted_tasks] = fused.is_transcript
+        texts = pc.if_else(is_styled, self.style.apply(texts), texts)
+
+        if expected_error is None:
+            return texts, None
+        errors = expected_error.copy()
+        errors[voted_tasks] = self._expected_errors(fused, expected_error[voted_tasks])
+        return texts, errors
+
+    def _expected_errors(self, fused: FusedTexts, chosen_error: Array) -> Array:
+        """Predict the fused texts' errors. A task unlike those that the model was fitted on keeps its own."""
+        features = fused_error.features(chosen_error, fused.lengths, fused.uncertainty)
+        predicted = fused_error.predict(features, self.fusion.level)
+        return np.where(fused.is_transcript & fused.is_in_language, predicted, chosen_error)
+
+
+def _voted_texts(networks: ConfusionNetworks, winners: Array, is_transcript: Array) -> tuple[pa.Array, Array]:
+    """Join each task's winning words into a text, and count them. Both results have the shape (tasks,).
+
+    The text is null if it would be empty, if it would repeat the chosen answer, or if the task is no
+    transcript. The chosen answer then stands, with its own spacing and line breaks.
+    """
+    slot_task = networks.slot_task
+    has_word = networks.is_word[winners]  # (slots,)
+    lengths = np.bincount(slot_task[has_word], minlength=len(networks.tasks))
+    differs_from_chosen = np.bincount(slot_task, ~networks.is_from_chosen[winners]) > 0
+    is_rewritten = differs_from_chosen & (lengths > 0) & is_transcript
+
+    written = winners[has_word & is_rewritten[slot_task]]
+    words = networks.spelling.typed(networks.spelling_position[written])
+    texts = join_runs(words, offsets_of(np.where(is_rewritten, lengths, 0)), "")
+    return pc.if_else(is_rewritten, pc.utf8_trim_whitespace(texts), None), lengths

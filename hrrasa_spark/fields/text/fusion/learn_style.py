@@ -1,9 +1,31 @@
-"""Learning a house style. Gold sets it, and with none the crowd does."""
+"""Learn a house style from the gold texts or, if there are too few, from the crowd's answers.
+
+The aim is that a fused text is written as its gold text would be, without any change to what was heard. The
+model is a set of this project's own rules over counts, and nothing in it is fitted. Let f(habit) be the
+fraction of the gold texts of three words or more that have a habit. If there are at least three such texts:
+
+    lower case            if f(has a capital) ≤ 0.05
+    upper case            if f(has a small letter) ≤ 0.05
+    sentence case         if f(opens with a capital) ≥ 0.8
+    no punctuation        if f(has punctuation) ≤ 0.05
+    a closing full stop   if f(ends with a stop) ≥ 0.8
+    no hyphens            if the gold is verbatim (20 texts or more, without punctuation) and has no hyphen
+    numbers spelt out     if the gold has no digit, and is verbatim or has spelt out a numeral that was typed
+
+With fewer, texts get an opening capital, and a closing stop, if more than half of the answers have one.
+
+A *rewrite* is learned where workers typed a phrase that the gold never has, and at least 0.8 of the time the
+gold has one other phrase in its place. The two may differ only in spacing, as a numeral does from its words,
+or as an abbreviation does from its word.
+
+For example, if workers typed `Mr. Cole saw the sun` and the gold is `mister cole saw the son`, the rewrite
+`mr` → `mister` is learned. `sun` → `son` is not, because that word was misheard.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,142 +35,261 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.core.tally import Tally
+from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.text.cleanup import STOPS
-from hrrasa_spark.fields.text.fusion.style import Style, spelt
+from hrrasa_spark.fields.text.fusion.style import Case, Style, number_in_words
 
-_SENTENCE = r"\pL.*\s.*\s\S"  # three words: anything shorter may be a name or a code, and says nothing
-_HABITS = {
-    "capitals": r"\p{Lu}",
-    "small letters": r"\p{Ll}",
-    "opens with a capital": r"^\PL*\p{Lu}",
-    "punctuation": rf"[{STOPS}](\s|$)",
-    "ends with a stop": r"""[.!?…]["'”’)]*\s*$""",
-    "hyphens": r"\pL-\pL",
-    "digits": r"\d",
-}
-_LEAST_GOLD = 3  # texts
-_ENOUGH_FOR_ABSENCE = 20  # gold texts, before something rare that they lack is taken to be against the style
+# Fewer gold texts than this do not set the style.
+_MIN_GOLD_TEXTS = 3
+# Hyphens and digits are rare, so it takes this many gold texts for their absence to mean anything.
+_MIN_TEXTS_TO_SHOW_ABSENCE = 20
+# These fractions stand for "hardly ever" and "nearly always". They leave room for slips in the gold.
+_HARDLY_EVER = 0.05
+_NEARLY_ALWAYS = 0.8
+# A rewrite replaces at most this many typed words with at most this many words of the gold.
+_MAX_TYPED_WORDS = 2
+_MAX_GOLD_WORDS = 4
+# These numbers may be rewritten from words to digits. `one` is left out, since it is a pronoun too.
+_SMALL_NUMBERS = range(2, 100)
+# The names of these numbers hold the words that other numbers are made of.
+_BASIC_NUMBERS = (*range(21), *range(30, 101, 10), 10**3, 10**6, 10**9)
+# The name of this number also holds the word, if there is one, that joins such words: `one hundred and one`.
+_NUMBER_WITH_JOINER = 101
+
+# A text of fewer than three words may be a name or a code, and says nothing about how sentences are written.
+_THREE_WORDS = r"\pL.*\s.*\s\S"
+_OPENS_WITH_CAPITAL = r"^\PL*\p{Lu}"
+_ENDS_WITH_STOP = r"""[.!?…]["'”’)]*\s*$"""
 _WORD = re.compile(r"\w+(?:['’.,:]\w+)*|[&%$€£+]")
+_DIGIT_OR_SYMBOL = re.compile(r"[\d&%+]")
 
 
-def evidence_of_style(answers: pa.Array, task: Array, gold: tuple[Any, Any] | None) -> Counter[Any]:
-    """From a batch's answers, in order of task, and its gold tasks with their texts."""
-    found = _habits(answers, "crowd")
-    if gold:
-        found.update(_habits(gold[1], "gold"))
-        for number, true in zip(*(each.to_pylist() for each in gold), strict=True):
-            found.update(
-                _lessons(
-                    true, answers[slice(*np.searchsorted(task, [number, number + 1]))].unique().to_pylist()
-                )
-            )
-    return found
+@dataclass(frozen=True)
+class CrowdHabits(Sums):
+    """The number of answers with three words or more, and how many of them have each habit."""
+
+    texts: int = 0
+    opening_with_capital: int = 0
+    ending_with_stop: int = 0
 
 
-def _habits(texts: pa.Array, whose: str) -> Counter[Any]:
-    texts = texts.filter(pc.match_substring_regex(texts, _SENTENCE))
-    names = list(_HABITS) if whose == "gold" else ["opens with a capital", "ends with a stop"]
-    counts = {
-        (whose, name): pc.sum(pc.match_substring_regex(texts, _HABITS[name])).as_py() or 0 for name in names
-    }
-    return Counter(counts | {(whose, "texts"): len(texts)})
+@dataclass(frozen=True)
+class GoldHabits(Sums):
+    """The number of gold texts with three words or more, and how many of them have each habit."""
+
+    texts: int = 0
+    opening_with_capital: int = 0
+    ending_with_stop: int = 0
+    with_capitals: int = 0
+    with_small_letters: int = 0
+    with_punctuation: int = 0
+    with_hyphens: int = 0
+    with_digits: int = 0
 
 
-def _lessons(true: str, answers: Sequence[str]) -> Counter[Any]:
-    """From one gold task: the words that its text has, and how its workers wrote some of them otherwise."""
-    wanted, found = _WORD.findall(true), set()
-    lower = [word.lower() for word in wanted]
-    for answer in answers:
-        words = _WORD.findall(answer.lower())
-        for ours, theirs in _differences(words, lower):
-            pair = " ".join(words[ours]), " ".join(wanted[theirs])
-            if all(pair) and _is_matter_of_style(pair[0], pair[1].lower()):
-                found.add(("rewritten", pair))
-    pairs = map(" ".join, pairwise(lower))
-    return Counter([*found, *(("gold has", each) for each in {*lower, *pairs})])
+@dataclass(frozen=True)
+class StyleEvidence(Sums):
+    """The sufficient statistics of a style. `StyleEvidence()` holds none.
+
+    A fold of the gold is held out by subtracting its evidence, which may leave zeros in the counters.
+
+    Attributes:
+        crowd: How the answers are written.
+        gold: How the gold texts are written.
+        substitutions: For each pair of a typed phrase and a gold phrase that differ only in style, the number
+            of gold tasks in which a worker typed the first where the gold has the second.
+        gold_phrases: For each word and each pair of neighbouring words, in lower case, the number of gold
+            texts that have it.
+    """
+
+    crowd: CrowdHabits = field(default_factory=CrowdHabits)
+    gold: GoldHabits = field(default_factory=GoldHabits)
+    substitutions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    gold_phrases: Counter[str] = field(default_factory=Counter)
 
 
-def _differences(ours: list[str], theirs: list[str]) -> Iterator[tuple[slice, slice]]:
-    start, other = 0, 0
-    for block in Levenshtein.opcodes(ours, theirs).as_matching_blocks():
-        if 0 < block.a - start <= 2 and 0 < block.b - other <= 4:
-            yield slice(start, block.a), slice(other, block.b)
-        start, other = block.a + block.size, block.b + block.size
+def gather_style_evidence(answers: pa.Array, task: Array, gold: tuple[Any, Any] | None) -> StyleEvidence:
+    """Count what one batch shows about the style.
+
+    Args:
+        answers: (answers,) The texts as they were typed, in order of task.
+        task: (answers,) The number of each answer's task.
+        gold: Two Arrow arrays, which hold the numbers of the gold tasks and their true texts. It is None if
+            the batch has no gold.
+    """
+    crowd = _crowd_habits(answers)
+    if gold is None:
+        return StyleEvidence(crowd)
+    gold_tasks, gold_texts = gold
+    substitutions: Counter[tuple[str, str]] = Counter()
+    gold_phrases: Counter[str] = Counter()
+    for gold_task, gold_text in zip(gold_tasks.to_pylist(), gold_texts.to_pylist(), strict=True):
+        start, end = np.searchsorted(task, [gold_task, gold_task + 1])
+        gold_words = _WORD.findall(gold_text)
+        substitutions.update(_style_substitutions(answers[start:end].unique().to_pylist(), gold_words))
+        gold_phrases.update(_words_and_pairs(gold_words))
+    return StyleEvidence(crowd, _gold_habits(gold_texts), substitutions, gold_phrases)
 
 
-def _is_matter_of_style(typed: str, wanted: str) -> bool:
-    """Spacing, a numeral or an abbreviation, and never one word that was heard for another."""
-    short, long = sorted((typed, wanted), key=len)
-    if short.replace(" ", "") == long.replace(" ", ""):
-        return True
-    if " " in short or (
-        bool(re.search(r"[\d&%+]", short)) == bool(re.search(r"[\d&%+]", long)) and not short.isalpha()
-    ):
-        return False
-    if not short.isalpha():
-        return long.replace(" ", "").isalpha()
-    is_clipped = short.isascii() and not re.search("[aeiouy]", short) and " " not in long
-    return (
-        is_clipped
-        and short[0] == long[0]
-        and len(long) > len(short) + 1
-        and LCSseq.similarity(short, long) > 1
+def _crowd_habits(answers: pa.Array) -> CrowdHabits:
+    texts = answers.filter(pc.match_substring_regex(answers, _THREE_WORDS))
+    return CrowdHabits(
+        texts=len(texts),
+        opening_with_capital=_count_matching(texts, _OPENS_WITH_CAPITAL),
+        ending_with_stop=_count_matching(texts, _ENDS_WITH_STOP),
     )
 
 
-def style_of(stats: Tally, language: str | None) -> Style:
-    gold, crowd = (defaultdict(int, stats.labelled(whose)) for whose in ("gold", "crowd"))
-    seen = {pair: n for pair, n in stats.labelled("rewritten").items() if n > 0}
-    style = _words(seen, stats.labelled("gold has"), language)
-    if (count := gold["texts"]) < _LEAST_GOLD:
-        case = "sentence" if 2 * crowd["opens with a capital"] > crowd["texts"] else None
-        return replace(style, case=case, ends_with_stop=2 * crowd["ends with a stop"] > crowd["texts"])
-    cases = {
-        "lower": gold["capitals"] <= 0.05 * count,
-        "upper": gold["small letters"] <= 0.05 * count,
-        "sentence": gold["opens with a capital"] >= 0.8 * count,
-    }
-    has_punctuation = gold["punctuation"] > 0.05 * count
-    is_verbatim = not has_punctuation and count >= _ENOUGH_FOR_ABSENCE
-    spells_out = not gold["digits"] and (is_verbatim or any(typed[0].isdigit() for typed, _ in seen))
+def _gold_habits(gold_texts: pa.Array) -> GoldHabits:
+    texts = gold_texts.filter(pc.match_substring_regex(gold_texts, _THREE_WORDS))
+    return GoldHabits(
+        texts=len(texts),
+        opening_with_capital=_count_matching(texts, _OPENS_WITH_CAPITAL),
+        ending_with_stop=_count_matching(texts, _ENDS_WITH_STOP),
+        with_capitals=_count_matching(texts, r"\p{Lu}"),
+        with_small_letters=_count_matching(texts, r"\p{Ll}"),
+        with_punctuation=_count_matching(texts, rf"[{STOPS}](\s|$)"),
+        with_hyphens=_count_matching(texts, r"\pL-\pL"),
+        with_digits=_count_matching(texts, r"\d"),
+    )
+
+
+def _count_matching(texts: pa.Array, pattern: str) -> int:
+    return pc.sum(pc.match_substring_regex(texts, pattern)).as_py() or 0
+
+
+def _words_and_pairs(words: Sequence[str]) -> set[str]:
+    lower = [word.lower() for word in words]
+    return {*lower, *map(" ".join, pairwise(lower))}
+
+
+def _style_substitutions(answers: Sequence[str], gold_words: list[str]) -> set[tuple[str, str]]:
+    """Find the pairs (typed phrase, gold phrase) where a task's answers differ from its gold in style."""
+    lower_gold_words = [word.lower() for word in gold_words]
+    substitutions = set()
+    for answer in answers:
+        typed_words = _WORD.findall(answer.lower())
+        for typed_span, gold_span in _short_substitutions(typed_words, lower_gold_words):
+            typed = " ".join(typed_words[typed_span])
+            wanted = " ".join(gold_words[gold_span])
+            if _differ_only_in_style(typed, wanted.lower()):
+                substitutions.add((typed, wanted))
+    return substitutions
+
+
+def _short_substitutions(typed_words: list[str], gold_words: list[str]) -> Iterator[tuple[slice, slice]]:
+    """Align two texts by edit distance, and yield the short spans in which both have words that differ."""
+    typed_start = gold_start = 0
+    for match in Levenshtein.opcodes(typed_words, gold_words).as_matching_blocks():
+        if 0 < match.a - typed_start <= _MAX_TYPED_WORDS and 0 < match.b - gold_start <= _MAX_GOLD_WORDS:
+            yield slice(typed_start, match.a), slice(gold_start, match.b)
+        typed_start = match.a + match.size
+        gold_start = match.b + match.size
+
+
+def _differ_only_in_style(typed: str, wanted: str) -> bool:
+    """Return whether two phrases are one thing written in two ways, and not one word heard for another."""
+    short, long = sorted((typed, wanted), key=len)
+    long_letters = long.replace(" ", "")
+    if short.replace(" ", "") == long_letters:
+        return True  # They differ in spacing, as `today` and `to day` do.
+    if " " in short:
+        return False
+    if short.isalpha():
+        return _is_abbreviation(short, long)
+    # A numeral or a symbol stands for words, as `42` does for `forty two`.
+    return bool(_DIGIT_OR_SYMBOL.search(short)) and long_letters.isalpha()
+
+
+def _is_abbreviation(short: str, long: str) -> bool:
+    """Return whether a word without vowels abbreviates another, as `mr` does `mister` and `mrs` `missus`."""
+    has_only_consonants = short.isascii() and not re.search("[aeiouy]", short)
+    is_longer_word = " " not in long and len(long) > len(short) + 1
+    if not (has_only_consonants and is_longer_word and short[0] == long[0]):
+        return False
+    letters_in_common = LCSseq.similarity(short, long)
+    return letters_in_common > 1
+
+
+def learn_style(evidence: StyleEvidence, language: str | None) -> Style:
+    """Apply the rules above to the evidence of a whole log. The rules for numbers need a language."""
+    substitutions = {pair: tasks for pair, tasks in evidence.substitutions.items() if tasks > 0}
+    style = _style_of_words(substitutions, evidence.gold_phrases, language)
+    gold, crowd = evidence.gold, evidence.crowd
+    if gold.texts < _MIN_GOLD_TEXTS:
+        return replace(
+            style,
+            case="sentence" if 2 * crowd.opening_with_capital > crowd.texts else None,
+            ends_with_stop=2 * crowd.ending_with_stop > crowd.texts,
+        )
+
+    has_punctuation = gold.with_punctuation > _HARDLY_EVER * gold.texts
+    is_verbatim = not has_punctuation and gold.texts >= _MIN_TEXTS_TO_SHOW_ABSENCE
+    has_spelt_out_numeral = any(typed[0].isdigit() for typed, _ in substitutions)
+    spells_numbers = gold.with_digits == 0 and (is_verbatim or has_spelt_out_numeral)
     return replace(
         style,
-        case=next((name for name, holds in cases.items() if holds), None),
+        case=_case_of(gold),
         has_punctuation=has_punctuation,
-        has_hyphens=bool(gold["hyphens"]) or not is_verbatim,
-        ends_with_stop=gold["ends with a stop"] >= 0.8 * count,
-        numbers_in=language if spells_out else None,
+        has_hyphens=gold.with_hyphens > 0 or not is_verbatim,
+        ends_with_stop=gold.ending_with_stop >= _NEARLY_ALWAYS * gold.texts,
+        spells_numbers_in=language if spells_numbers else None,
     )
 
 
-def _words(seen: Mapping[tuple[str, str], int], in_gold: Mapping[str, int], language: str | None) -> Style:
-    """Words become digits only with a language, without which one could be part of a longer number."""
-    rewrites, numerals = _rewrites(seen, in_gold), [int(wanted) for _, wanted in seen if wanted.isdecimal()]
-    if not (language and numerals):
+def _case_of(gold: GoldHabits) -> Case | None:
+    if gold.with_capitals <= _HARDLY_EVER * gold.texts:
+        return "lower"
+    if gold.with_small_letters <= _HARDLY_EVER * gold.texts:
+        return "upper"
+    if gold.opening_with_capital >= _NEARLY_ALWAYS * gold.texts:
+        return "sentence"
+    return None
+
+
+def _style_of_words(
+    substitutions: Mapping[tuple[str, str], int], gold_phrases: Counter[str], language: str | None
+) -> Style:
+    """Return a style that has only the rewrites, and the number words that they need."""
+    rewrites = _consistent_rewrites(substitutions, gold_phrases)
+    gold_numerals = [int(wanted) for _, wanted in substitutions if wanted.isdecimal()]
+    if not (language and gold_numerals):
+        # Without a language's number words, `forty` cannot be told from the end of `one hundred forty`.
         return Style(
             rewrites={typed: wanted for typed, wanted in rewrites.items() if not wanted[0].isdigit()}
         )
-    small = {spelt(n, language).replace("-", " "): str(n) for n in range(max(min(numerals), 2), 100)}
-    if len(numerals) > 1 and not any(in_gold.get(words, 0) > 0 for words in small):
-        rewrites = small | rewrites
-    plain, joined = (
-        frozenset(re.findall(r"\w+", " ".join(spelt(n, language) for n in some)))
-        for some in ((*range(21), *range(30, 101, 10), 10**3, 10**6, 10**9), (101,))
-    )
-    return Style(rewrites=rewrites, number_words=plain, number_joiners=joined - plain)
 
-
-def _rewrites(seen: Mapping[tuple[str, str], int], in_gold: Mapping[str, int]) -> dict[str, str]:
-    """A form that gold never has, and nearly always writes one other way. Spacing takes two sightings."""
-    by_typed: dict[str, Counter[str]] = defaultdict(Counter)
-    for (typed, wanted), tasks in sorted(seen.items()):
-        by_typed[typed][wanted.lower()] += tasks
-    return {
-        typed: wanted
-        for typed, others in by_typed.items()
-        for wanted, tasks in others.most_common(1)
-        if in_gold.get(typed, 0) <= 0
-        and tasks >= 0.8 * others.total()
-        and tasks >= (1 if typed.isalpha() and " " not in wanted and wanted.isalpha() else 2)
+    # If the gold has digits for several numbers, and never has words, all numbers from its least get digits.
+    small_numbers = {
+        number_in_words(number, language).replace("-", " "): str(number)
+        for number in _SMALL_NUMBERS
+        if number >= min(gold_numerals)
     }
+    if len(gold_numerals) > 1 and not any(gold_phrases[words] > 0 for words in small_numbers):
+        rewrites = small_numbers | rewrites
+    number_words = _words_of_numbers(_BASIC_NUMBERS, language)
+    number_joiners = _words_of_numbers([_NUMBER_WITH_JOINER], language) - number_words
+    return Style(rewrites=rewrites, number_words=number_words, number_joiners=number_joiners)
+
+
+def _words_of_numbers(numbers: Iterable[int], language: str) -> frozenset[str]:
+    names = " ".join(number_in_words(number, language) for number in numbers)
+    return frozenset(re.findall(r"\w+", names))
+
+
+def _consistent_rewrites(
+    substitutions: Mapping[tuple[str, str], int], gold_phrases: Counter[str]
+) -> dict[str, str]:
+    """Map each typed phrase that the gold never has to the phrase that it nearly always has instead."""
+    replacements: dict[str, Counter[str]] = defaultdict(Counter)
+    for (typed, wanted), tasks in sorted(substitutions.items()):
+        replacements[typed][wanted.lower()] += tasks
+
+    rewrites = {}
+    for typed, counts in replacements.items():
+        ((wanted, tasks),) = counts.most_common(1)
+        # One task is enough for an abbreviation. A change of spacing or of a numeral takes two.
+        min_tasks = 1 if typed.isalpha() and wanted.isalpha() else 2
+        if gold_phrases[typed] <= 0 and tasks >= _NEARLY_ALWAYS * counts.total() and tasks >= min_tasks:
+            rewrites[typed] = wanted
+    return rewrites

@@ -1,11 +1,19 @@
-"""A house style: the one way in which fused texts are written. `lessons` learns it."""
+"""Write texts in a house style, which is the one way in which all the fused texts of a log are written.
+
+`learn_style` learns the style. For example, a style with lower case, no punctuation, numbers spelt out in
+English and the rewrite `mr` → `mister` makes this change, in which the address is left as it was typed:
+
+    Mr. Lee sold 40, see www.Lee.com    →    mister lee sold forty see www.Lee.com
+
+The work is done by Arrow on whole arrays. Only the texts that need a rule which Arrow lacks reach Python.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,106 +21,129 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array
 
+Case = Literal["lower", "upper", "sentence"]
+NumberForm = Literal["cardinal", "ordinal", "year"]
+
+# A *code* is an address, a path, a tag, or a run of numerals such as a telephone number. No style changes it.
 _CODE_MARK = r"\w[/=_@]\w|://|www\.|#\w"
 _HAS_CODE = rf"{_CODE_MARK}|\d \d"
-_MARKED = rf"\S*(?:{_CODE_MARK})\S*"
-# A match starts only where a word or a number does, or a long one would cost its length squared.
-_CODE = re.compile(rf"(?<!\S){_MARKED}|(?<!\d)\d+(?: \d+)+(?:{_MARKED})?")
-_HELD = "\ue001"
+_MARKED_WORD = rf"\S*(?:{_CODE_MARK})\S*"
+# A match starts only where a word or a number does, or a long word would cost the square of its length.
+_CODE = re.compile(rf"(?<!\S){_MARKED_WORD}|(?<!\d)\d+(?: \d+)+(?:{_MARKED_WORD})?")
+# This character, from Unicode's private use area, stands in for a code while the style is applied.
+_PLACEHOLDER = "\ue001"
+
+# This matches a whole number that is no part of a price, a decimal, a time, a date or a percentage.
 _NUMERAL = re.compile(
-    r"(?<![\w.,:/$€£-])([1-9]\d{0,5}|[1-9]\d{0,2}(?:,\d{3})+)(st|nd|rd|th)?(?![\w%/-]|[.,:]\d)"
+    r"(?<![\w.,:/$€£-])"
+    r"(?P<digits>[1-9]\d{0,5}|[1-9]\d{0,2}(?:,\d{3})+)(?P<ordinal>st|nd|rd|th)?"
+    r"(?![\w%/-]|[.,:]\d)"
 )
-
-
-def is_sentence(texts: pa.Array) -> Array:
-    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*\p{Ll}"))
+# A number in this range is read as a year, so that 1850 is `eighteen fifty`.
+_YEARS = range(1100, 2000)
+# The words beside a match are looked for within this many characters, so that a long text stays cheap.
+_CONTEXT_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
 class Style:
-    case: str | None = None  # `lower`, `upper` or `sentence`
+    """A house style. The default changes nothing.
+
+    Attributes:
+        case: The case in which texts are written, or None to leave it as typed.
+        has_punctuation: Whether texts keep their sentence punctuation.
+        has_hyphens: Whether hyphens between letters stay. If not, they become spaces.
+        ends_with_stop: Whether a text that ends without punctuation gets a full stop.
+        rewrites: Phrases in lower case, each with the phrase that replaces it.
+        spells_numbers_in: The language in which numerals are spelt out, or None to leave them as digits.
+        number_words: The words that numbers are made of. A phrase beside one is not rewritten as digits,
+            since it is part of a longer number.
+        number_joiners: The words, such as `and`, that may stand between the words of one number.
+    """
+
+    case: Case | None = None
     has_punctuation: bool = True
     has_hyphens: bool = True
     ends_with_stop: bool = False
     rewrites: Mapping[str, str] = field(default_factory=dict)
-    numbers_in: str | None = None  # the language in which numerals are spelt out
+    spells_numbers_in: str | None = None
     number_words: frozenset[str] = frozenset()
-    number_joiners: frozenset[str] = frozenset()  # such as `and`
+    number_joiners: frozenset[str] = frozenset()
 
-    def applied(self, texts: pa.Array) -> pa.Array:
-        """Addresses and codes are held out of the way, and put back as they were."""
-        has_codes = pc.match_substring_regex(texts, _HAS_CODE).fill_null(False)
-        codes = [iter(_CODE.findall(text)) for text in texts.filter(has_codes).to_pylist()]
-        styled = self._styled(_changed(texts, _HAS_CODE, partial(_CODE.sub, _HELD)))
+    def apply(self, texts: pa.Array) -> pa.Array:
+        """Write the texts in this style. Codes are taken out first, and put back as they were typed."""
+        has_code = _matches(texts, _HAS_CODE)
+        codes = [_CODE.findall(text) for text in texts.filter(has_code).to_pylist()]
+        styled = self._apply_rules(_change_where(texts, has_code, partial(_CODE.sub, _PLACEHOLDER)))
         restored = [
-            re.sub(_HELD, lambda _, own=own: next(own, _HELD), text)  # type: ignore[misc]
-            for text, own in zip(styled.filter(has_codes).to_pylist(), codes, strict=True)
+            _restore_codes(text, text_codes)
+            for text, text_codes in zip(styled.filter(has_code).to_pylist(), codes, strict=True)
         ]
-        return pc.replace_with_mask(styled, has_codes, pa.array(restored, pa.string()))
+        return pc.replace_with_mask(styled, has_code, pa.array(restored, pa.string()))
 
-    def _styled(self, texts: pa.Array) -> pa.Array:
-        if self.numbers_in:
-            texts = _changed(texts, r"\d", lambda text: _NUMERAL.sub(self._spelt_out, text))
+    def _apply_rules(self, texts: pa.Array) -> pa.Array:
+        if self.spells_numbers_in:
+            texts = _spell_out_numerals(texts, self.spells_numbers_in)
         if self.rewrites:
-            names = "|".join(
-                re.escape(each).replace(r"\ ", "[ -]")
-                for each in sorted(self.rewrites, key=len, reverse=True)
-            )
-            whole = re.compile(rf"(?<![\w'’.,:$€£-])({names})(?![\w'’%-]|[.,:]\d)(\.(?= ))?", re.I)
-            texts = _changed(
-                texts, rf"(?i)(^|\PL)({names})(\PL|$)", lambda text: whole.sub(self._rewritten, text)
-            )
+            texts = self._rewrite_phrases(texts)
         if not self.has_hyphens:
-            for _ in range(2):  # a letter between two hyphens is taken by the first
-                texts = pc.replace_substring_regex(texts, r"(\pL)-(\pL)", r"\1 \2")
+            texts = _remove_hyphens(texts)
         if not self.has_punctuation:
-            bare = pc.replace_substring_regex(texts, r'(^|\s)["“‘«¿¡]+', " ")
-            bare = pc.replace_substring_regex(bare, r'[.,;:!?"”»…]+(\s|$)', " ")
-            bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(bare, "  +", " "))
-            texts = pc.if_else(pc.equal(bare, ""), texts, bare)
-        if self.case in ("lower", "upper"):
-            texts = pc.utf8_lower(texts) if self.case == "lower" else pc.utf8_upper(texts)
-        if self.case == "sentence":
-            opening = pc.utf8_upper(pc.utf8_slice_codeunits(texts, 0, 1))
-            capital = pc.binary_join_element_wise(opening, pc.utf8_replace_slice(texts, 0, 1, ""), "")
-            texts = pc.if_else(pc.match_substring_regex(texts, r"^\p{Ll}[\p{Ll}'’-]*,?\s+\S"), capital, texts)
+            texts = _remove_punctuation(texts)
+        if self.case == "lower":
+            texts = pc.utf8_lower(texts)
+        elif self.case == "upper":
+            texts = pc.utf8_upper(texts)
+        elif self.case == "sentence":
+            texts = _capitalise_first_word(texts)
         if self.ends_with_stop:
-            texts = pc.replace_substring_regex(texts, r"(\s\S*[\p{Ll}\p{Lu}\d]),?\s*$", r"\1.")
+            texts = _add_full_stop(texts)
         return texts
 
-    def _rewritten(self, found: re.Match[str]) -> str:
-        old = found[1].lower().replace("-", " ")
-        new = self.rewrites.get(old, found[1])
-        near = (found.string[max(found.start() - 40, 0) : found.start()], found.string[found.end() :][:40])
-        before, after = (
-            [word for word in re.findall(r"\w+", each.lower()) if word not in self.number_joiners]
-            for each in near
+    def _rewrite_phrases(self, texts: pa.Array) -> pa.Array:
+        """Replace each phrase of `rewrites` where it stands alone, in any case and with spaces or hyphens."""
+        longest_first = sorted(self.rewrites, key=len, reverse=True)
+        any_phrase = "|".join(re.escape(phrase).replace(r"\ ", "[ -]") for phrase in longest_first)
+        whole_phrase = re.compile(
+            rf"(?<![\w'’.,:$€£-])(?P<phrase>{any_phrase})(?![\w'’%-]|[.,:]\d)(?P<stop>\.(?= ))?",
+            re.IGNORECASE,
         )
-        beside = before[-1:] + after[:1]
-        is_acronym = found[1].isupper() and len(old) > 1 and not found.string.isupper()
-        if is_acronym or (
-            new[0].isdigit() and not self.number_words.isdisjoint(beside)
-        ):  # part of a longer number
-            return found[0]
-        was_abbreviation = old.isalpha() and len(old) + 1 < len(new)
-        return (new[0].upper() + new[1:] if found[1][0].isupper() else new) + (found[2] or "") * (
-            not was_abbreviation
-        )
+        # Arrow's regular expressions cannot look around a match, so a looser one picks the texts for Python.
+        may_have_phrase = _matches(texts, rf"(?i)(^|\PL)({any_phrase})(\PL|$)")
+        return _change_where(texts, may_have_phrase, partial(whole_phrase.sub, self._replacement))
 
-    def _spelt_out(self, found: re.Match[str]) -> str:
-        assert self.numbers_in
-        number = int(found[1].replace(",", ""))
-        form = (
-            "ordinal" if found[2] else "year" if 1100 <= number < 2000 and "," not in found[1] else "cardinal"
-        )
-        return (
-            found[0]
-            if "," in found[1] and self.numbers_in[:2] != "en"
-            else spelt(number, self.numbers_in, form)
-        )
+    def _replacement(self, match: re.Match[str]) -> str:
+        """Return what a matched phrase becomes. It keeps its capital, and an abbreviation loses its stop."""
+        typed = match["phrase"]
+        old = typed.lower().replace("-", " ")
+        new = self.rewrites.get(old, typed)
+        is_acronym = typed.isupper() and len(old) > 1 and not match.string.isupper()
+        if is_acronym or (new[0].isdigit() and self._is_beside_number_word(match)):
+            return match[0]
+        replacement = new[0].upper() + new[1:] if typed[0].isupper() else new
+        is_abbreviation = old.isalpha() and len(new) > len(old) + 1
+        if match["stop"] and not is_abbreviation:
+            return replacement + "."
+        return replacement
+
+    def _is_beside_number_word(self, match: re.Match[str]) -> bool:
+        """Return whether a match is part of a longer number, as `forty` is in `one hundred and forty`."""
+        before = match.string[max(match.start() - _CONTEXT_CHARACTERS, 0) : match.start()]
+        after = match.string[match.end() : match.end() + _CONTEXT_CHARACTERS]
+        neighbours = self._words_but_joiners(before)[-1:] + self._words_but_joiners(after)[:1]
+        return not self.number_words.isdisjoint(neighbours)
+
+    def _words_but_joiners(self, text: str) -> list[str]:
+        return [word for word in re.findall(r"\w+", text.lower()) if word not in self.number_joiners]
 
 
-def spelt(number: int, language: str, form: str = "cardinal") -> str:
+def is_sentence(texts: pa.Array) -> Array:
+    """Return whether each text opens with a capital and has a small letter after it."""
+    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*\p{Ll}"))
+
+
+def number_in_words(number: int, language: str, form: NumberForm = "cardinal") -> str:
+    """Spell a number out. It stays as digits if the package num2words lacks the language or the form."""
     from num2words import num2words
 
     with suppress(NotImplementedError, AttributeError):
@@ -120,9 +151,62 @@ def spelt(number: int, language: str, form: str = "cardinal") -> str:
     return str(number)
 
 
-def _changed(texts: pa.Array, pattern: str, change: Any) -> pa.Array:
-    """Only the texts that match reach Python."""
-    has_it = pc.match_substring_regex(texts, pattern).fill_null(False)
-    return pc.replace_with_mask(
-        texts, has_it, pa.array(map(change, texts.filter(has_it).to_pylist()), pa.string())
-    )
+def _spell_out_numerals(texts: pa.Array, language: str) -> pa.Array:
+    def in_words(match: re.Match[str]) -> str:
+        has_comma = "," in match["digits"]
+        if has_comma and not language.startswith("en"):
+            return match[0]  # In other languages the comma may be a decimal mark.
+        number = int(match["digits"].replace(",", ""))
+        if match["ordinal"]:
+            return number_in_words(number, language, "ordinal")
+        if number in _YEARS and not has_comma:
+            return number_in_words(number, language, "year")
+        return number_in_words(number, language)
+
+    return _change_where(texts, _matches(texts, r"\d"), partial(_NUMERAL.sub, in_words))
+
+
+def _remove_hyphens(texts: pa.Array) -> pa.Array:
+    """Turn each hyphen between two letters into a space."""
+    # Matches cannot overlap, so the second hyphen of `jack-o-lantern` needs a second pass.
+    for _ in range(2):
+        texts = pc.replace_substring_regex(texts, r"(\pL)-(\pL)", r"\1 \2")
+    return texts
+
+
+def _remove_punctuation(texts: pa.Array) -> pa.Array:
+    """Remove the marks that open and close words. A text that is nothing but punctuation stays as it is."""
+    stripped = pc.replace_substring_regex(texts, r'(^|\s)["“‘«¿¡]+', " ")
+    stripped = pc.replace_substring_regex(stripped, r'[.,;:!?"”»…]+(\s|$)', " ")
+    stripped = pc.utf8_trim_whitespace(pc.replace_substring_regex(stripped, "  +", " "))
+    return pc.if_else(pc.equal(stripped, ""), texts, stripped)
+
+
+def _capitalise_first_word(texts: pa.Array) -> pa.Array:
+    """Capitalise a text of several words whose first is all small letters, which leaves `iPhone` alone."""
+    first_letter = pc.utf8_upper(pc.utf8_slice_codeunits(texts, 0, 1))
+    rest = pc.utf8_replace_slice(texts, 0, 1, "")
+    opens_with_small_word = pc.match_substring_regex(texts, r"^\p{Ll}[\p{Ll}'’-]*,?\s+\S")
+    return pc.if_else(opens_with_small_word, pc.binary_join_element_wise(first_letter, rest, ""), texts)
+
+
+def _add_full_stop(texts: pa.Array) -> pa.Array:
+    """End a text of several words with a full stop, if it ends in a letter, a digit or a comma after one."""
+    return pc.replace_substring_regex(texts, r"(\s\S*[\p{Ll}\p{Lu}\d]),?\s*$", r"\1.")
+
+
+def _restore_codes(text: str, codes: list[str]) -> str:
+    """Replace a text's placeholders with its codes, in order."""
+    remaining = iter(codes)
+    return re.sub(_PLACEHOLDER, lambda _: next(remaining, _PLACEHOLDER), text)
+
+
+def _matches(texts: pa.Array, pattern: str) -> pa.Array:
+    """Return whether each text has a match of the pattern. A null text has none."""
+    return pc.match_substring_regex(texts, pattern).fill_null(False)
+
+
+def _change_where(texts: pa.Array, mask: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function to just the texts that the mask marks."""
+    changed = [change(text) for text in texts.filter(mask).to_pylist()]
+    return pc.replace_with_mask(texts, mask, pa.array(changed, pa.string()))
