@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,7 +9,9 @@ from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.fields.text.fitted import fitted
 from hrrasa_spark.fields.text.fusion.candidates import MAX_EXTRA_WORDS
+from hrrasa_spark.fields.text.fusion.fuse import Fusion, ScoredAnswers
 from hrrasa_spark.fields.text.fusion.segments import cut_at_anchors
+from hrrasa_spark.fields.text.fusion.style import Style
 from hrrasa_spark.fields.text.words import split_words
 from tests.logs import chosen, column, generated, log_of
 
@@ -108,3 +112,38 @@ def test_texts_are_cut_at_the_words_that_all_have_once_and_in_one_order(texts):
     for text, start, length in zip(segments.text, segments.starts, segments.lengths, strict=True):
         found[text].append(" ".join(words.vocabulary[words.ids[start : start + length]]))
     assert list(map("|".join, found)) == texts * 2
+
+
+def scored_answers(*texts):
+    """Return the answers of equally reliable workers to one task, of which the first is chosen."""
+    count = len(texts)
+    return ScoredAnswers(
+        task=np.zeros(count, np.int64),
+        text=pa.array(texts),
+        text_id=np.unique(texts, return_inverse=True)[1],
+        worker_key=np.arange(count, dtype=np.uint64),
+        gamma=np.ones(count),
+        beta=np.ones(count),
+        weight=np.ones(count),
+        is_pasted=np.zeros(count, bool),
+        score=np.zeros(count),
+        chosen=np.array([0]),
+        is_gold=np.array([False]),
+    )
+
+
+def test_a_pending_fusion_is_finished_after_pickling_with_the_statistics_of_several_batches():
+    answers = scored_answers("the fairy leaves", "the ferry leafs", "a ferry leaves")
+    pending = pickle.loads(pickle.dumps(Fusion().begin(answers, style=Style(case="upper"), clean=True)))
+    log = pending.statistics() + pending.statistics()
+    assert (log.workers.words.tolist(), log.workers.missed.tolist()) == ([6, 6, 6], [2, 2, 2])
+    texts, errors = pending.finish(log, answers.text[:1], None)
+    assert (texts.to_pylist(), errors) == (["THE FERRY LEAVES"], None)
+
+
+def test_a_batch_with_nothing_to_vote_on_has_no_statistics_and_is_still_styled():
+    answers = scored_answers("the ferry", "the ferry")
+    pending = Fusion().begin(answers, style=Style(case="upper"), clean=True)
+    assert pending.statistics() is None
+    texts, errors = pending.finish(None, answers.text[:1], np.array([0.1]))
+    assert (texts.to_pylist(), errors.tolist()) == (["THE FERRY"], [0.1])

@@ -1,7 +1,11 @@
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from hrrasa_spark import aggregate
+from hrrasa_spark.fields.text.fusion.learn_style import StyleEvidence, gather_style_evidence, learn_style
+from hrrasa_spark.fields.text.fusion.style import Style
 from tests.logs import column, log_of
 
 
@@ -102,3 +106,11 @@ def test_addresses_codes_and_parts_of_longer_numbers_stay(text):
     spelt = [("mr fox had 3 dogs", "mister fox had three dogs")]
     digits = [("he had nine dogs", "he had 9 dogs"), ("all thirty came", "all 30 came")]
     assert {delivered(text, SPOKEN + each, language="en") for each in (spelt, digits)} == {text}
+
+
+def test_subtracting_the_evidence_of_some_gold_unlearns_its_style():
+    typed = pa.array(["Ask Mr Cole now."] * 3)
+    gold = (pa.array(range(3)), pa.array(["ask mister cole now"] * 3))
+    evidence = gather_style_evidence(typed, np.arange(3), gold)
+    assert learn_style(evidence, None) == Style("lower", has_punctuation=False, rewrites={"mr": "mister"})
+    assert learn_style(evidence - evidence, None) == learn_style(StyleEvidence(), None) == Style()
