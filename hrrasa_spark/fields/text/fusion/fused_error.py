@@ -16,8 +16,8 @@ The last two are there only if a language is given. Each `Level` has its own wei
 fits them on CrowdSpeech's dev sets, to minimise the cross-entropy between the expected and the true WER plus
 0.1 ‖w‖². That is the quasi-likelihood of Papke and Wooldridge (1996), with a ridge penalty.
 
-For example, with the vote alone, e = 0.1, n = 16 and u = (0.04, 0.02) give w · x = −1.86, and so an expected
-WER of 0.13.
+For example, with the vote alone, e = 0.1, n = 16 and u = (0.04, 0.02) give w · x = −2.09, and so an expected
+WER of 0.11.
 """
 
 from typing import Literal
