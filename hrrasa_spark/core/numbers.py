@@ -261,6 +261,3 @@ is_either = _is_ambiguous
 
 def written(column: Column, decimal: str) -> Column:
     return NumberFormat(decimal).write(column)
-
-
-with_decimal_commas_settled = NumberFormat().settle_for_semicolon_file

@@ -1,8 +1,14 @@
-"""The in-process shuffle: from a stream's pieces to batches of whole tasks.
+"""The in-process shuffle, which regroups the pieces of a stream into batches of whole tasks.
 
-The tasks are read first, and show the row at which each is whole. A batch leaves as soon as its tasks are.
-So where a stream gives its tasks alone, and they keep roughly together, it is never all in memory. Any other
-is held once, and freed as its batches leave.
+It makes two passes. The first reads only the tasks' ids, and finds the row at which each task is complete.
+The second reads the rows, and sends a batch out as soon as it is full and all of its tasks are complete:
+
+    pieces read    [a a b]   [b c a]   [c d d]
+    complete        none      a, b      c, d
+    batches                  [a a a b b]   [c c d d]
+
+So a log whose tasks keep roughly together is never all in memory, provided that its stream can give the ids
+alone. Any other log is held once, and is freed as its batches leave.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,122 +25,205 @@ from hrrasa_spark.core.machine import side_by_side
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.stream import Stream
 
-# Fewer batches make quicker rounds, but memory for a much larger one comes fresh from the system each time.
+# A batch has about this many bytes at most. Fewer batches make each round of a fit quicker, but the memory
+# for a much larger batch would have to come fresh from the operating system each time.
 _BATCH_BYTES = 30 * 2**20
-_WORTH_KEEPING = 0.7  # the share of a piece that must be left for its memory to stay as it is
-_FULL = 2**30  # the cost of a batch
-_CHANGED = "The log's files changed while they were being read. Run the job again."
+# A batch is full when the costs of its rows add up to this. Costs are integers, so that their sums are exact.
+_BATCH_COST = 2**30
+# Once less than this share of a piece is still waiting, those rows are copied so that the piece can be freed.
+_COMPACT_BELOW_SHARE = 0.7
+_FILES_CHANGED = "The log's files changed while they were being read. Run the job again."
 
 
 class Batch(NamedTuple):
-    gather: Callable[[], pa.Table]  # for the thread that is to work on the rows
-    percent: int  # of the log's tasks, up to and with this batch
+    """A batch of whole tasks whose rows have not yet been copied together.
+
+    Attributes:
+        gather: Returns the rows, grouped by task. Call it once, on the thread that will work on them.
+        percent: The percentage of the log's tasks that are in this batch or in an earlier one.
+    """
+
+    gather: Callable[[], pa.Table]
+    percent: int
 
 
-class _Waiting(NamedTuple):
-    """What is left of one piece: the rows at some positions of a table, in order of task."""
+class _Selection(NamedTuple):
+    """Some rows of one piece of the stream.
 
-    rows: pa.Table
-    at: Array
-    task: Array
+    Attributes:
+        piece: The table that holds the rows.
+        positions: The positions of the selected rows in it, with the shape (selected,).
+        tasks: The number of each selected row's task, with the shape (selected,).
+    """
 
-    def part(self, some: slice) -> "_Waiting":
-        return _Waiting(self.rows, self.at[some], self.task[some])
+    piece: pa.Table
+    positions: Array
+    tasks: Array
+
+    @staticmethod
+    def all_of(piece: pa.Table, tasks: Array) -> "_Selection":
+        return _Selection(piece, np.arange(len(piece)), tasks)
+
+    def sliced(self, part: slice) -> "_Selection":
+        return _Selection(self.piece, self.positions[part], self.tasks[part])
 
     def table(self) -> pa.Table:
-        return _rows_at(self.rows, self.at)
+        return _rows_at(self.piece, self.positions)
 
 
 def batches(stream: Stream, threads: int) -> Iterator[Batch]:
-    """Each task has a cost, by its rows and their bytes, and a batch takes tasks until it is full."""
-    ids = stream.tasks()
-    if not len(ids):
-        return
-    task, ends = _numbered(ids, len(ids) if stream.is_held else engine.BATCH_ROWS)
-    most_rows = max(engine.BATCH_ROWS, -(-len(ids) // threads))
-    # A small log is best left whole, since threads would only slow its rounds.
-    most_bytes = _BATCH_BYTES * (2 if len(ids) <= engine.BATCH_ROWS else 1)
-    cost, waiting, read, sent = np.zeros(len(ends), np.int64), list[_Waiting](), 0, 0
-    for piece in side_by_side(_sorted, _with_tasks(stream, ids, task), threads):
-        count, size, heads = len(piece.task), piece.rows.nbytes, run_heads(piece.task)
-        fitting = min(engine.batch_rows(count, size), 1 + most_bytes * count // size, most_rows)
-        cost[piece.task[heads]] += run_lengths(heads) * -(-_FULL // fitting)
-        waiting.append(piece)
-        read += count
+    """Yield the stream's rows in batches of whole tasks.
 
-        full = [sent + some.stop for some in slices(cost[sent : np.searchsorted(ends, read)], _FULL)]
-        for sent in full if read == len(ids) else full[:-1]:
-            yield Batch(partial(_gathered, _taken(waiting, sent)), 100 * sent // len(ends))
+    Tasks are numbered in the order in which they are to leave, so each batch is a range of task numbers. A
+    task costs the share of a batch that its rows fill, and a batch takes tasks until it is full.
 
-
-def _numbered(ids: pa.ChunkedArray, stretch: int) -> tuple[Array, Array]:
-    """Each row's task, and by task the row after which it and all before it are whole.
-
-    Tasks go by the stretch of rows in which they end, so a late answer holds up no others. Within a
-    stretch they keep the log's order.
+    Raises:
+        InputError: The second pass does not find the tasks that the first one did.
     """
-    code = cells.codes(ids.cast(pa.large_string()) if ids.type == pa.string() else ids)
-    last = np.zeros(code.max() + 1, np.int64)
-    last[code] = np.arange(len(code))
-    order = np.argsort(last // stretch, kind="stable")
-    number = np.empty(len(order), np.int32)
-    number[order] = np.arange(len(order))
-    return number[code], np.maximum.accumulate(last[order])
+    ids = stream.tasks()
+    total_rows = len(ids)
+    if not total_rows:
+        return
+    # Rows that are all in memory already gain nothing by leaving early, so they keep the log's order.
+    window_rows = total_rows if stream.is_held else engine.BATCH_ROWS
+    task_of_row, complete_at_row = _number_tasks(ids, window_rows)
+    total_tasks = len(complete_at_row)
+
+    task_costs = np.zeros(total_tasks, np.int64)
+    waiting: list[_Selection] = []
+    rows_read = 0
+    tasks_sent = 0
+    for selection in side_by_side(_sorted_by_task, _numbered_pieces(stream, ids, task_of_row), threads):
+        is_first_of_task = run_heads(selection.tasks)
+        row_cost = _row_cost(selection.piece, total_rows, threads)
+        task_costs[selection.tasks[is_first_of_task]] += run_lengths(is_first_of_task) * row_cost
+        waiting.append(selection)
+        rows_read += len(selection.tasks)
+
+        tasks_complete = np.searchsorted(complete_at_row, rows_read)
+        ready = slices(task_costs[tasks_sent:tasks_complete], _BATCH_COST)
+        batch_ends = [tasks_sent + tasks.stop for tasks in ready]
+        if rows_read < total_rows:
+            batch_ends = batch_ends[:-1]  # The last batch may have room for tasks that are yet to complete.
+        for end in batch_ends:
+            tasks_sent = end
+            yield Batch(partial(_gather, _take_tasks_before(end, waiting)), 100 * end // total_tasks)
 
 
-def _with_tasks(stream: Stream, ids: pa.ChunkedArray, task: Array) -> Iterator[_Waiting]:
-    read = 0
-    for rows in filter(len, stream.pieces()):
-        found, expected = rows["task"], ids[read : read + len(rows)]
-        # As text too, since NaN does not equal itself.
-        if not (found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected))):
-            raise InputError(_CHANGED)
-        yield _Waiting(rows, np.arange(len(rows)), task[read : read + len(rows)])
-        read += len(rows)
-    if read < len(ids):
-        raise InputError(_CHANGED)
+def _number_tasks(ids: pa.ChunkedArray, window_rows: int) -> tuple[Array, Array]:
+    """Number the tasks in the order in which they are to leave.
+
+    The log is cut into windows of `window_rows` rows, and tasks are ordered by the window of their last row,
+    so that a task with a late answer holds up no others. Within a window they keep the log's order.
+
+    Returns:
+        The number of each row's task, with the shape (rows,), and the row at which each task and all the
+        tasks before it are complete, with the shape (tasks,).
+    """
+    if ids.type == pa.string():
+        ids = ids.cast(pa.large_string())  # The ids may be too many bytes for one array of `string`.
+    code_of_row = cells.codes(ids)
+    last_row = np.zeros(code_of_row.max() + 1, np.int64)
+    last_row[code_of_row] = np.arange(len(code_of_row))  # The last assignment to each task stands.
+    leaving_order = np.argsort(last_row // window_rows, kind="stable")
+    number_of_code = np.empty(len(leaving_order), np.int32)
+    number_of_code[leaving_order] = np.arange(len(leaving_order))
+    return number_of_code[code_of_row], np.maximum.accumulate(last_row[leaving_order])
 
 
-def _sorted(piece: _Waiting) -> _Waiting:
-    rows = piece.rows
-    if "embedding" in rows.column_names and cells.is_vector(rows["embedding"].type):
-        packed = embedding_bytes.packed(cells.whole(rows["embedding"]), pa.large_binary())
-        rows = rows.set_column(rows.column_names.index("embedding"), "embedding", packed)
-    order = _order(piece.task)
-    piece = _Waiting(rows, order, piece.task[order])
-    if rows.nbytes > _BATCH_BYTES:  # such as a caller's whole table, of which a copy would free nothing
-        return piece
-    return _Waiting(piece.table(), np.arange(len(order)), piece.task)
+def _numbered_pieces(stream: Stream, ids: pa.ChunkedArray, task_of_row: Array) -> Iterator[_Selection]:
+    """Read the rows, check that they have the ids of the first pass, and give them their tasks' numbers."""
+    start = 0
+    for piece in filter(len, stream.pieces()):
+        stop = start + len(piece)
+        if not _are_same_ids(piece["task"], ids[start:stop]):
+            raise InputError(_FILES_CHANGED)
+        yield _Selection.all_of(piece, task_of_row[start:stop])
+        start = stop
+    if start < len(ids):
+        raise InputError(_FILES_CHANGED)
 
 
-def _rows_at(rows: pa.Table, at: Array) -> pa.Table:
-    return rows.slice(at[0], len(at)) if (np.diff(at) == 1).all() else rows.take(at)
+def _are_same_ids(found: pa.ChunkedArray, expected: pa.ChunkedArray) -> bool:
+    # Ids that seem to differ are compared again as text, because NaN does not equal itself.
+    return bool(found.equals(expected) or cells.as_text(found).equals(cells.as_text(expected)))
 
 
-def _order(task: Array) -> Array:
-    """A stable argsort, several times quicker than NumPy's."""
-    return np.sort(task.astype(np.int64) << 32 | np.arange(len(task))) & (2**32 - 1)
+def _sorted_by_task(selection: _Selection) -> _Selection:
+    """Sort a whole piece by task, so that each batch takes a run of its rows."""
+    piece = embedding_bytes.with_packed_vectors(selection.piece, pa.large_binary())
+    order = _stable_order(selection.tasks)
+    tasks = selection.tasks[order]
+    if piece.nbytes > _BATCH_BYTES:
+        # This may be the caller's whole table, which would stay in memory beside a sorted copy.
+        return _Selection(piece, order, tasks)
+    return _Selection.all_of(_rows_at(piece, order), tasks)
 
 
-def _taken(waiting: list[_Waiting], stop: int) -> list[_Waiting]:
-    """Take the tasks before `stop` out of `waiting`. What is left is at times copied, to free its piece."""
-    taken, left = [], []
-    for piece in waiting:
-        if piece.task[0] < stop:
-            cut = np.searchsorted(piece.task, np.int32(stop))
-            taken.append(piece.part(slice(cut)))
-            piece = piece.part(slice(cut, None))
-            if 0 < len(piece.at) < _WORTH_KEEPING * len(piece.rows) and piece.rows.nbytes <= _BATCH_BYTES:
-                piece = _Waiting(piece.rows.take(piece.at), np.arange(len(piece.at)), piece.task)
-        if len(piece.at):
-            left.append(piece)
-    waiting[:] = left
+def _row_cost(piece: pa.Table, total_rows: int, threads: int) -> int:
+    """Return the cost of each row of a piece, which is that of a batch over the number of rows that fit."""
+    is_small_log = total_rows <= engine.BATCH_ROWS
+    # A small log is best left in one batch, since threads would only slow its rounds.
+    most_bytes = 2 * _BATCH_BYTES if is_small_log else _BATCH_BYTES
+    piece_bytes = piece.nbytes
+    rows_that_fit = min(
+        engine.batch_rows(len(piece), piece_bytes),
+        1 + most_bytes * len(piece) // piece_bytes,
+        # Batches do not grow past the usual size if that would leave a thread without one.
+        max(engine.BATCH_ROWS, _divide_rounding_up(total_rows, threads)),
+    )
+    return _divide_rounding_up(_BATCH_COST, rows_that_fit)
+
+
+def _divide_rounding_up(dividend: int, divisor: int) -> int:
+    return (dividend + divisor - 1) // divisor
+
+
+def _take_tasks_before(end: int, waiting: list[_Selection]) -> list[_Selection]:
+    """Remove from `waiting` the rows whose task's number is under `end`, and return them."""
+    taken = []
+    remaining = []
+    for selection in waiting:
+        if selection.tasks[0] < end:
+            # With a Python integer for the key, NumPy would first convert all the numbers to int64.
+            cut = np.searchsorted(selection.tasks, np.int32(end))
+            taken.append(selection.sliced(slice(cut)))
+            selection = _compacted(selection.sliced(slice(cut, None)))
+        if len(selection.positions):
+            remaining.append(selection)
+    waiting[:] = remaining
     return taken
 
 
-def _gathered(taken: list[_Waiting]) -> pa.Table:
-    """`taken` is emptied, so that its pieces are not kept while the batch is worked on."""
-    rows = pa.concat_tables([each.table() for each in taken])
-    task = np.concatenate([each.task for each in taken])
-    taken.clear()
-    return _rows_at(rows, _order(task))
+def _compacted(selection: _Selection) -> _Selection:
+    """Copy the selected rows out of their piece, if that lets enough memory be freed."""
+    piece = selection.piece
+    is_mostly_sent = 0 < len(selection.positions) < _COMPACT_BELOW_SHARE * len(piece)
+    if is_mostly_sent and piece.nbytes <= _BATCH_BYTES:
+        # `take` always copies, whereas a slice would keep the whole piece alive.
+        return _Selection.all_of(piece.take(selection.positions), selection.tasks)
+    return selection
+
+
+def _gather(selections: list[_Selection]) -> pa.Table:
+    """Join the rows of a batch, grouped by task. The list is emptied, so that its pieces can be freed."""
+    rows = pa.concat_tables([selection.table() for selection in selections])
+    tasks = np.concatenate([selection.tasks for selection in selections])
+    selections.clear()
+    return _rows_at(rows, _stable_order(tasks))
+
+
+def _rows_at(table: pa.Table, positions: Array) -> pa.Table:
+    """Return the rows at these positions, without a copy if they are consecutive."""
+    are_consecutive = (np.diff(positions) == 1).all()
+    return table.slice(positions[0], len(positions)) if are_consecutive else table.take(positions)
+
+
+def _stable_order(tasks: Array) -> Array:
+    """Return `np.argsort(tasks, kind="stable")`, several times more quickly than NumPy does.
+
+    Each task's number goes in the high 32 bits of an integer and its position in the low 32, so a plain sort
+    of those integers leaves the positions in order.
+    """
+    task_and_position = (tasks.astype(np.int64) << 32) | np.arange(len(tasks))
+    return np.sort(task_and_position) & (2**32 - 1)

@@ -1,8 +1,7 @@
-"""A log's files as the in-process engine has them: read when they are wanted, and let go once used."""
+"""The rows of a log as the in-process engine has them: read when they are wanted, and freed once used."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import Self
 
 import pyarrow as pa
@@ -13,45 +12,63 @@ Read = Callable[[], Iterator[pa.Table]]
 
 
 class Stream:
-    """`read` gives the rows a piece at a time. `read_tasks` gives their tasks alone, if that costs less."""
+    """Rows that can be read a piece at a time, as often as they are needed.
+
+    Grouping needs the task of every row before it needs the rows. If the tasks cannot be read alone, then the
+    rows that are read for them are held in memory until `pieces` gives them out, to be parsed only once.
+
+    Args:
+        schema: The schema of every piece.
+        read: Reads the rows from the start, a piece at a time.
+        read_tasks: Reads only the column `task`, in the same order. Give it if that costs less than `read`.
+    """
 
     def __init__(self, schema: pa.Schema, read: Read, read_tasks: Read | None = None) -> None:
-        self.schema, self._read, self._read_tasks = schema, read, read_tasks
+        self.schema = schema
+        self._read = read
+        self._read_tasks = read_tasks
         self._held: deque[pa.Table] = deque()
 
     @staticmethod
     def of(frame: "pa.Table | Stream") -> "Stream":
+        """Return a stream as it is, and a table as a stream of its chunks."""
         if isinstance(frame, Stream):
             return frame
-        return Stream(frame.schema, lambda: (pa.Table.from_batches([each]) for each in frame.to_batches()))
+        return Stream(frame.schema, lambda: (pa.Table.from_batches([batch]) for batch in frame.to_batches()))
 
     @classmethod
     def joined(cls, streams: Sequence[Self]) -> Self:
-        """With nulls for the columns that a stream lacks."""
-        schema = pa.unify_schemas([each.schema for each in streams])
+        """Put streams one after another, with nulls for the columns that any of them lacks."""
+        schema = pa.unify_schemas([stream.schema for stream in streams])
 
         def read() -> Iterator[pa.Table]:
-            return (cells.conform(piece, schema) for each in streams for piece in each.pieces())
+            return (cells.conform(piece, schema) for stream in streams for piece in stream.pieces())
 
-        return cls(schema, read, lambda: (pa.table({"task": each.tasks()}) for each in streams))
+        def read_tasks() -> Iterator[pa.Table]:
+            return (pa.table({"task": stream.tasks()}) for stream in streams)
+
+        return cls(schema, read, read_tasks)
 
     @property
     def is_held(self) -> bool:
+        """Whether rows that `tasks` had to read are still in memory."""
         return bool(self._held)
 
     def tasks(self) -> pa.ChunkedArray:
-        """Every row's. Rows that have to be read for it are held for `pieces`."""
+        """Return the task of every row, in order."""
         if not self._read_tasks and not self._held:
             self._held.extend(self._read())
         pieces = self._read_tasks() if self._read_tasks else self._held
-        chunks = chain.from_iterable(piece["task"].chunks for piece in pieces)
-        return pa.chunked_array(list(chunks), self.schema.field("task").type)
+        chunks = [chunk for piece in pieces for chunk in piece["task"].chunks]
+        return pa.chunked_array(chunks, self.schema.field("task").type)
 
     def pieces(self) -> Iterator[pa.Table]:
+        """Yield the rows a piece at a time. The stream keeps no reference to a piece that it has yielded."""
         if not self._held:
             yield from self._read()
         while self._held:
             yield self._held.popleft()
 
     def table(self) -> pa.Table:
+        """Return all the rows at once."""
         return pa.concat_tables([self.schema.empty_table(), *self.pieces()])

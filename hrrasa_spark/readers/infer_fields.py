@@ -1,4 +1,8 @@
-"""The fields that need no flag: a column named `label`, and the controls that an export describes."""
+"""Infer the fields of a log for which the user has named none.
+
+Two cases need no flag: a column named `label`, and an export that states the kinds of its controls. Any other
+log is taken for free text, which is the default.
+"""
 
 import os
 from dataclasses import replace
@@ -9,40 +13,68 @@ from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import KINDS, Settings
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.readers.columns.header import ColumnKinds, Header
 from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
 from hrrasa_spark.readers.files.listing import looks_like_table
+from hrrasa_spark.readers.formats.records import widest_kind
 from hrrasa_spark.readers.frames import frame_kinds
-from hrrasa_spark.readers.columns.header import Header, Kinds
-from hrrasa_spark.readers.log import as_names, find_files, look_at
-from hrrasa_spark.readers.formats.records import widest
+from hrrasa_spark.readers.log import as_names, find_files, inspect_files
 
-_FILES = 200  # that are looked at, since a platform may write a file for each answer
-_USUAL = Input("output", None, ("output", "text", "label"), "")
+# A platform may write a file for each answer, and one answer need not show every control. So up to this many
+# files are inspected.
+_MOST_FILES = 200
+# These names help to find a file's header before it is known which of them holds the answer.
+_ANY_ANSWER = Input("output", None, ("output", "text", "label"), "")
 
 
 def with_evident_fields(data: Any, settings: Settings, spark: Any) -> Settings:
-    is_for_text = settings.output_col or settings.embedding_col or settings.encoder
-    if is_for_text or settings.fields or settings.ratings or settings.method != "guarded":
+    """Return the settings with `fields` filled in, if the log shows them and the user has not chosen.
+
+    Raises:
+        InputError: The log has both a `label` and a `text` column, and either could be the answer.
+    """
+    if _has_chosen_fields(settings):
         return settings
-    kinds = _columns(data, settings, spark)
+    kinds = _column_kinds(data, settings, spark)
     header = Header(list(kinds), "The log", kinds, is_log=True)
     if header.first(["output"]):
         return settings
     if header.platform:
-        found = {name: kinds[name] for name in header.candidates()}
-        is_described = set(found.values()) <= set(KINDS) and list(found.values()) != ["text"]
-        is_described &= "text" in found.values() or not settings.fuse
-        return replace(settings, fields=found) if is_described else settings
+        return _with_exported_fields(header, settings)
+    return _with_label_field(header, settings)
+
+
+def _has_chosen_fields(settings: Settings) -> bool:
+    """Tell whether some setting names the fields, or makes sense only for the default one."""
+    names_columns = settings.fields or settings.ratings or settings.output_col or settings.embedding_col
+    return bool(names_columns or settings.encoder or settings.method != "guarded")
+
+
+def _with_exported_fields(header: Header, settings: Settings) -> Settings:
+    fields = {name: header.kinds[name] for name in header.answer_candidates()}
+    kinds = list(fields.values())
+    are_all_known = set(kinds) <= set(KINDS)
+    is_default = kinds == ["text"]
+    has_nothing_to_fuse = settings.fuse and "text" not in kinds
+    if not are_all_known or is_default or has_nothing_to_fuse:
+        return settings
+    return replace(settings, fields=fields)
+
+
+def _with_label_field(header: Header, settings: Settings) -> Settings:
     label = None if settings.fuse else header.first(["label"])
-    if label and (text := header.first(["text"])):
+    if not label:
+        return settings
+    if text := header.first(["text"]):
         raise InputError(
             f"The answer could be in {label!r} or in {text!r}. "
             f"Pass --fields {label}:label or --output-col {text}."
         )
-    return replace(settings, fields={label.strip(): "label"}) if label else settings
+    return replace(settings, fields={label.strip(): "label"})
 
 
-def _columns(data: Any, settings: Settings, spark: Any) -> Kinds:
+def _column_kinds(data: Any, settings: Settings, spark: Any) -> ColumnKinds:
+    """Return the log's columns, with the kinds that an export states."""
     if is_spark_frame(data):
         return dict.fromkeys(data.columns)
     if is_table(data):
@@ -50,10 +82,14 @@ def _columns(data: Any, settings: Settings, spark: Any) -> Kinds:
     names = as_names(data)
     if spark is not None and looks_like_table(names[0]) and not os.path.exists(names[0]):
         return dict.fromkeys(spark.table(names[0]).columns) if spark.catalog.tableExists(names[0]) else {}
-    request = ColumnRequest([*id_inputs(settings, "task", "worker"), _USUAL], settings, is_log=True)
+    return _column_kinds_of_files(names, settings, spark)
+
+
+def _column_kinds_of_files(names: list[str], settings: Settings, spark: Any) -> ColumnKinds:
+    request = ColumnRequest([*id_inputs(settings, "task", "worker"), _ANY_ANSWER], settings, is_log=True)
     files = find_files(names, spark)
-    sources = look_at(files[:1], request, spark)
-    if not sources or sources[0].nesting:
-        sources += look_at(files[1:_FILES], request, spark)
-    names = [name for source in sources for name in source.columns.names]
-    return {name: widest(source.kinds.get(name) for source in sources) for name in dict.fromkeys(names)}
+    sources = inspect_files(files[:1], request, spark)
+    if not sources or sources[0].nesting_platform:
+        sources += inspect_files(files[1:_MOST_FILES], request, spark)
+    columns = dict.fromkeys(name for source in sources for name in source.columns.names)
+    return {name: widest_kind(source.kinds.get(name) for source in sources) for name in columns}

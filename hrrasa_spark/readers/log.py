@@ -1,4 +1,4 @@
-"""An opened log, and the steps by which the driver finds and looks at its files."""
+"""An opened log, and the steps by which the driver finds, inspects and reads files."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,76 +11,102 @@ import pyarrow as pa
 
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.engines.engine import Frame
-from hrrasa_spark.readers.columns.request import ColumnRequest
-from hrrasa_spark.readers.files.listing import LogFile, list_files
-from hrrasa_spark.readers.files.inspection import inspect, with_mappings
 from hrrasa_spark.readers.columns.mapping import ColumnMapping
-from hrrasa_spark.readers.files.source import Source, reading
-from hrrasa_spark.storage.filesystems import is_remote, storage_for
+from hrrasa_spark.readers.columns.request import ColumnRequest
+from hrrasa_spark.readers.files.inspection import inspect, with_mappings
+from hrrasa_spark.readers.files.listing import LogFile, list_files
+from hrrasa_spark.readers.files.source import Source
+from hrrasa_spark.readers.files.streams import explaining_read_errors
+from hrrasa_spark.storage.filesystems import Storage, is_remote, storage_for
 
-_LOOKS_AT_ONCE = 32
+# Inspecting a remote file is mostly waiting, so this many are inspected at a time, however few the cores.
+_REMOTE_INSPECTION_THREADS = 32
 
 
 @dataclass(frozen=True)
 class Log:
+    """A log that is ready for an engine to read.
+
+    Attributes:
+        frame: The answers, one to a row, with columns named by role.
+        mappings: The roles of the columns of each file, or of the one frame.
+        inputs: The full names of the files, folders and tables that the log came from.
+        source: Where every row is from or, if the frame has a `source` column, the text that goes before it.
+        size: The log's unpacked size in bytes, where Spark cannot tell it from the frame.
+        is_typed: Whether the cells have their own types. Every cell of a text file is text.
+        reopen: Opens the log again with some more of its columns, as the roles `more0`, `more1` and so on.
+    """
+
     frame: Frame
     mappings: Sequence[ColumnMapping]
-    inputs: Sequence[str] = ()  # the files, folders and tables that it came from, in full
-    source: str | None = None  # where every row is from, or what comes before its `source` column
-    size: int | None = None  # in bytes of plain text, where Spark cannot tell
-    is_typed: bool = True  # unlike a text file, whose every cell is text
-    reopen: Callable[[Sequence[str]], Frame] | None = None  # with these columns too, as `more0` and so on
+    inputs: Sequence[str] = ()
+    source: str | None = None
+    size: int | None = None
+    is_typed: bool = True
+    reopen: Callable[[Sequence[str]], Frame] | None = None
 
     @property
     def platforms(self) -> list[str]:
+        """The names of the platforms that the log was exported from."""
         return sorted({mapping.platform.name for mapping in self.mappings if mapping.platform})
 
 
 def as_names(data: Any) -> list[str]:
-    names = [data] if isinstance(data, str | os.PathLike) or not isinstance(data, list | tuple) else data
+    """Return a path, or a list of paths, as a list of strings."""
+    names = data if isinstance(data, list | tuple) else [data]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError(f"Expected a DataFrame, a path or a list of paths, and got {type(data).__name__}.")
     return [os.fspath(name) for name in names]
 
 
 def find_files(names: Iterable[str], spark: Any) -> list[LogFile]:
-    """Each file once, however many of the names cover it."""
+    """List the files that these names cover. A file that several of them cover is listed once."""
     files = (file for name in names for file in list_files(name, storage_for(name, spark)))
     return list({file.path: file for file in files}.values())
 
 
-def named(files: Iterable[LogFile]) -> list[str]:
-    return sorted({file.named for file in files})
+def named_paths(files: Iterable[LogFile]) -> list[str]:
+    """Return the files and folders that the user named, or that their globs matched."""
+    return sorted({file.named_path for file in files})
 
 
-def inspect_all(files: Sequence[LogFile], request: ColumnRequest, spark: Any) -> list[Source]:
-    if not (sources := look_at(files, request, spark)):
-        raise InputError(f"{files[0].named} is empty.")
+def mapped_sources(files: Sequence[LogFile], request: ColumnRequest, spark: Any) -> list[Source]:
+    """Inspect the files, and find the requested columns in each."""
+    sources = inspect_files(files, request, spark)
+    if not sources:
+        raise InputError(f"{files[0].named_path} is empty.")
     return with_mappings(sources, request)
 
 
-def look_at(files: Sequence[LogFile], request: ColumnRequest, spark: Any) -> list[Source]:
-    """Many at a time on remote storage, where each look is mostly waiting."""
-    open_file = opener(spark)
+def inspect_files(files: Sequence[LogFile], request: ColumnRequest, spark: Any) -> list[Source]:
+    """Describe each file that is not empty, without yet giving its columns their roles."""
+    open_file = _file_opener(spark)
 
-    def look(file: LogFile) -> Source | None:
-        with reading(file.path, request.settings.encoding), open_file(file) as stream:
+    def inspect_file(file: LogFile) -> Source | None:
+        with explaining_read_errors(file.path, request.settings.encoding), open_file(file) as stream:
             return inspect(file, stream, request)
 
-    with ThreadPoolExecutor(_LOOKS_AT_ONCE if any(is_remote(file.path) for file in files) else 1) as pool:
-        return list(filter(None, pool.map(look, files)))
+    threads = _REMOTE_INSPECTION_THREADS if any(is_remote(file.path) for file in files) else 1
+    with ThreadPoolExecutor(threads) as pool:
+        return [source for source in pool.map(inspect_file, files) if source is not None]
 
 
 def read_on_driver(
-    sources: Iterable[Source], schema: pa.Schema, spark: Any, carried: Mapping[str, str] | None = None
+    sources: Iterable[Source], schema: pa.Schema, spark: Any, extra: Mapping[str, str] | None = None
 ) -> Iterator[pa.Table]:
-    open_file = opener(spark)
+    """Open each source in turn in this process, and yield what `Source.read` does."""
+    open_file = _file_opener(spark)
     for source in sources:
         with open_file(source.file) as stream:
-            yield from source.read(stream, schema, carried or {})
+            yield from source.read(stream, schema, extra or {})
 
 
-def opener(spark: Any) -> Callable[[LogFile], IO[bytes]]:
-    # A resolved path without a scheme is a local one, whatever Spark's default file system.
-    storage = cache(lambda root: storage_for(root, spark if is_remote(root) else None))
-    return lambda file: storage(file.root).open(file.path, file.size)
+def _file_opener(spark: Any) -> Callable[[LogFile], IO[bytes]]:
+    """Make a function that opens files, and that looks up the file system of each root only once."""
+
+    @cache
+    def storage_of(root: str) -> Storage:
+        # A resolved path without a scheme is a local one, whatever Spark's default file system is.
+        return storage_for(root, spark if is_remote(root) else None)
+
+    return lambda file: storage_of(file.root).open(file.path, file.size)

@@ -1,101 +1,150 @@
-"""The small files that go with a log, read on the driver: gold, checkpoints and banned workers."""
+"""Read the small files that go with a log, on the driver: gold, checkpoints and banned workers.
 
-from collections.abc import Sequence
+These hold the user's own cells and not the crowd's, so a bad row stops the run instead of being set aside.
+In every function here, `what` is the name that error messages give the file, such as `gold`.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core import cells, limits
 from hrrasa_spark.core.arrays import Array, run_heads
+from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
-from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Columns
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers import log
-from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
-from hrrasa_spark.readers.frames import read_frame
-from hrrasa_spark.readers.files.inspection import common_schema
+from hrrasa_spark.readers.columns.request import ColumnRequest, HasInputs, id_inputs
 from hrrasa_spark.readers.columns.reshape import refuse_faults
+from hrrasa_spark.readers.files.inspection import common_schema
+from hrrasa_spark.readers.frames import read_frame
+
+
+class ParsesKnownAnswers(HasInputs, Protocol):
+    """A field, as far as it takes to read its known answers."""
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """The name in a result of each role that holds an answer."""
+
+    def known(self, role: str, column: Column) -> tuple[Column, Array]:
+        """Parse known answers. Return their values, with null for a blank, and a mask of the invalid ones."""
 
 
 @dataclass(frozen=True)
 class ReferenceAnswers:
-    """Answers by task, in the order of the tasks' sorted `keys`."""
+    """One known answer for each of some tasks.
+
+    Attributes:
+        keys: The hashes of the tasks' ids, sorted.
+        table: A row for each key, with the column `task` and a column for each of the fields' roles.
+    """
 
     keys: Array
     table: pa.Table
 
 
 def read_small(data: Any, inputs: Sequence[Input], settings: Settings, spark: Any, what: str) -> pa.Table:
+    """Read a frame or a file whole, with columns named by role. One past the limit of rows is refused."""
     request = ColumnRequest.beside_log(settings, inputs)
     if is_spark_frame(data):
         data = data.limit(limits.KNOWN_ANSWERS + 1).toPandas()
     if is_table(data):
-        tables = [read_frame(data, request, f"The {what}")[0]]
+        table, _ = read_frame(data, request, f"The {what}")
     else:
-        sources = log.inspect_all(log.find_files([data], spark), request, spark)
-        schema = common_schema(sources)
-        tables = [schema.empty_table()]
-        for table in log.read_on_driver(sources, schema, spark):
-            tables.append(refuse_faults(table))
-            if sum(map(len, tables)) > limits.KNOWN_ANSWERS:
-                break
-    table = pa.concat_tables(tables)
+        table = _read_until_past_limit(data, request, spark)
     if len(table) > limits.KNOWN_ANSWERS:
         raise InputError(f"The {what} has more than {limits.KNOWN_ANSWERS:,} rows, which is the limit.")
     return table.combine_chunks()
 
 
+def _read_until_past_limit(name: Any, request: ColumnRequest, spark: Any) -> pa.Table:
+    sources = log.mapped_sources(log.find_files([name], spark), request, spark)
+    schema = common_schema(sources)
+    tables = [schema.empty_table()]
+    for table in log.read_on_driver(sources, schema, spark):
+        tables.append(refuse_faults(table))
+        if sum(map(len, tables)) > limits.KNOWN_ANSWERS:
+            break
+    return pa.concat_tables(tables)
+
+
 def read_reference(
-    data: Any, fields: Sequence[Field], settings: Settings, spark: Any, what: str, embedded: bool = False
+    data: Any,
+    fields: Sequence[ParsesKnownAnswers],
+    settings: Settings,
+    spark: Any,
+    what: str,
+    embedded: bool = False,
 ) -> ReferenceAnswers:
-    """One answer for each task. A row with no answer says nothing, and rows that repeat must agree."""
+    """Read one known answer for each task. A row without an answer is ignored, and repeated rows must agree.
+
+    Set `embedded` if the log has a vector for each answer. The known answers then need theirs too.
+    """
     inputs = [each for field in fields for each in field.inputs if embedded or each.role in field.names]
     table = read_small(data, [*id_inputs(settings, "task"), *inputs], settings, spark, what)
-    if embedded and "embedding" not in table.column_names:
-        raise InputError(f"The log has embeddings, so the {what} needs an embedding column too.")
+    for wanted in inputs:
+        if wanted.holds == "vectors" and embedded and wanted.role not in table.column_names:
+            raise InputError(f"The log has {wanted.role}s, so the {what} needs an {wanted.role} column too.")
+
     columns = {"task": cells.as_text(table["task"])} | known_answers(table, fields, what)
-    answered = has_answer(columns, fields)
-    if (answered & cells.is_blank(columns["task"])).any():
+    is_answered = has_answer(columns, fields)
+    if (is_answered & cells.is_blank(columns["task"])).any():
         raise InputError(f"A row of the {what} has an answer and no task.")
-    if not answered.any():
+    if not is_answered.any():
         raise InputError(f"The {what} holds no answers.")
+    return _one_row_per_task(pa.table(columns).filter(is_answered), what)
 
-    table = pa.table(columns).filter(answered)
+
+def _one_row_per_task(table: pa.Table, what: str) -> ReferenceAnswers:
+    """Sort the rows by their tasks' keys, and drop the repeats after checking that they agree."""
     keys = cells.id_keys(table["task"])
-    table, heads = table.take(np.argsort(keys)), run_heads(np.sort(keys))
-    again = np.flatnonzero(~heads)
-    pairs = zip(table.take(again).to_pylist(), table.take(again - 1).to_pylist(), strict=True)
-    _refuse(
-        np.array([repr(a) != repr(b) for a, b in pairs]), table.take(again), f"has two answers in the {what}"
-    )
-    return ReferenceAnswers(np.unique(keys), table.filter(heads).combine_chunks())
+    order = np.argsort(keys)
+    table = table.take(order)
+    is_first = run_heads(keys[order])
+    repeats = np.flatnonzero(~is_first)
+    repeated_rows = table.take(repeats).to_pylist()
+    previous_rows = table.take(repeats - 1).to_pylist()
+    for row, previous in zip(repeated_rows, previous_rows, strict=True):
+        # The rows are compared as text, because NaN does not equal itself.
+        if repr(row) != repr(previous):
+            raise InputError(f"The task {row['task']!r} has two answers in the {what}.")
+    return ReferenceAnswers(keys[order][is_first], table.filter(is_first).combine_chunks())
 
 
-def known_answers(table: pa.Table, fields: Sequence[Field], what: str) -> Columns:
-    """The fields' columns as values. These are the user's own cells, so a bad one is refused."""
+def known_answers(table: pa.Table, fields: Sequence[ParsesKnownAnswers], what: str) -> dict[str, Any]:
+    """Parse the fields' columns, and return their values by role. A missing answer column becomes nulls.
+
+    Raises:
+        InputError: A cell is not a valid answer.
+    """
     columns = {}
     for field in fields:
-        for role in (each.role for each in field.inputs if each.role in (*table.column_names, *field.names)):
-            column = table[role] if role in table.column_names else pa.nulls(len(table), pa.string())
-            columns[role], invalid = field.known(role, column)
-            if invalid.any():
-                cell = table[role][int(invalid.argmax())].as_py()
-                _refuse(
-                    invalid, table, f"has {cell!r:.60} in the {what}, which is no valid {field.names[role]}"
+        for wanted in field.inputs:
+            role = wanted.role
+            if role in table.column_names:
+                column = table[role]
+            elif role in field.names:
+                column = pa.nulls(len(table), pa.string())
+            else:
+                continue
+            columns[role], is_invalid = field.known(role, column)
+            if is_invalid.any():
+                row = int(is_invalid.argmax())
+                raise InputError(
+                    f"The task {table['task'][row].as_py()!r} has {column[row].as_py()!r:.60} in the {what}, "
+                    f"which is no valid {field.names[role]}."
                 )
     return columns
 
 
-def has_answer(columns: Columns, fields: Sequence[Field]) -> Array:
-    return np.any([np.asarray(columns[role].is_valid()) for field in fields for role in field.names], axis=0)
-
-
-def _refuse(wrong: Array, table: pa.Table, how: str) -> None:
-    if wrong.any():
-        raise InputError(f"The task {table['task'][int(wrong.argmax())].as_py()!r} {how}.")
+def has_answer(columns: Mapping[str, Any], fields: Sequence[ParsesKnownAnswers]) -> Array:
+    """Flag the rows in which at least one field has a value."""
+    has_value = [np.asarray(columns[role].is_valid()) for field in fields for role in field.names]
+    return np.any(has_value, axis=0)

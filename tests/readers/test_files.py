@@ -125,7 +125,7 @@ def test_whatever_a_csv_writer_writes_reads_back_as_written(rows, separator, quo
     text.seek(0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(quotes, "PIECE_CHARACTERS", piece)
-        chunks = list(delimited.read_rows(text, delimited.Header(("x", "y", "z"), separator, 0), [0], "auto"))
+        chunks = list(delimited.read_rows(text, delimited.Layout(("x", "y", "z"), separator, 0), [0], "auto"))
     found = [list(row.values()) for table, _ in chunks for row in table.select(["x", "y", "z"]).to_pylist()]
     assert found == [row for row in rows if any(cell.lstrip("\ufeff").strip() for cell in row)]
     assert not any(faults for _, faults in chunks)
@@ -180,7 +180,7 @@ def test_an_excel_workbook_reads_as_its_csv(saved, tmp_path):
             book, sheet_name="answers", startrow=2, index=False
         )
     assert_same_result(aggregate(tmp_path / "log.xlsx"), aggregate(log))
-    with pd.ExcelWriter(tmp_path / "log.xlsx", mode="a") as book:
+    with pd.ExcelWriter(tmp_path / "log.xlsx", engine="openpyxl", mode="a") as book:
         log.to_excel(book, sheet_name="more")
     with pytest.raises(InputError, match="in the sheets answers, more"):
         aggregate(tmp_path / "log.xlsx")

@@ -1,1 +1,1 @@
-"""Which of a log's columns holds what, and reshaping a table to one answer a row."""
+"""Work out which column of a log has which role, and reshape a table to one answer a row."""

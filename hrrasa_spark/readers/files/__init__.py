@@ -1,1 +1,1 @@
-"""Finding a log's files, inspecting them on the driver, and reading their rows."""
+"""Find the files of a log, inspect them on the driver, and read their rows."""

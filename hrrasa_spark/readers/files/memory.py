@@ -1,43 +1,68 @@
-"""Whether a log's files can be aggregated in this machine's memory, judged before any is read."""
+"""Estimate, before any row is read, whether a log can be aggregated in this machine's memory.
 
-import math
+The estimate is the log's unpacked size times a rough factor. It allows for the worst case, which is a log
+whose tasks are shuffled, because that has to be held whole.
+"""
+
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from hrrasa_spark.core.machine import memory_bytes
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.files.listing import GZIP_RATIO, LogFile
 
-_MEMORY_SHARE = 0.6  # of the machine's, that a run in-process may count on
-_FOR_A_BYTE = 8  # of memory, for each of a log once it is unpacked
-_FOR_AN_EMBEDDINGS_BYTE = 1.5
-_FOR_A_SETTING = {"fuse": 1.4, "keep_embeddings": 4}
-_GZIP_RATIO = 4
-_BYTES_IN_A_VALUE = 24  # at least, in Parquet, whose dictionaries hide how much text a column unpacks to
-_FLOAT_BYTES = {"FLOAT": 4, "DOUBLE": 8}
+# A run in this process may count on this share of the machine's memory. The rest is for other programs.
+_USABLE_SHARE = 0.6
+# A run takes about this many bytes of memory for each unpacked byte of its log.
+_MEMORY_PER_BYTE = 8
+# Vectors take less, because they are not parsed or indexed.
+_MEMORY_PER_VECTOR_BYTE = 1.5
+# These two settings multiply the memory that a run takes by about this much.
+_FUSION_FACTOR = 1.4
+_KEPT_VECTORS_FACTOR = 4
+# Parquet's dictionaries hide how much text a column unpacks to, so each value counts as at least this much.
+_LEAST_BYTES_PER_VALUE = 24
+_BYTES_PER_FLOAT = {"FLOAT": 4, "DOUBLE": 8}
 
 
 def memory_shortfall(files: Iterable[LogFile], settings: Settings) -> str | None:
-    """Why they cannot, if so. It allows for a shuffled log, which has to be held whole."""
-    more = math.prod(factor for name, factor in _FOR_A_SETTING.items() if getattr(settings, name))
-    wanted, memory = more * sum(map(_memory_for, set(files))), _MEMORY_SHARE * memory_bytes()
-    if wanted <= memory:
+    """Return a clause that says why the files will not fit in memory, or None if they will."""
+    needed = _factor_for(settings) * sum(map(_memory_for_file, set(files)))
+    usable = _USABLE_SHARE * memory_bytes()
+    if needed <= usable:
         return None
-    return f"the log would take {wanted / 2**30:,.1f} GB of memory, with {memory / 2**30:,.1f} GB to spare"
+    return f"the log would take {needed / 2**30:,.1f} GB of memory, with {usable / 2**30:,.1f} GB to spare"
 
 
-def _memory_for(file: LogFile) -> float:
+def _factor_for(settings: Settings) -> float:
+    factor = 1.0
+    if settings.fuse:
+        factor *= _FUSION_FACTOR
+    if settings.keep_embeddings:
+        factor *= _KEPT_VECTORS_FACTOR
+    return factor
+
+
+def _memory_for_file(file: LogFile) -> float:
     if file.path.lower().endswith((".parquet", ".pq")):
-        import pyarrow.parquet as pq
+        with suppress(OSError, ValueError):  # The reader will say what is wrong with the file.
+            return _memory_for_parquet(file.path)
+    is_gzipped = file.path.lower().endswith(".gz")
+    return _MEMORY_PER_BYTE * file.size * (GZIP_RATIO if is_gzipped else 1)
 
-        with suppress(OSError, ValueError):  # the reader will say what is wrong with it
-            footer = pq.read_metadata(file.path)
-            groups = map(footer.row_group, range(footer.num_row_groups))
-            columns = (group.column(i) for group in groups for i in range(group.num_columns))
-            return sum(
-                _FOR_AN_EMBEDDINGS_BYTE * each.num_values * _FLOAT_BYTES[each.physical_type]
-                if each.physical_type in _FLOAT_BYTES and ".list." in each.path_in_schema
-                else _FOR_A_BYTE * max(each.total_uncompressed_size, each.num_values * _BYTES_IN_A_VALUE)
-                for each in columns
-            )
-    return _FOR_A_BYTE * file.size * (_GZIP_RATIO if file.path.lower().endswith(".gz") else 1)
+
+def _memory_for_parquet(path: str) -> float:
+    """Add up the estimates for the column chunks that the file's footer lists."""
+    import pyarrow.parquet as pq
+
+    footer = pq.read_metadata(path)
+    row_groups = map(footer.row_group, range(footer.num_row_groups))
+    return sum(_memory_for_column(group.column(i)) for group in row_groups for i in range(group.num_columns))
+
+
+def _memory_for_column(column: Any) -> float:
+    holds_vectors = column.physical_type in _BYTES_PER_FLOAT and ".list." in column.path_in_schema
+    if holds_vectors:
+        return _MEMORY_PER_VECTOR_BYTE * column.num_values * _BYTES_PER_FLOAT[column.physical_type]
+    return _MEMORY_PER_BYTE * max(column.total_uncompressed_size, column.num_values * _LEAST_BYTES_PER_VALUE)

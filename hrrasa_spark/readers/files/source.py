@@ -1,166 +1,187 @@
-"""The one reader of files. It runs wherever the rows are to go, on the driver or an executor."""
+"""Read the rows of one file. The same code runs on the driver and on Spark's executors.
 
-import gzip
-import io
-import zlib
+`inspection` looks at each file once, on the driver, and describes it in a `Source`. A `Source` is small and
+holds no open file, so it can be sent to wherever the rows are wanted.
+"""
+
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, Any
+from typing import IO, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.numbers import vectors, with_decimal_commas_settled
-from hrrasa_spark.readers.formats import delimited, excel, json_records, records
-from hrrasa_spark.readers.files.listing import LogFile
-from hrrasa_spark.readers.columns.header import Kinds
+from hrrasa_spark.core.numbers import NumberFormat, vectors
+from hrrasa_spark.readers.columns.header import ColumnKinds
 from hrrasa_spark.readers.columns.mapping import FILE, NOTE, ColumnMapping
+from hrrasa_spark.readers.columns.reshape import to_roles
+from hrrasa_spark.readers.files import streams
+from hrrasa_spark.readers.files.listing import LogFile
+from hrrasa_spark.readers.formats import delimited, excel, json_records
+from hrrasa_spark.readers.formats.records import RecordChunk, TableChunk, flattened, to_table
 from hrrasa_spark.readers.platforms.platform import Platform
-from hrrasa_spark.readers.columns.reshape import pick
 
-_BATCH_ROWS = {False: 32_768, True: 2_048}  # of Parquet, by whether it has embeddings
+FileFormat = Literal["parquet", "json", "excel", "delimited"]
 
-Chunk = tuple[pa.Table, list[str]]  # rows under their own column names, and the faults among them
+# Parquet is read this many rows at a time. A row with a vector is far larger, so fewer of those are.
+_PARQUET_ROWS = 32_768
+_PARQUET_ROWS_WITH_VECTORS = 2_048
+# With a buffer, Arrow reads a column a part at a time, and does not load all of it first.
+_PARQUET_BUFFER_BYTES = 2**20
+
+
+class Span(NamedTuple):
+    """A part of a file: a range of Parquet's row groups, or the bytes in which some JSON lines start."""
+
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
 class Source:
+    """One file, or one piece of it, and all that is needed to read it.
+
+    Attributes:
+        file: The file.
+        format: Its format.
+        encoding: The encoding of its text.
+        quoting: The setting `--quotes`.
+        number_format: How it writes numbers.
+        columns: Its own columns, and those that its path gives it.
+        kinds: The kind of each column, as far as the export states it.
+        layout: The header and the separator, if it is a delimited file or a workbook.
+        sheet: The name of the sheet to read, if it is a workbook.
+        nesting_platform: The platform whose nested records it holds, if any.
+        mapping: The role of each column.
+        spans: The parts into which it can be cut, if it can.
+        span: The part to read, or None for the whole file.
+        share: Roughly what share of the file that part is.
+        has_nanoseconds: Whether it has times in nanoseconds, which Spark's Parquet reader refuses.
+        is_already_unzipped: Whether the stream that it will be read from has been gunzipped.
+    """
+
     file: LogFile
-    kind: str  # `parquet`, `json`, `excel` or `delimited`
+    format: FileFormat
     encoding: str
     quoting: str
-    guesses_decimals: bool
+    number_format: NumberFormat
     columns: pa.Schema = field(default_factory=lambda: pa.schema([]))
-    kinds: Kinds = field(default_factory=dict)
-    header: delimited.Header | None = None
-    point: str = "."  # for the numbers in a workbook
+    kinds: ColumnKinds = field(default_factory=dict)
+    layout: delimited.Layout | None = None
     sheet: str = ""
-    nesting: Platform | None = None
+    nesting_platform: Platform | None = None
     mapping: ColumnMapping = field(default_factory=lambda: ColumnMapping({}))
-    spans: tuple[tuple[int, int], ...] = ()  # the ways in which the file can be cut, if it can
-    span: tuple[int, int] | None = None  # Parquet's row groups, or the bytes in which JSON lines start
-    share: float = 1.0  # roughly how much of the file that is
-    has_nanoseconds: bool = False  # which Spark's Parquet reader refuses
-    is_unpacked: bool = False  # whether the stream that it is given has been gunzipped
+    spans: tuple[Span, ...] = ()
+    span: Span | None = None
+    share: float = 1.0
+    has_nanoseconds: bool = False
+    is_already_unzipped: bool = False
 
     @property
-    def constants(self) -> dict[str, str]:
-        """The columns that its path gives it."""
+    def path_columns(self) -> dict[str, str]:
+        """The value of each column that the file's path gives it: its partitions, and its name."""
         return self.file.partition | {FILE: self.file.name}
 
     def pieces(self) -> list["Source"]:
-        """Parts of the file that can be read side by side."""
-        return [replace(self, spans=(), span=span, share=1 / len(self.spans)) for span in self.spans] or [
-            self
-        ]
+        """Cut the file into parts that can be read in parallel."""
+        if not self.spans:
+            return [self]
+        return [replace(self, spans=(), span=span, share=1 / len(self.spans)) for span in self.spans]
 
-    def read(self, stream: IO[bytes], schema: pa.Schema, carried: Mapping[str, str]) -> Iterator[pa.Table]:
-        """The file's answers in `schema`, with a `fault` in place of each row that cannot be read."""
-        also = {*carried.values(), NOTE}
-        with reading(self.file.path, self.encoding):
-            for table, faults in self._chunks(stream, also):
-                for key in self._wanted(list(self.constants), also):
-                    if key not in table.column_names:
-                        table = table.append_column(key, pa.repeat(self.constants[key], len(table)))
-                answers = self._tidied(pick(self.mapping, table, carried))
-                for rows in (answers, pa.table({"fault": pa.array(faults, pa.string())})):
+    def read(self, stream: IO[bytes], schema: pa.Schema, extra: Mapping[str, str]) -> Iterator[pa.Table]:
+        """Yield the file's answers in chunks. A row that cannot be read has only a `fault` and a `source`.
+
+        Args:
+            stream: The open file.
+            schema: The roles and types that every chunk is to have.
+            extra: Further columns to bring along, by the role that each is to have.
+        """
+        extra_names = {*extra.values(), NOTE}
+        with streams.explaining_read_errors(self.file.path, self.encoding):
+            for table, faults in self._chunks(stream, extra_names):
+                table = self._with_path_columns(table, extra_names)
+                answers = self._cleaned(to_roles(self.mapping, table, extra))
+                fault_rows = pa.table({"fault": pa.array(faults, pa.string())})
+                for rows in (answers, fault_rows):
                     if len(rows):
-                        yield cells.conform(
-                            rows.append_column("source", pa.repeat(self.file.path, len(rows))), schema
-                        )
+                        paths = pa.repeat(self.file.path, len(rows))
+                        yield cells.conform(rows.append_column("source", paths), schema)
 
-    def records(self, stream: IO[bytes]) -> Iterator[records.Chunk]:
-        """The file's rows or objects, made flat if its platform nests them."""
-        if self.kind == "json":
-            place = f" after byte {self.span[0]:,}" if self.span and self.span[0] else ""
-            chunks = json_records.read_records(self.text(stream), self.file.path, place)
-        else:
-            chunks = ((table.to_pylist(), faults) for table, faults in self._tables(stream, None))
-        return (records.flattened(self.nesting, chunk) for chunk in chunks)
+    def records(self, stream: IO[bytes]) -> Iterator[RecordChunk]:
+        """Yield the file's rows or objects as records, which are flattened if its platform nests them."""
+        for chunk in self._raw_records(stream):
+            yield flattened(self.nesting_platform, chunk)
 
-    def text(self, stream: IO[bytes]) -> IO[str]:
-        if self.kind == "excel":
-            return excel.as_csv(stream, self.file.path, self.sheet, point=self.point)
+    def _raw_records(self, stream: IO[bytes]) -> Iterator[RecordChunk]:
+        if self.format == "json":
+            start_byte = self.span.start if self.span else 0
+            return json_records.read_records(self._text(stream), self.file.path, start_byte)
+        chunks = self._delimited_chunks(stream, self.layout) if self.layout else self._parquet_chunks(stream)
+        return (RecordChunk(table.to_pylist(), faults) for table, faults in chunks)
+
+    def _chunks(self, stream: IO[bytes], extra_names: set[str]) -> Iterator[TableChunk]:
+        """Read chunks that have at least the columns which are wanted, under their own names."""
+        if self.format == "json" or self.nesting_platform:
+            return (self._table_of_records(chunk, extra_names) for chunk in self.records(stream))
+        if self.layout:
+            return self._delimited_chunks(stream, self.layout)
+        return self._parquet_chunks(stream, extra_names)
+
+    def _table_of_records(self, chunk: RecordChunk, extra_names: set[str]) -> TableChunk:
+        # A later record may have keys that the sampled ones lacked, and a `*` may match them.
+        keys = set().union(*chunk.records)
+        sampled_keys = set(self.columns.names) - set(self.path_columns)
+        names = self._wanted(sorted(keys | sampled_keys), extra_names)
+        # A table needs at least one column in order to have any rows.
+        return to_table(chunk, names or [NOTE], self.mapping)
+
+    def _delimited_chunks(self, stream: IO[bytes], layout: delimited.Layout) -> Iterator[TableChunk]:
+        id_positions = [layout.names.index(name) for name in self.mapping.id_columns if name in layout.names]
+        yield from delimited.read_rows(self._text(stream), layout, id_positions or [0], self.quoting)
+
+    def _parquet_chunks(self, stream: IO[bytes], extra_names: set[str] | None = None) -> Iterator[TableChunk]:
+        """Read the columns that have a role and those in `extra_names`, or every column if that is None."""
+        file = pq.ParquetFile(stream, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
+        row_groups = range(self.span.start, self.span.stop) if self.span else range(file.num_row_groups)
+        names = None if extra_names is None else self._wanted(file.schema_arrow.names, extra_names)
+        rows = _PARQUET_ROWS_WITH_VECTORS if self.mapping.vector_columns else _PARQUET_ROWS
+        for batch in file.iter_batches(rows, row_groups, names, use_threads=False):
+            yield TableChunk(pa.Table.from_batches([batch]), [])
+
+    def _text(self, stream: IO[bytes]) -> IO[str]:
+        if self.format == "excel":
+            decimal_mark = self.number_format.decimal_mark
+            return excel.as_csv(stream, self.file.path, self.sheet, decimal_mark=decimal_mark)
         if self.span:
-            start, end = self.span
-            stream.seek(max(start - 1, 0))
-            start += len(stream.readline()) - 1 if start else 0
-            stream = io.BytesIO(stream.read(end - start - 1) + stream.readline() if start < end else b"")
-        return decoded(stream, "" if self.is_unpacked else self.file.path, self.encoding)
+            stream = streams.lines_starting_in(stream, self.span.start, self.span.stop)
+        if not self.is_already_unzipped:
+            stream = streams.unzipped(stream, self.file.path)
+        return streams.decoded(stream, self.encoding)
 
-    def _wanted(self, names: Sequence[str], also: set[str]) -> list[str]:
-        return list(dict.fromkeys([*self.mapping.used(names), *(name for name in names if name in also)]))
+    def _wanted(self, names: Sequence[str], extra_names: set[str]) -> list[str]:
+        """Keep the names that have a role or are among the extra names, each once."""
+        extras = [name for name in names if name in extra_names]
+        return list(dict.fromkeys([*self.mapping.used_columns(names), *extras]))
 
-    def _chunks(self, stream: IO[bytes], also: set[str]) -> Iterator[Chunk]:
-        if self.kind != "json" and not self.nesting:
-            yield from self._tables(stream, also)
-            return
-        for chunk in self.records(stream):
-            found = set().union(*chunk[0])
-            names = self._wanted(sorted(found | set(self.columns.names) - set(self.constants)), also)
-            yield records.record_table(chunk, names or [NOTE], self.mapping)
+    def _with_path_columns(self, table: pa.Table, extra_names: set[str]) -> pa.Table:
+        values = self.path_columns
+        for name in self._wanted(list(values), extra_names):
+            if name not in table.column_names:
+                table = table.append_column(name, pa.repeat(values[name], len(table)))
+        return table
 
-    def _tables(self, stream: IO[bytes], also: set[str] | None) -> Iterator[Chunk]:
-        """With the columns that have a role and those in `also`, or with all of them for None."""
-        if self.header:
-            names = self.header.names
-            ids = [
-                names.index(name)
-                for name in map(self.mapping.columns.get, ("task", "worker"))
-                if name in names
-            ]
-            yield from delimited.read_rows(self.text(stream), self.header, ids or [0], self.quoting)
-            return
-        file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-        groups = range(*self.span or (0, file.num_row_groups))
-        columns = None if also is None else self._wanted(file.schema_arrow.names, also)
-        rows = _BATCH_ROWS["embedding" in self.mapping.columns]
-        for batch in file.iter_batches(rows, groups, columns, use_threads=False):
-            yield pa.Table.from_batches([batch]), []
-
-    def _tidied(self, answers: pa.Table) -> pa.Table:
-        """Undo what saving as text does to ids, numbers and embeddings."""
+    def _cleaned(self, answers: pa.Table) -> pa.Table:
+        """Undo what being saved as text does to vectors, ids and numbers."""
         columns = cells.columns_of(answers)
-        if "embedding" in columns and not cells.is_vector(columns["embedding"].type):
-            columns["embedding"] = vectors(columns["embedding"].to_pylist())
-        if self.header:
-            columns |= {
-                role: pc.utf8_trim_whitespace(columns[role]) for role in columns.keys() & {"task", "worker"}
-            }
-            if self.header.separator == ";" and self.guesses_decimals:
-                numeric = columns.keys() & set(self.mapping.numeric)
-                columns |= {
-                    role: with_decimal_commas_settled(columns[role], self.file.path) for role in numeric
-                }
+        for role in self.mapping.vector_roles:
+            if role in columns and not cells.is_vector(columns[role].type):
+                columns[role] = vectors(columns[role].to_pylist())
+        if self.layout:
+            for role in columns.keys() & {"task", "worker"}:
+                columns[role] = pc.utf8_trim_whitespace(columns[role])
+        if self.layout and self.layout.separator == ";":
+            for role in columns.keys() & set(self.mapping.number_roles):
+                columns[role] = self.number_format.settle_for_semicolon_file(columns[role], self.file.path)
         return pa.table(columns)
-
-
-def is_utf8(encoding: str) -> bool:
-    return encoding.lower().replace("-", "").replace("_", "") == "utf8"
-
-
-def unzipped(stream: IO[bytes], path: str) -> Any:
-    return gzip.GzipFile(fileobj=stream) if path.lower().endswith(".gz") else stream
-
-
-def decoded(stream: IO[bytes], path: str, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(
-        unzipped(stream, path), "utf-8-sig" if is_utf8(encoding) else encoding, newline=""
-    )
-
-
-@contextmanager
-def reading(path: str, encoding: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({getattr(error, 'reason', error)}). "
-            "Name its encoding with --encoding, such as cp1252 or utf-16."
-        ) from None
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error

@@ -1,4 +1,4 @@
-"""An Excel workbook's one sheet of answers, as the CSV that it would be saved as."""
+"""Read the sheet of answers in an Excel workbook, by turning it into the CSV that it would be saved as."""
 
 import csv
 import io
@@ -11,14 +11,20 @@ from zipfile import BadZipFile
 
 from hrrasa_spark.core.cells import text_of
 from hrrasa_spark.core.errors import InputError
+from hrrasa_spark.readers.formats.delimited import HEADER_SEARCH_LINES
 
 
-def sheet_of(stream: IO[bytes], origin: str, recognises: Callable[[Iterable[str]], int]) -> str:
-    """The sheet whose first rows have the most of the names that are looked for."""
-    scores = {
-        sheet.title: max((recognises(map(_text, row)) for row in islice(sheet.values, 30)), default=-1)
-        for sheet in _workbook(stream, origin).worksheets
-    }
+def find_sheet(stream: IO[bytes], origin: str, count_known_names: Callable[[Iterable[str]], int]) -> str:
+    """Return the name of the sheet whose header has the most of the names that are looked for.
+
+    Raises:
+        InputError: Several sheets have equally good headers.
+    """
+    scores = {}
+    for sheet in _open_workbook(stream, origin).worksheets:
+        first_rows = islice(sheet.values, HEADER_SEARCH_LINES)
+        # An empty sheet scores less than one that has rows but none of the names.
+        scores[sheet.title] = max((count_known_names(map(_text, row)) for row in first_rows), default=-1)
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]] > 0:
         raise InputError(
@@ -27,29 +33,32 @@ def sheet_of(stream: IO[bytes], origin: str, recognises: Callable[[Iterable[str]
     return best[0]
 
 
-def as_csv(stream: IO[bytes], origin: str, name: str, rows: int | None = None, point: str = ".") -> IO[str]:
-    """`point` is how a number is to be written, so that it is read as the cells of text are."""
+def as_csv(
+    stream: IO[bytes], origin: str, sheet: str, most_rows: int | None = None, decimal_mark: str = "."
+) -> IO[str]:
+    """Write a sheet as CSV. Its numbers get `decimal_mark`, so that they are read as its text cells are."""
     text = io.StringIO(newline="")
-    csv.writer(text).writerows(
-        [_text(cell).replace(".", point) if isinstance(cell, float) else _text(cell) for cell in row]
-        for row in islice(_workbook(stream, origin)[name].values, rows)
-    )
+    rows = islice(_open_workbook(stream, origin)[sheet].values, most_rows)
+    csv.writer(text).writerows([_text(cell, decimal_mark) for cell in row] for row in rows)
     text.seek(0)
     return text
 
 
-def _workbook(stream: IO[bytes], origin: str) -> Any:
-    from openpyxl import load_workbook  # it is slow to import
+def _open_workbook(stream: IO[bytes], origin: str) -> Any:
+    from openpyxl import load_workbook  # It is slow to import, and most runs do not need it.
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which mean nothing here
+        with warnings.catch_warnings(action="ignore"):  # The warnings are about styles, which are not read.
             workbook = load_workbook(stream, read_only=True, data_only=True)
     except (BadZipFile, KeyError, ValueError) as error:
         raise InputError(f"Cannot read {origin} as an Excel workbook: {error}") from error
     for sheet in workbook.worksheets:
-        sheet.reset_dimensions()  # some programs state a size that leaves rows out
+        sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
     return workbook
 
 
-def _text(value: Any) -> str:
-    return text_of(value.date() if isinstance(value, datetime) and value.time() == time() else value) or ""
+def _text(cell: Any, decimal_mark: str = ".") -> str:
+    if isinstance(cell, datetime) and cell.time() == time():
+        cell = cell.date()  # Excel stores a date as its midnight.
+    text = text_of(cell) or ""
+    return text.replace(".", decimal_mark) if isinstance(cell, float) else text

@@ -1,1 +1,1 @@
-"""A file for each platform whose export is read as it is downloaded."""
+"""One file for each platform whose export can be read as it is downloaded."""

@@ -1,4 +1,4 @@
-"""Appen's full report, which was once CrowdFlower's."""
+"""Appen's full report, which is also the format of CrowdFlower. Appen's own columns start with `_`."""
 
 from hrrasa_spark.readers.platforms.platform import Platform
 
@@ -7,12 +7,12 @@ PLATFORM = Platform(
     signature=("_unit_id", "_worker_id"),
     task=("_unit_id",),
     worker=("_worker_id",),
-    answers="(?!_|.*_gold(_reason)?$).*",
+    answer_regex="(?!_|.*_gold(_reason)?$).*",
     status="_tainted",
-    left_out=("true",),
+    excluded_statuses=("true",),
     assignment="_id",
     time=("_created_at",),
     time_format="%m/%d/%Y %H:%M:%S",
-    gold="{}_gold",
-    gold_alternatives="\n",
+    gold_name="{}_gold",
+    gold_separator="\n",
 )

@@ -1,4 +1,4 @@
-"""Every platform. A new one is added here."""
+"""The list of platforms. Add a new one here. If an export suits several, the first of them is taken."""
 
 from collections.abc import Collection
 
@@ -27,6 +27,9 @@ PLATFORMS = (
 )
 
 
-def nesting(keys: Collection[str]) -> Platform | None:
-    """The platform that nests its answers in records with these keys, if any."""
-    return next((each for each in PLATFORMS if each.nests and each.nests(keys)), None)
+def nesting_platform(keys: Collection[str]) -> Platform | None:
+    """Return the platform that nests its answers in records with these keys, if there is one."""
+    for platform in PLATFORMS:
+        if platform.nesting and platform.nesting.applies_to(keys):
+            return platform
+    return None

@@ -1,8 +1,13 @@
-"""Qualtrics' CSV and Excel: a row for each response, under one or two further header rows."""
+"""Qualtrics' CSV and Excel exports, which have a row for each response and a column for each question.
 
-from hrrasa_spark.readers.platforms.platform import Platform
+One or two further header rows come under the first. They have a label or JSON where a response has its start
+date. Any column may be an answer, except for Qualtrics' metadata, page timings and display orders.
+"""
 
-_LEFT_OUT = {  # an export has the codes or the names
+from hrrasa_spark.readers.platforms.platform import Heading, Platform
+
+# An export has either these codes or their names.
+_EXCLUDED_STATUSES = {
     "1": "survey preview",
     "2": "survey test",
     "8": "spam",
@@ -17,12 +22,12 @@ PLATFORM = Platform(
     signature=("StartDate", "ResponseId"),
     task=(),
     worker=("ResponseId",),
-    answers=r"(?!(Start|End|Recorded)Date$|Status$|IPAddress$|Progress$|Duration |Finished$|ResponseId$"
+    answer_regex=r"(?!(Start|End|Recorded)Date$|Status$|IPAddress$|Progress$|Duration |Finished$|ResponseId$"
     r"|Recipient|External(Data)?Reference$|Location(Lat|Long)itude$|DistributionChannel$|UserLanguage$|Q_"
     r"|.*_(First Click|Last Click|Page Submit|Click Count)$|.*_DO(_|$)).*",
     status="Status",
-    left_out=(*_LEFT_OUT, *_LEFT_OUT.values()),
+    excluded_statuses=(*_EXCLUDED_STATUSES, *_EXCLUDED_STATUSES.values()),
     assignment="ResponseId",
     time=("RecordedDate", "EndDate", "StartDate"),
-    heading=("StartDate", r'^\{"ImportId"|^\D+$'),
+    heading=Heading("StartDate", r'^\{"ImportId"|^\D+$'),
 )

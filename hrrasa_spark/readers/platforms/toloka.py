@@ -1,4 +1,4 @@
-"""Toloka's TSV."""
+"""Toloka's TSV, in which a prefix such as `INPUT:` or `OUTPUT:` says what each column is."""
 
 from hrrasa_spark.readers.platforms.platform import Platform
 
@@ -7,11 +7,11 @@ PLATFORM = Platform(
     signature=("ASSIGNMENT:worker_id",),
     task=("ASSIGNMENT:task_id", "INPUT:*"),
     worker=("ASSIGNMENT:worker_id",),
-    answers="OUTPUT:.*",
+    answer_regex="OUTPUT:.*",
     prefixes=("OUTPUT:", "INPUT:"),
     status="ASSIGNMENT:status",
-    left_out=("rejected", "expired", "skipped"),
+    excluded_statuses=("rejected", "expired", "skipped"),
     assignment="ASSIGNMENT:assignment_id",
     time=("ASSIGNMENT:submitted", "ASSIGNMENT:started"),
-    gold="GOLDEN:{}",
+    gold_name="GOLDEN:{}",
 )

@@ -1,55 +1,70 @@
-"""Zooniverse's classifications. Each task of a workflow becomes a column, `task.T0` and so on."""
+"""Zooniverse's classifications, which have a row for each volunteer's pass through a workflow.
+
+What Zooniverse calls a task is one question of the workflow. Flattening turns the JSON in `annotations` into
+the columns `task.T0`, `task.T1` and so on.
+"""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from hrrasa_spark.core.cells import text_of
-from hrrasa_spark.readers.platforms.platform import Control, Platform, Record, choices, decoded
+from hrrasa_spark.readers.platforms.platform import Control, Nesting, Platform, Record, choices, json_value
+
+_DROPDOWN_KEYS = {"select_label", "option", "label", "selection"}
 
 
-def _nests(keys: Collection[str]) -> bool:
+def _is_nested(keys: Collection[str]) -> bool:
     return {"classification_id", "user_name", "annotations", "subject_ids"} <= set(keys)
 
 
 def _flatten(row: Record) -> Iterator[Record]:
-    record = {name: value for name, value in row.items() if name != "annotations"}
     answers: dict[str, Control] = {}
-    for name, answer in _answers(decoded(row["annotations"]) or []):
-        if name in answers and answer.text is not None:  # a workflow may come round to a task again
-            answer = answer._replace(text=f"{answers[name].text}\n{answer.text}")
-        answers[name] = answer
+    for question, answer in _answers(json_value(row["annotations"]) or []):
+        # A workflow may come round to a question again, and then its answers are joined.
+        if question in answers and answer.text is not None:
+            answer = Control(answer.kind, f"{answers[question].text}\n{answer.text}")
+        answers[question] = answer
+
+    record = {name: value for name, value in row.items() if name != "annotations"}
     is_gold = str(row.get("gold_standard")).lower() == "true"
-    for name, answer in answers.items():
-        record |= {f"task.{name}": answer, f"gold_standard.{name}": answer if is_gold else None}
+    for question, answer in answers.items():
+        record[f"task.{question}"] = answer
+        record[f"gold_standard.{question}"] = answer if is_gold else None
     yield record
 
 
-def _answers(tasks: list[Record]) -> Iterator[tuple[str, Control]]:
-    for task in tasks:
-        value, kind = task.get("value"), task.get("taskType") or task.get("task_type")
+def _answers(annotations: list[Record]) -> Iterator[tuple[str, Control]]:
+    """Yield each question's name and its answer. A combo holds several questions of its own."""
+    for annotation in annotations:
+        value = annotation.get("value")
         items = value if isinstance(value, list) else [value]
-        objects = [each for each in items if isinstance(each, dict)]
+        objects = [item for item in items if isinstance(item, dict)]
         if not objects:
-            is_text = not isinstance(value, list) and kind != "single"
-            ticked = [each for each in items if each is not None]
-            yield (
-                task["task"],
-                Control("text", text_of(value)) if is_text else choices(ticked, isinstance(value, list)),
-            )
-        elif all("task" in each for each in objects):  # a combo
+            question_type = annotation.get("taskType") or annotation.get("task_type")
+            yield annotation["task"], _plain_answer(value, question_type)
+        elif all("task" in item for item in objects):
             yield from _answers(objects)
-        elif all("choice" in each for each in objects):  # a survey
-            yield task["task"], choices((each["choice"] for each in objects), is_multiple=True)
-        elif all(
-            {"select_label", "option", "label", "selection"} & set(each) and "tool" not in each
-            for each in objects
-        ):
-            picked = (each.get("label", each.get("value", each.get("selection"))) for each in objects)
-            yield (
-                task["task"],
-                Control("label", " / ".join(text_of(each) or "" for each in picked).strip(" /")),
-            )
         else:
-            yield task["task"], Control("drawings")
+            yield annotation["task"], _structured_answer(objects)
+
+
+def _plain_answer(value: Any, question_type: str | None) -> Control:
+    """Read the answer to a question that asks for several choices, for one choice, or for text."""
+    if isinstance(value, list):
+        return choices((option for option in value if option is not None), is_multiple=True)
+    if question_type == "single":
+        return choices([] if value is None else [value])
+    return Control("text", text_of(value))
+
+
+def _structured_answer(objects: list[Record]) -> Control:
+    """Read the answer to a survey, to a chain of drop-down lists, or to a drawing tool."""
+    if all("choice" in item for item in objects):
+        return choices((item["choice"] for item in objects), is_multiple=True)
+    if all(_DROPDOWN_KEYS & set(item) and "tool" not in item for item in objects):
+        selected = [item.get("label", item.get("value", item.get("selection"))) for item in objects]
+        return Control("label", " / ".join(text_of(option) or "" for option in selected).strip(" /"))
+    return Control("drawings")
 
 
 PLATFORM = Platform(
@@ -57,12 +72,11 @@ PLATFORM = Platform(
     signature=("classification_id", "user_name", "subject_ids"),
     task=("subject_ids",),
     worker=("user_name",),
-    answers=r"task\..*",
+    answer_regex=r"task\..*",
     prefixes=("task.",),
     assignment="classification_id",
     time=("created_at",),
-    gold="gold_standard.{}",
+    gold_name="gold_standard.{}",
     section="workflow_id",
-    nests=_nests,
-    flatten=_flatten,
+    nesting=Nesting(_is_nested, _flatten),
 )

@@ -1,1 +1,1 @@
-"""Reading a log on Spark."""
+"""Read a log on Spark. Start at `frames`, which chooses between Spark's readers and those in `files`."""

@@ -1,1 +1,1 @@
-"""`--where`: one Spark SQL condition, with one meaning on both engines."""
+"""Apply `--where`, which is a Spark SQL condition that means the same on both engines."""

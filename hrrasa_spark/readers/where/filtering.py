@@ -1,4 +1,4 @@
-"""`--where` on files: skipping partitions, and carrying the columns that it names beside the roles."""
+"""Apply `--where` to files: skip whole partitions, and read the columns that it names beside the roles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,64 +23,87 @@ if TYPE_CHECKING:
 def condition_of(request: ColumnRequest) -> "Condition | None":
     if not request.where:
         return None
-    from hrrasa_spark.readers.where.condition import Condition  # its SQL parser is slow to import
+    from hrrasa_spark.readers.where.condition import Condition  # Its SQL parser is slow to import.
 
     return Condition(request.where)
 
 
-def pruned(
-    files: Sequence[LogFile], condition: "Condition", mask: Callable[[pa.Table], Array]
+def prune_partitions(
+    files: Sequence[LogFile], condition: "Condition", evaluate: Callable[[pa.Table], Array]
 ) -> Sequence[LogFile]:
-    """The files that meet a condition on their partitions alone, or all of them for any other."""
+    """Drop the files that fail a condition which is on their partitions alone. Any other keeps them all.
+
+    `evaluate` gets a table with each file's partition in a row, and flags the rows that meet the condition.
+    """
     keys = list(dict.fromkeys(key for file in files for key in file.partition))
-    if not condition.is_about(keys):
+    if not condition.uses_only(keys):
         return files
     partitions = pa.table(
         {key: pa.array([file.partition.get(key) or None for file in files], pa.string()) for key in keys}
     )
-    if not (kept := list(compress(files, mask(partitions)))):
+    kept = list(compress(files, evaluate(partitions)))
+    if not kept:
         raise InputError(f"The log is empty: no partition meets {condition.text!r}.")
     return kept
 
 
 @dataclass(frozen=True)
-class Carried:
-    """The columns that a condition names. They take roles for a moment, since their names may be anything."""
+class ConditionColumns:
+    """The columns that a condition names.
 
-    names: dict[str, str]  # by role
-    schema: pa.Schema  # by name
-    untyped: list[str]  # the names of those that come from a text file, where an empty cell is null
+    They are read under the temporary roles `where0`, `where1` and so on, because their own names could be
+    those of other roles.
+
+    Attributes:
+        name_of_role: The column's own name for each of those roles.
+        schema: The columns' own names, and the types in which they are read.
+        untyped: The names of those that come from a text file or a path, where an empty cell means null.
+    """
+
+    name_of_role: dict[str, str]
+    schema: pa.Schema
+    untyped: list[str]
 
     @classmethod
-    def of(cls, condition: "Condition | None", sources: Sequence[Source]) -> "Carried":
-        every = (name for source in sources for name in source.columns.names)
-        names = condition.mentions(every) if condition else []
-        types, untyped = {}, []
+    def of(cls, condition: "Condition | None", sources: Sequence[Source]) -> "ConditionColumns":
+        all_names = (name for source in sources for name in source.columns.names)
+        names = condition.mentioned_columns(all_names) if condition else []
+        types = {}
+        untyped = []
         for name in names:
-            holders = [source for source in sources if name in source.columns.names]
-            kinds = {_carried_type(source.columns.field(name).type) for source in holders}
-            types[name] = kinds.pop() if len(kinds) == 1 else pa.string()
-            untyped += [name] * any(each.kind != "parquet" or name in each.constants for each in holders)
+            having = [source for source in sources if name in source.columns.names]
+            found_types = {_type_for_condition(source.columns.field(name).type) for source in having}
+            types[name] = found_types.pop() if len(found_types) == 1 else pa.string()
+            if any(source.format != "parquet" or name in source.path_columns for source in having):
+                untyped.append(name)
         return cls({f"where{i}": name for i, name in enumerate(names)}, pa.schema(types), untyped)
 
     def added_to(self, schema: pa.Schema) -> pa.Schema:
-        return pa.schema([*schema, *zip(self.names, self.schema.types, strict=True)])
+        """Append the temporary roles to a schema."""
+        return pa.schema([*schema, *zip(self.name_of_role, self.schema.types, strict=True)])
 
     def with_nulls(self, rows: pa.Table) -> pa.Table:
-        for role, name in self.names.items():
+        """Replace the empty cells of the untyped columns with nulls."""
+        for role, name in self.name_of_role.items():
             if name in self.untyped:
-                emptied = pc.if_else(pc.equal(rows[role], ""), None, rows[role])
-                rows = rows.set_column(rows.column_names.index(role), role, emptied)
+                rows = cells.with_column(rows, role, pc.if_else(pc.equal(rows[role], ""), None, rows[role]))
         return rows
 
-    def filtered(self, rows: pa.Table, condition: "Condition") -> pa.Table:
-        """A row that could not be read is kept, to be rejected."""
-        named = self.with_nulls(rows).select(list(self.names)).rename_columns(self.schema.names)
-        kept = condition.mask(named, self.untyped) | np.asarray(rows["fault"].is_valid())
-        return rows.drop(list(self.names)).filter(kept)
+    def filter(self, rows: pa.Table, condition: "Condition") -> pa.Table:
+        """Keep the rows that meet the condition, and drop the temporary roles.
+
+        A row that could not be read is kept too, so that it is reported among the rejected rows.
+        """
+        roles = list(self.name_of_role)
+        own_columns = self.with_nulls(rows).select(roles).rename_columns(self.schema.names)
+        is_kept = condition.mask(own_columns, self.untyped) | np.asarray(rows["fault"].is_valid())
+        return rows.drop(roles).filter(is_kept)
 
 
-def _carried_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_decimal(kind):
+def _type_for_condition(arrow_type: pa.DataType) -> pa.DataType:
+    """Return the portable type, except that decimals and times stay comparable and do not become text."""
+    if pa.types.is_decimal(arrow_type):
         return pa.float64()
-    return pa.timestamp("us", "UTC") if pa.types.is_timestamp(kind) else cells.portable_type(kind)
+    if pa.types.is_timestamp(arrow_type):
+        return pa.timestamp("us", "UTC")
+    return cells.portable_type(arrow_type)

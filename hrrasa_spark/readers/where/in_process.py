@@ -1,4 +1,8 @@
-"""The part of Spark SQL that is worked out without Spark, on Arrow columns."""
+"""Evaluate a common part of Spark SQL without Spark, on Arrow columns.
+
+As in SQL, a null makes a comparison null, and a row is kept only if its condition is true. The tree must
+have its casts written out already, by `casts.with_explicit_casts`.
+"""
 
 from collections.abc import Callable
 from functools import reduce
@@ -14,28 +18,48 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.numbers import NUMBER
 
-_TYPE = exp.DataType.Type
-CASTS = {
-    _TYPE.DOUBLE: "double",
-    _TYPE.TEXT: "string",
-    _TYPE.BOOLEAN: "boolean",
-    _TYPE.DATE: "date",
-    _TYPE.TIMESTAMP: "timestamp",
-    _TYPE.TIMESTAMPTZ: "timestamp",
+# A cast can be evaluated here if it is to one of these types.
+CAST_TYPES = {
+    exp.DataType.Type.DOUBLE: "double",
+    exp.DataType.Type.TEXT: "string",
+    exp.DataType.Type.BOOLEAN: "boolean",
+    exp.DataType.Type.DATE: "date",
+    exp.DataType.Type.TIMESTAMP: "timestamp",
+    exp.DataType.Type.TIMESTAMPTZ: "timestamp",
 }
-TIMESTAMP = pa.timestamp("us", "UTC")
-_TRUE, _FALSE = ("t", "true", "y", "yes", "1"), ("f", "false", "n", "no", "0")
+_TIMESTAMP = pa.timestamp("us", "UTC")
+_ARROW_TYPES = {
+    "double": pa.float64(),
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": _TIMESTAMP,
+}
+# Spark casts these texts to truth values, and text of this form to dates and times.
+_TRUE_TEXTS = ("t", "true", "y", "yes", "1")
+_FALSE_TEXTS = ("f", "false", "n", "no", "0")
+_ISO_TIME = r"^\d{4}(-\d\d?(-\d\d?([ T].*)?)?)?$"
 
 
-def _same(left: Any, right: Any) -> Any:
+def _null_safe_equal(left: pa.Array, right: pa.Array) -> pa.Array:
     return pc.coalesce(pc.equal(left, right), pc.and_(pc.is_null(left), pc.is_null(right)))
 
 
-def _remainder(left: Any, right: Any) -> Any:
-    return pa.array(np.fmod(left.to_numpy(False), right.to_numpy(False)), from_pandas=True)
+def _between(value: pa.Array, low: pa.Array, high: pa.Array) -> pa.Array:
+    return pc.and_kleene(pc.greater_equal(value, low), pc.less_equal(value, high))
 
 
-# Each takes its operands in the order in which they are written.
+def _is_in(value: pa.Array, *options: pa.Array) -> pa.Array:
+    return reduce(pc.or_kleene, (pc.equal(value, option) for option in options))
+
+
+def _remainder(left: pa.Array, right: pa.Array) -> pa.Array:
+    """Compute `%` with the sign of the left operand, as Spark does."""
+    remainders = np.fmod(left.to_numpy(zero_copy_only=False), right.to_numpy(zero_copy_only=False))
+    return pa.array(remainders, from_pandas=True)
+
+
+# Each of these takes its operands in the order in which they are written.
 _OPERATORS: dict[type, Callable[..., Any]] = {
     exp.Paren: lambda value: value,
     exp.Not: pc.invert,
@@ -47,12 +71,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     exp.GTE: pc.greater_equal,
     exp.LT: pc.less,
     exp.LTE: pc.less_equal,
-    exp.NullSafeEQ: _same,
-    exp.Is: _same,
-    exp.Between: lambda value, low, high: pc.and_kleene(
-        pc.greater_equal(value, low), pc.less_equal(value, high)
-    ),
-    exp.In: lambda value, *options: reduce(pc.or_kleene, (pc.equal(value, each) for each in options)),
+    exp.NullSafeEQ: _null_safe_equal,
+    exp.Is: _null_safe_equal,
+    exp.Between: _between,
+    exp.In: _is_in,
     exp.Add: pc.add_checked,
     exp.Sub: pc.subtract_checked,
     exp.Mul: pc.multiply_checked,
@@ -67,68 +89,84 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     exp.Coalesce: pc.coalesce,
     exp.Nullif: lambda value, other: pc.if_else(pc.equal(value, other).fill_null(False), None, value),
 }
-_PATTERNS: dict[type, Callable[..., Any]] = {
+# Each of these takes a column of text and a constant pattern.
+_PATTERN_OPERATORS: dict[type, Callable[..., Any]] = {
     exp.Like: pc.match_like,
     exp.ILike: lambda text, pattern: pc.match_like(text, pattern, ignore_case=True),
     exp.RegexpLike: pc.match_substring_regex,
     exp.StartsWith: pc.starts_with,
 }
+_LEAVES = (exp.Literal, exp.Boolean, exp.Null, exp.Identifier, exp.DataType)
 
 
-def first_unknown(tree: exp.Expr) -> exp.Expr | None:
-    return next((node for node in tree.walk() if not _is_known(node)), None)
+def first_unsupported(tree: exp.Expr) -> exp.Expr | None:
+    """Return the first node that cannot be evaluated here, if there is one."""
+    return next((node for node in tree.walk() if not _is_supported(node)), None)
 
 
-def _is_known(node: exp.Expr) -> bool:
+def _is_supported(node: exp.Expr) -> bool:
     if isinstance(node, exp.Cast):
-        return node.to.this in CASTS
+        return node.to.this in CAST_TYPES
     if isinstance(node, exp.Column):
-        return not node.table
+        return not node.table  # A name such as `a.b` is a field of a struct.
     if isinstance(node, exp.Trim):
-        return not (node.expression or node.args.get("position"))
-    if type(node) in _PATTERNS:
+        return not (node.expression or node.args.get("position"))  # It trims only spaces, at both ends.
+    if type(node) in _PATTERN_OPERATORS:
         return bool(node.expression.is_string)
-    return type(node) in (*_OPERATORS, exp.Literal, exp.Boolean, exp.Null, exp.Identifier, exp.DataType)
+    return type(node) in _OPERATORS or type(node) in _LEAVES
 
 
 def mask(tree: exp.Expr, table: pa.Table) -> Array:
+    """Flag the rows for which the condition is true."""
     columns = {name.casefold(): cells.whole(column) for name, column in cells.columns_of(table).items()}
-
-    def value(node: exp.Expr) -> pa.Array:
-        if isinstance(node, exp.Column):
-            column = columns[node.name.casefold()]
-            return column.cast(TIMESTAMP, safe=False) if pa.types.is_timestamp(column.type) else column
-        if isinstance(node, exp.Literal | exp.Boolean | exp.Null):
-            constant = node.to_py()
-            return pa.repeat(float(node.name) if node.is_number and not node.is_int else constant, len(table))
-        if isinstance(node, exp.Cast):
-            return _cast(value(node.this), CASTS[node.to.this])
-        if type(node) in _PATTERNS:
-            found = _PATTERNS[type(node)](value(node.this), node.expression.name)
-        else:
-            found = _OPERATORS[type(node)](*map(value, node.iter_expressions()))
-        return pc.invert(found) if node.args.get("negate") else found
-
-    return np.asarray(pc.and_(value(tree), True).fill_null(False))
+    values = _evaluate(tree, columns, len(table))
+    # `and_` changes no value, but it raises if the expression is not a condition.
+    return np.asarray(pc.and_(values, True).fill_null(False))
 
 
-def _cast(column: pa.Array, kind: str) -> pa.Array:
-    """Null for a text that is not of the kind."""
-    target = {"double": pa.float64(), "string": pa.string(), "boolean": pa.bool_(), "date": pa.date32()}.get(
-        kind, TIMESTAMP
-    )
-    if not cells.is_text(column.type) or kind == "string":
-        return column.cast(target, safe=False)
-    coded = pc.utf8_trim_whitespace(column).dictionary_encode()
-    texts = coded.dictionary
-    if kind == "double":
-        values = pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, None).cast(target)
-    elif kind == "boolean":
-        truths = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-        values = pa.array([truths.get(text.lower()) for text in texts.to_pylist()], target)
+def _evaluate(node: exp.Expr, columns: dict[str, pa.Array], rows: int) -> pa.Array:
+    """Compute the value of an expression in each row."""
+    if isinstance(node, exp.Column):
+        column = columns[node.name.casefold()]
+        return column.cast(_TIMESTAMP, safe=False) if pa.types.is_timestamp(column.type) else column
+    if isinstance(node, exp.Literal | exp.Boolean | exp.Null):
+        is_fraction = node.is_number and not node.is_int
+        return pa.repeat(float(node.name) if is_fraction else node.to_py(), rows)
+    if isinstance(node, exp.Cast):
+        return _try_cast(_evaluate(node.this, columns, rows), CAST_TYPES[node.to.this])
+    if type(node) in _PATTERN_OPERATORS:
+        values = _PATTERN_OPERATORS[type(node)](_evaluate(node.this, columns, rows), node.expression.name)
     else:
-        is_iso = pc.match_substring_regex(texts, r"^\d{4}(-\d\d?(-\d\d?([ T].*)?)?)?$")
-        written = pc.if_else(is_iso, texts, None).to_pylist()
-        times = [pd.to_datetime(text, utc=True, errors="coerce") for text in written]
-        values = pa.array(times, TIMESTAMP, from_pandas=True).cast(target, safe=False)
-    return values.take(coded.indices)
+        operands = [_evaluate(operand, columns, rows) for operand in node.iter_expressions()]
+        values = _OPERATORS[type(node)](*operands)
+    return pc.invert(values) if node.args.get("negate") else values
+
+
+def _try_cast(column: pa.Array, sql_type: str) -> pa.Array:
+    """Cast a column. Text that is not of the type becomes null."""
+    arrow_type = _ARROW_TYPES[sql_type]
+    if not cells.is_text(column.type) or sql_type == "string":
+        return column.cast(arrow_type, safe=False)
+    encoded = pc.utf8_trim_whitespace(column).dictionary_encode()
+    if sql_type == "double":
+        values = _parse_doubles(encoded.dictionary)
+    elif sql_type == "boolean":
+        values = _parse_booleans(encoded.dictionary)
+    else:
+        values = _parse_timestamps(encoded.dictionary).cast(arrow_type, safe=False)
+    return values.take(encoded.indices)
+
+
+def _parse_doubles(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, None).cast(pa.float64())
+
+
+def _parse_booleans(texts: pa.Array) -> pa.Array:
+    value_of_text = dict.fromkeys(_TRUE_TEXTS, True) | dict.fromkeys(_FALSE_TEXTS, False)
+    return pa.array([value_of_text.get(text.lower()) for text in texts.to_pylist()], pa.bool_())
+
+
+def _parse_timestamps(texts: pa.Array) -> pa.Array:
+    iso_texts = pc.if_else(pc.match_substring_regex(texts, _ISO_TIME), texts, None).to_pylist()
+    times = [pd.to_datetime(text, utc=True, errors="coerce") for text in iso_texts]
+    return pa.array(times, _TIMESTAMP, from_pandas=True)
