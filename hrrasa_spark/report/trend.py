@@ -35,7 +35,7 @@ def trend(manifest: Manifest) -> Iterator[Html]:
     for batch in reversed(batches[-_TABLE_ROWS:]):
         errors = [wording.interval(_estimate(batch, column), unit.shown) for column, unit in units.items()]
         rows.append((batch["name"], batch["tasks"], *errors, _least_alpha(batch), batch["workers_removed"]))
-    error_headings = [f"{column} {wording.error_name(manifest, column)}" for column in units]
+    error_headings = [f"{column}: {wording.error_name(manifest, column)}" for column in units]
     alpha_heading = "least α" if len(units) > 1 else "α"
     header = ("batch", "tasks", *error_headings, alpha_heading, "workers removed")
     yield tag("div", table(header, rows), class_="trend")
