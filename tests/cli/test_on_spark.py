@@ -55,7 +55,8 @@ def test_flags_override_the_config_and_the_session_is_left_running(spark, comman
 def test_the_worked_example_of_ratings_runs(command, tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "conf", tmp_path / "conf")
     monkeypatch.chdir(tmp_path)
-    example = re.search(r"```sh\n(.*?)```", (PROJECT / "docs" / "ratings.md").read_text(), re.S)[1]
+    section = (PROJECT / "docs" / "ratings.md").read_text().partition("## A worked example")[2]
+    example = "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
     for line in example.replace("\\\n", "").splitlines():
         words = shlex.split(line, comments=True)
         if words[:1] == ["hrrasa-spark"]:
