@@ -58,7 +58,7 @@ def test_the_worked_example_of_ratings_runs(command, tmp_path, monkeypatch):
     section = (PROJECT / "docs" / "ratings.md").read_text().partition("## A worked example")[2]
     example = "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
     for line in example.replace("\\\n", "").splitlines():
-        words = shlex.split(line, comments=True)
+        words = shlex.split(line.partition(" | ")[0], comments=True)
         if words[:1] == ["hrrasa-spark"]:
             command(*words[1:])
         elif words:
