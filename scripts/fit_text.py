@@ -30,7 +30,7 @@ from hrrasa_spark.fields.text.fusion.language_model import load_language_model
 from hrrasa_spark.fields.text.fusion.lexicon import load_lexicon
 from hrrasa_spark.fields.text.fusion.revision import Classifier, language_model_features, uncertain_edits
 from hrrasa_spark.fields.text.fusion.vote import VoteParameters, second_vote
-from hrrasa_spark.fields.text.metrics import word_errors
+from hrrasa_spark.fields.text.metric import word_errors
 from scripts.bench.data import crowdspeech, word_error_rates
 from scripts.fitting.learners import fit_classifier, fit_logistic, fit_vote
 from scripts.fitting.misspellings import with_misspellings

@@ -8,19 +8,20 @@ from typing import Any, ParamSpec, Protocol, cast
 import pandas as pd
 
 from hrrasa_spark.api.result import Result
-from hrrasa_spark.api.typing import ArrowStream, Paths, SparkFrame, SparkSession, Table
+from hrrasa_spark.api.typing import Paths, SparkSession
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import DECLARATIONS, Settings
+from hrrasa_spark.core.typing import ArrowStream, SparkFrame, Table
 from hrrasa_spark.decisions.assessment import assessed
 from hrrasa_spark.decisions.verdict import refuse_unknown_limits
 from hrrasa_spark.engines.engine import is_spark_frame
 from hrrasa_spark.engines.selection import engine_for
-from hrrasa_spark.pipeline.rules import fields_for
+from hrrasa_spark.pipeline.names import Names, fields_for
 from hrrasa_spark.pipeline.run import run
 from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.frames import as_table
-from hrrasa_spark.readers.infer_fields import with_evident_fields
+from hrrasa_spark.readers.infer_fields import with_inferred_fields
 from hrrasa_spark.readers.opening import open_log
 
 Keywords = ParamSpec("Keywords")
@@ -121,8 +122,8 @@ def _aggregate(data: Any, spark: SparkSession[Table] | None, settings: Settings)
     with engine_for(data, spark, settings) as engine:
         if is_table(data) and not is_spark_frame(data):
             data = as_table(data)
-        settings = with_evident_fields(data, settings, engine.spark)
+        settings = with_inferred_fields(data, settings, engine.spark)
         fields = fields_for(settings)
-        refuse_unknown_limits(settings, fields)
+        refuse_unknown_limits(settings, Names(fields))
         log = open_log(data, ColumnRequest.for_log(settings, fields), engine)
         return Result(*assessed(run(log, fields, settings, engine)), engine)

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hrrasa_spark.api.typing import Path
 from hrrasa_spark.core import parsers
 from hrrasa_spark.core.errors import InputError, SettingsError
 from hrrasa_spark.core.parsers import parse_value
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.core.typing import Path
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers import log
 from hrrasa_spark.readers.columns.mapping import FILE

@@ -1,28 +1,29 @@
 """Scoring a result against known answers, by each field's own metrics."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.api.result import Result, open_result
-from hrrasa_spark.api.typing import Path, SmallTable, SparkSession
+from hrrasa_spark.api.typing import SparkSession
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.engines.engine import Part, is_spark_frame, itself, task_heads
+from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.core.statistics import Sums
+from hrrasa_spark.core.typing import Path, SmallTable
+from hrrasa_spark.engines.engine import Engine, Slot, is_spark_frame, itself, task_heads
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.manifest import settings_in
-from hrrasa_spark.pipeline.rules import fields_for
-from hrrasa_spark.pipeline.schemas import Names, unaided
+from hrrasa_spark.fields.metric import ScoreSums
+from hrrasa_spark.pipeline.names import Names, fields_for, settings_in, unaided
 from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
-from hrrasa_spark.readers.opening import open_log
 from hrrasa_spark.readers.columns.reshape import refuse_faults
+from hrrasa_spark.readers.log import Log
+from hrrasa_spark.readers.opening import open_log
 from hrrasa_spark.readers.side_files import has_answer, known_answers
 
 _HEADINGS = {"wer": "WER %", "gleu": "GLEU", "exact_match": "exact", "rmse": "RMSE"}
@@ -30,12 +31,12 @@ _HEADINGS = {"wer": "WER %", "gleu": "GLEU", "exact_match": "exact", "rmse": "RM
 
 @dataclass(frozen=True)
 class Evaluation:
-    """How a result compares with the truth, from `evaluate`.
+    """How a result compares with the truth. `evaluate` returns one.
 
     Attributes:
-        tasks_scored: The tasks that have a truth and are not gold.
-        tasks_without_truth: The others that are not gold.
-        gold_tasks: These are left out, since the run knew their answers.
+        tasks_scored: The number of tasks that have a truth and are not gold.
+        tasks_without_truth: The number of the other tasks that are not gold.
+        gold_tasks: The number of gold tasks. They are left out, since the run knew their answers.
         scores: For each column, `wer` (in percent), `gleu` and `exact_match` if it is text, `r` and
             `rmse` if it is a rating, and otherwise `accuracy`, with `f1` for a set.
         is_unaided: The truth had only gold tasks, so those were scored, on what they would have got had
@@ -50,11 +51,13 @@ class Evaluation:
 
     def __repr__(self) -> str:
         width = max(map(len, self.scores))
-        lines = [
-            f"{self.tasks_scored:,} tasks scored, {self.tasks_without_truth:,} had no truth"
-            + (f", {self.gold_tasks:,} gold left out" if self.gold_tasks else "")
-            + ". They are gold, and are scored as if their answers had not been known." * self.is_unaided
-        ]
+        heading = f"{self.tasks_scored:,} tasks scored, {self.tasks_without_truth:,} had no truth"
+        if self.gold_tasks:
+            heading += f", {self.gold_tasks:,} gold left out"
+        if self.is_unaided:
+            heading += ". They are gold, and are scored as if their answers had not been known."
+        lines = [heading]
+        # Neighbouring columns that have the same scores share a line of headings.
         for metrics, columns in groupby(self.scores, lambda column: list(self.scores[column])):
             lines.append(" " * width + "".join(f"{_HEADINGS.get(name, name):>9}" for name in metrics))
             for column in columns:
@@ -80,93 +83,146 @@ def evaluate(
             texts is scored against the nearest.
         spark: A session on which to open a folder.
         task_col: The truth's task column, if it is neither the log's nor `task`.
-        output_col: The same for its answer.
-        encoding: Of a text file.
+        output_col: The truth's answer column, if it has neither the log's name for that nor a usual one.
+        encoding: The encoding of the truth, if it is a text file.
     """
+    truth_session = getattr(truth, "sparkSession", None) if is_spark_frame(truth) else None
     if not isinstance(result, Result):
-        with open_result(result, truth.sparkSession if is_spark_frame(truth) else spark) as opened:  # type: ignore[union-attr]
+        with open_result(result, truth_session or spark) as opened:
             return evaluate(opened, truth, task_col=task_col, output_col=output_col, encoding=encoding)
     settings, engine = replace(settings_in(result.manifest), encoding=encoding), result.engine
-    if is_spark_frame(truth) and engine.spark is None:
-        truth = truth.toPandas()  # type: ignore[union-attr]
-    fields = fields_for(settings)
-    inputs = [
-        *id_inputs(settings, "task"),
-        *(each for one in fields for each in one.inputs if each.role in one.names),
-    ]
-    named = {"--task-col": task_col, "--output-col": output_col} | (
-        {"--fields": output_col} if len(fields) == 1 else {}
+    names = Names(fields_for(settings))
+    truths = _open_truth(truth, names.fields, settings, engine, task_col, output_col)
+
+    # The result's rows and the truth's are given one schema, and grouped by task together.
+    columns, is_gold = _delivered_columns(names), names.added("is_gold")
+    schema = pa.schema(
+        {"task": pa.string(), is_gold: pa.bool_()} | {each.name: each.type for each in columns}
     )
-    inputs = [
-        replace(each, given=named.get(each.flag))
-        for each in ColumnRequest.beside_log(settings, inputs).inputs
-    ]
-    may_lack_header = (
-        not (task_col or output_col) and all(each.flag in named for each in inputs) and not settings.fields
-    )
-    truths = open_log(truth, ColumnRequest(inputs, settings, may_lack_header=may_lack_header), engine)
+    unaided_names = {each.name: each.unaided_name for each in columns}
+    tasks = result.frame("tasks", [*schema.names, *unaided_names.values()])
+    truth_rows = engine.map_rows(truths.frame, partial(_truth_rows, names.fields, schema), schema)
 
-    names = Names(fields)
-    types = {names.of(field, role): field.task_types[role] for field in fields for role in field.delivered}
-    schema = pa.schema({"task": pa.string(), names.own("is_gold"): pa.bool_(), **types})
-    twins = {
-        names.of(field, role): names.of(field, unaided(role)) for field in fields for role in field.delivered
-    }
-    tasks = result.frame("tasks", [*schema.names, *twins.values()])
-    known = engine.map_rows(truths.frame, partial(_truth_rows, fields, schema), schema)
+    def scored_with(result_rows: Callable[[pa.Table], pa.Table]) -> _Scored:
+        both = engine.union([engine.map_rows(tasks, result_rows, schema), truth_rows])
+        parts = engine.by_task(both, partial(_score, names), _ScoredBatch, truths.size, keep=False)
+        return parts.reduce(itself, _SCORED)
 
-    def scored_by(prepare: Callable[[pa.Table], pa.Table]) -> Tally:
-        both = engine.union([engine.map_rows(tasks, prepare, schema), known])
-        return engine.by_task(both, partial(_score, names), ["sums"], truths.size, keep=False).reduce(
-            itself, "sums"
-        )
-
-    scored = first = scored_by(partial(cells.conform, schema=schema))
-    if not scored.totals["scored"] and set(twins.values()) <= set(engine.schema(tasks).names):
-        scored = scored_by(partial(_gold_as_open, names.own("is_gold"), twins, schema))
-    totals = scored.totals
-    if not totals["scored"]:
+    scored = scored_with(partial(cells.conform, schema=schema))
+    without_truth = scored.open_tasks - scored.tasks_with_truth
+    has_unaided_results = set(unaided_names.values()) <= set(engine.schema(tasks).names)
+    is_unaided = not scored.tasks_with_truth and has_unaided_results
+    if is_unaided:
+        scored = scored_with(partial(_gold_as_open, is_gold, unaided_names, schema))
+    if not scored.tasks_with_truth:
         raise InputError("The truth has an answer for no task of the result. Check its task ids.")
-    scores = {
-        names.of(field, role): field.scores(defaultdict(float, scored.labelled(f"{field.name} {role}")))
-        for field in fields
-        for role in field.delivered
-    }
-    without_truth = first.totals["open"] - first.totals["scored"]
-    return Evaluation(totals["scored"], without_truth, totals["gold"], scores, scored is not first)
+    scores = {column.name: sums.scores() for column, sums in zip(columns, scored.columns, strict=True)}
+    return Evaluation(scored.tasks_with_truth, without_truth, scored.gold_tasks, scores, is_unaided)
 
 
-def _gold_as_open(is_gold: str, twins: Mapping[str, str], schema: pa.Schema, tasks: pa.Table) -> pa.Table:
+class _Delivered(NamedTuple):
+    """A column of `tasks` that is scored. The truth for it is in the column `truth_name`."""
+
+    field: Field
+    name: str
+    unaided_name: str
+    truth_name: str
+    type: pa.DataType
+
+
+@dataclass(frozen=True)
+class _Scored(Sums):
+    open_tasks: int
+    gold_tasks: int
+    tasks_with_truth: int
+    columns: tuple[ScoreSums, ...]
+
+
+@dataclass(frozen=True)
+class _ScoredBatch:
+    scored: _Scored
+
+
+_SCORED = Slot[_Scored]("scored")
+
+
+def _delivered_columns(names: Names) -> list[_Delivered]:
+    return [
+        _Delivered(
+            field,
+            name=names.of(field, role),
+            unaided_name=names.of(field, unaided(role)),
+            truth_name=field.parser.names[answer],
+            type=field.model.layout.task_types[role],
+        )
+        for field in names.fields
+        for role, answer in field.model.layout.delivered.items()
+    ]
+
+
+def _open_truth(
+    truth: Any,
+    fields: Sequence[Field],
+    settings: Settings,
+    engine: Engine,
+    task_col: str | None,
+    output_col: str | None,
+) -> Log:
+    if is_spark_frame(truth) and engine.spark is None:
+        truth = truth.toPandas()
+    answers = [
+        column for field in fields for column in field.parser.inputs if column.role in field.parser.names
+    ]
+    inputs = ColumnRequest.beside_log(settings, [*id_inputs(settings, "task"), *answers]).inputs
+    name_by_flag = {"--task-col": task_col, "--output-col": output_col}
+    if len(fields) == 1:
+        name_by_flag["--fields"] = output_col
+    # A file of just a task and a text on each line often has no header.
+    is_task_and_text = all(column.flag in ("--task-col", "--output-col") for column in inputs)
+    request = ColumnRequest(
+        [replace(column, given=name_by_flag.get(column.flag)) for column in inputs],
+        settings,
+        may_lack_header=is_task_and_text and not (task_col or output_col),
+    )
+    return open_log(truth, request, engine)
+
+
+def _gold_as_open(
+    is_gold: str, unaided_names: Mapping[str, str], schema: pa.Schema, tasks: pa.Table
+) -> pa.Table:
+    """Return the gold tasks as if they were open, with the results that they got unaided."""
     gold = tasks.filter(tasks[is_gold])
-    columns = {name: gold[twin] for name, twin in twins.items()}
+    results = {name: gold[unaided_name] for name, unaided_name in unaided_names.items()}
     return cells.conform(
-        pa.table({"task": gold["task"], is_gold: np.zeros(len(gold), bool), **columns}), schema
+        pa.table({"task": gold["task"], is_gold: np.zeros(len(gold), bool), **results}), schema
     )
 
 
 def _truth_rows(fields: Sequence[Field], schema: pa.Schema, rows: pa.Table) -> pa.Table:
-    """A row of the truth is known by its null `is_gold`."""
+    """Parse some rows of the truth. They have no `is_gold`, which tells them from the rows of the result."""
     known = known_answers(refuse_faults(rows), fields, "truth")
-    columns = {name: known[role] for field in fields for role, name in field.names.items()}
+    columns = {name: known[role] for field in fields for role, name in field.parser.names.items()}
     return cells.conform(
         pa.table({"task": rows["task"], **columns}).filter(has_answer(known, fields)), schema
     )
 
 
-def _score(names: Names, rows: pa.Table) -> Part:
-    task, gold = np.cumsum(task_heads(rows["task"])) - 1, rows[names.own("is_gold")]
+def _score(names: Names, rows: pa.Table) -> _ScoredBatch:
+    """Score one batch. A task has at most one row of the result, and any number of rows of the truth."""
+    task, gold = np.cumsum(task_heads(rows["task"])) - 1, rows[names.added("is_gold")]
     is_truth, is_gold = np.asarray(gold.is_null()), np.asarray(gold.fill_null(False))
-    ours = np.full(task[-1] + 1, -1)
-    ours[task[~is_truth & ~is_gold]] = np.flatnonzero(~is_truth & ~is_gold)
-    truths = np.flatnonzero(is_truth & (ours[task] >= 0))
-    totals: Counter[Any] = Counter(
-        open=int((ours >= 0).sum()), gold=int(is_gold.sum()), scored=len(np.unique(task[truths]))
+    open_rows = np.flatnonzero(~is_truth & ~is_gold)
+    result_row = np.full(task[-1] + 1, -1)
+    result_row[task[open_rows]] = open_rows
+    truth_rows = np.flatnonzero(is_truth & (result_row[task] >= 0))
+
+    sums = []
+    for column in _delivered_columns(names):
+        true = cells.whole(rows[column.truth_name].take(truth_rows))
+        scored_tasks = task[truth_rows[np.asarray(true.is_valid())]]
+        given = cells.whole(rows[column.name].take(result_row[scored_tasks]))
+        sums.append(column.field.metric.score_sums(given, true.drop_null(), scored_tasks))
+    open_tasks = int((result_row >= 0).sum())
+    return _ScoredBatch(
+        _Scored(open_tasks, int(is_gold.sum()), len(np.unique(task[truth_rows])), tuple(sums))
     )
-    for field in names.fields:
-        for role, answer in field.delivered.items():
-            true = cells.whole(rows[field.names[answer]].take(truths))
-            if len(at := truths[np.asarray(true.is_valid())]):
-                given = cells.whole(rows[names.of(field, role)].take(ours[task[at]]))
-                sums = field.score_sums(given, true.drop_null(), task[at])
-                totals.update({(f"{field.name} {role}", name): value for name, value in sums.items()})
-    return {"sums": Tally(totals=totals)}

@@ -6,29 +6,30 @@ from typing import Any, Generic, Self
 
 import pandas as pd
 
-from hrrasa_spark.api.typing import Path, SparkSession, Table
+from hrrasa_spark.api.typing import SparkSession
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.parsers import COUNT, one_of, parse_value, text
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.core.typing import Path, Table
 from hrrasa_spark.decisions import export, reading
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.engines.selection import engine_for
-from hrrasa_spark.pipeline import publish
-from hrrasa_spark.pipeline.manifest import fields_in
-from hrrasa_spark.pipeline.schemas import Names
+from hrrasa_spark.pipeline.names import Names, fields_in
+from hrrasa_spark.pipeline.results import publish
 from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
-from hrrasa_spark.storage.folder import TABLES, ResultFolder
+from hrrasa_spark.storage.contents import TABLES, stored_tables
+from hrrasa_spark.storage.folder import ResultFolder
 from hrrasa_spark.storage.tables import read_table
 
 
 class Result(Generic[Table]):
-    """What `aggregate` and `open_result` return. docs/results.md describes every column.
+    """The tables and the manifest of a run. `aggregate` and `open_result` return one.
 
-    The tables are pandas DataFrames for a run in-process, and Spark DataFrames for one on Spark.
-
-    On Spark they are computed from cached blocks. Call `release`, or use `with`, when done with them.
+    The tables are pandas DataFrames for a run in-process, and Spark DataFrames for one on Spark. There they
+    are computed from cached data, so call `release`, or use `with`, when you are done with them.
+    docs/results.md describes every column.
 
     Attributes:
         manifest: The run's settings, counts and outcome.
@@ -41,70 +42,75 @@ class Result(Generic[Table]):
         engine: Engine,
         read_columns: reading.Read | None = None,
     ) -> None:
-        self._read_columns = read_columns
         self.manifest = manifest
         self._makers = dict(makers)
-        self._frames: dict[str, Frame] = {}
-        self._natives: dict[str, Any] = {}
         self._engine = engine
+        self._read_columns = read_columns
+        self._frames: dict[str, Frame] = {}
+        self._data_frames: dict[str, Any] = {}
+        self._is_released = False
 
     @property
     def tasks(self) -> Table:
         """A row for every task, with its answer and the confidence in it."""
-        return self._native("tasks")
+        return self._data_frame("tasks")
 
     @property
     def workers(self) -> Table:
-        """A row for every worker, with their skill, or why they were removed."""
-        return self._native("workers")
+        """A row for every worker, with their skill, or the reason that they were removed."""
+        return self._data_frame("workers")
 
     @property
     def answers(self) -> Table:
-        """A row for every answer used, with its weight and its distance from the consensus."""
-        return self._native("answers")
+        """A row for every answer that was used, with its weight and how wrong it seems to be."""
+        return self._data_frame("answers")
 
     @property
     def rejected(self) -> Table:
-        """A row for every answer not used, with the reason."""
-        return self._native("rejected")
+        """A row for every answer that was not used, with the reason."""
+        return self._data_frame("rejected")
 
     @property
     def converged(self) -> bool:
-        """Whether the loss fell under `tol` within `n_iter` rounds."""
+        """Whether the estimates stopped changing, by the measure of `tol`, within `n_iter` rounds."""
         return bool(self.manifest["converged"])
-
-    def frame(self, name: str, columns: Sequence[str] | None = None) -> Frame:
-        """A table in the engine's own form, which in-process is Arrow. It may have only the given columns."""
-        if name not in self._held():
-            raise ResultError(f"This result has format 1, and no table {name!r}. Run its job again.")
-        if name not in self._frames and columns is not None and self._read_columns:
-            return self._read_columns(name, columns)
-        if name not in self._frames:
-            self._frames[name] = self._makers[name]()
-        return self._frames[name]
 
     @property
     def engine(self) -> Engine:
-        """Where the tables are."""
+        """The engine that holds the tables."""
         return self._engine
 
+    def frame(self, name: str, columns: Sequence[str] | None = None) -> Frame:
+        """Return a table in the engine's own form, which is an Arrow table in-process.
+
+        If `columns` is given, the table may have only those, which saves reading the others from a folder.
+        """
+        self._refuse_if_released()
+        if name not in self._makers:
+            raise ResultError(f"This result has no table {name!r}. Run its job again.")
+        if name not in self._frames:
+            if columns is not None and self._read_columns is not None:
+                return self._read_columns(name, columns)
+            self._frames[name] = self._makers[name]()
+        return self._frames[name]
+
     def explain(self, task: Any) -> Explanation:
-        """One task's answers, each with its γ, β and weight, and why the winner won."""
-        task = cells.from_pandas(pd.Series([task]))
-        task = cells.as_text(task)[0].as_py()
-        row, given = (self._engine.task_rows(self.frame(name), task) for name in ("tasks", "answers"))
-        return explain(task, row, given, fields_in(self.manifest))
+        """Show one task's answers with their weights, and say why the task got its result."""
+        task_id = cells.as_text(cells.from_pandas(pd.Series([task])))[0].as_py()
+        task_rows = self._engine.task_rows(self.frame("tasks"), task_id)
+        answer_rows = self._engine.task_rows(self.frame("answers"), task_id)
+        return explain(task_id, task_rows, answer_rows, fields_in(self.manifest))
 
     def review(self) -> Table:
-        """A row for each worker, the worst first: a `decision`, `why`, and their `error` with an interval.
+        """Return a row for each worker, the worst first, with a `decision`, `why`, and their `error`.
 
-        The decision is `keep`, `watch`, `block` or `too_few`. For `watch` and `block`, `tasks` and
-        `assignments` list the work behind it.
+        The decision is `keep`, `watch`, `block` or `too_few`. For `watch` and `block`, the columns `tasks`
+        and `assignments` list the work behind it.
         """
         return self._engine.native(reading.reviewed(self.manifest, self.frame, self._engine))
 
     def relabel(self, budget: int) -> Table:
-        """The tasks on which `budget` more answers would remove the most error, and who has answered them."""
+        """Return the tasks on which `budget` more answers would remove the most error, and their workers."""
         budget = parse_value("budget", COUNT, budget)
         return self._engine.native(reading.planned(self.manifest, self.frame, self._engine, budget))
 
@@ -112,27 +118,28 @@ class Result(Generic[Table]):
         """Write a table to a `.csv` or `.xlsx` file on the driver. No text in it can become a formula."""
         to, table = parse_value("to", text, to), parse_value("table", one_of(*TABLES), table)
         export.check_target(to, overwrite, self.manifest["tables"].get(table, 0))
-        export.write_file(to, self._engine.pieces(self._written(table)), table)
+        export.write_file(to, self._engine.pieces(self._as_written(table)), table)
 
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""
+        self._refuse_if_released()
         path = parse_value("path", text, path)
         report = page.document(self.manifest, path.rstrip("/").rpartition("/")[2])
-        publish.write_folder(
-            path, overwrite, self.manifest, self._held(), self._unwritten, report, self._engine
-        )
+        unwritten = self._unwritten_columns()
+        publish.write_folder(path, overwrite, self.manifest, self._makers, unwritten, report, self._engine)
 
     def save_as_tables(self, prefix: str, overwrite: bool = False) -> list[str]:
-        """Save each table in the catalog as `prefix` and its name, such as `main.crowd.run_tasks`."""
+        """Save the tables in Spark's catalog, and return their names, such as `main.crowd.run_tasks`."""
         names = list(self.manifest["tables"])
         publish.check_tables(prefix, names, self.manifest["inputs"], overwrite, self._engine.spark)
         for name in names:
-            publish.save_table(self._engine.native(self._written(name)), prefix + name, overwrite)
+            publish.save_table(self._engine.native(self._as_written(name)), prefix + name, overwrite)
         return [prefix + name for name in names]
 
     def release(self) -> None:
         """Free Spark's cache, the broadcasts and the scratch data. The tables cannot be used after this."""
-        self._makers, self._frames, self._natives = {}, {}, {}
+        self._is_released = True
+        self._makers, self._frames, self._data_frames = {}, {}, {}
         self._engine.release()
 
     def __enter__(self) -> Self:
@@ -147,40 +154,46 @@ class Result(Generic[Table]):
     def _repr_html_(self) -> str:
         return page.fragment(self.manifest)
 
-    def _held(self) -> dict[str, Callable[[], Frame]]:
-        if not self._makers:
+    def _refuse_if_released(self) -> None:
+        if self._is_released:
             raise ResultError("This result has been released. Write it first, and open the folder.")
-        return self._makers
 
-    @property
-    def _unwritten(self) -> dict[str, set[str]]:
-        fields = [] if self.manifest["settings"]["ranks"] else fields_in(self.manifest)
-        return {"answers": {Names(fields).of(field, role) for field in fields for role in field.ranking}}
+    def _unwritten_columns(self) -> dict[str, set[str]]:
+        """The ranks are always there for `explain`, but are written only if the setting `ranks` is on."""
+        if self.manifest["settings"]["ranks"]:
+            return {}
+        names = Names(fields_in(self.manifest))
+        return {
+            "answers": {
+                names.of(field, role) for field in names.fields for role in field.model.layout.ranking
+            }
+        }
 
-    def _written(self, name: str) -> Frame:
-        frame, left_out = self.frame(name), self._unwritten.get(name)
+    def _as_written(self, name: str) -> Frame:
+        frame, left_out = self.frame(name), self._unwritten_columns().get(name)
         return self._engine.without(frame, left_out) if left_out else frame
 
-    def _native(self, name: str) -> Any:
-        if name not in self._natives:
-            self._natives[name] = self._engine.native(self.frame(name))
-        return self._natives[name]
+    def _data_frame(self, name: str) -> Any:
+        if name not in self._data_frames:
+            self._data_frames[name] = self._engine.native(self.frame(name))
+        return self._data_frames[name]
 
 
 def open_result(path: Path, spark: SparkSession[Table] | None = None) -> Result[Table]:
-    """Open a result folder, with Spark DataFrames if given a session and pandas ones if not."""
+    """Open a result folder. Its tables are Spark DataFrames if a session is given, and pandas ones if not."""
     with engine_for(None, spark, Settings()) as engine:
         folder = ResultFolder(parse_value("path", text, path), spark)
         manifest = folder.manifest()
         read = partial(_read_unchanged, folder, manifest, spark)
         return Result(
-            manifest, {name: partial(read, name, None) for name in manifest["tables"]}, engine, read
+            manifest, {name: partial(read, name, None) for name in stored_tables(manifest)}, engine, read
         )
 
 
 def _read_unchanged(
     folder: ResultFolder, manifest: dict[str, Any], spark: Any, name: str, columns: Sequence[str] | None
 ) -> Frame:
+    """Read a table, and make sure that it belongs to the result that was opened."""
     table = read_table(folder.storage, f"{folder.path}/{name}", spark, columns)
     if folder.manifest() != manifest:
         raise ResultError(f"{folder.path} has been replaced since it was opened. Open it again.")

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
-from hrrasa_spark.core.typing import ArrowStream, Path, SmallTable, SparkFrame, Table
-
-__all__ = ["ArrowStream", "Path", "Paths", "SmallTable", "SparkFrame", "SparkSession", "Table"]
+from hrrasa_spark.core.typing import Path, Table
 
 Paths: TypeAlias = Path | Sequence[Path]
 

@@ -21,8 +21,9 @@ from hrrasa_spark.decisions.verdict import unsoundness
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.readers.files.listing import looks_like_table
 from hrrasa_spark.storage.chain import earlier_in_series
+from hrrasa_spark.storage.contents import REPORT, TABLES
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
-from hrrasa_spark.storage.folder import REPORT, TABLES, ResultFolder
+from hrrasa_spark.storage.folder import ResultFolder
 
 
 def aggregate(flags: dict[str, Any]) -> str:
@@ -126,7 +127,7 @@ def _check_text_models(settings: Settings) -> None:
     if settings.encoder or settings.language or settings.language_model:
         import pyarrow as pa
 
-        from hrrasa_spark.pipeline.rules import fields_for
+        from hrrasa_spark.pipeline.names import fields_for
 
         # Preparing a field for a log, even for one with no columns, makes it look for them.
         for field in fields_for(settings):
@@ -146,7 +147,7 @@ def _check_destinations(job: Job, settings: Settings, spark: Any) -> None:
     if job.out:
         ResultFolder(job.out, spark).check(job.overwrite, _find_files(job.inputs, spark), settings.as_json())
     if job.save_as:
-        from hrrasa_spark.pipeline.publish import check_tables
+        from hrrasa_spark.pipeline.results.publish import check_tables
 
         check_tables(job.save_as, TABLES, job.inputs, job.overwrite, spark)
 

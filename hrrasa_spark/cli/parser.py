@@ -11,7 +11,7 @@ from hrrasa_spark.cli.job import JOB_DECLARATIONS
 from hrrasa_spark.core.declarations import Declaration, Group
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import DECLARATIONS
-from hrrasa_spark.storage.folder import TABLES
+from hrrasa_spark.storage.contents import TABLES
 
 # A command takes the flags that were typed, by name, and returns the text to print.
 Command: TypeAlias = Callable[[dict[str, Any]], str]

@@ -26,13 +26,13 @@ from scipy import sparse
 Array = npt.NDArray[Any]
 
 # This is 2⁶⁴ over the golden ratio, the usual multiplier for hashing. It is odd, so a product loses no bits.
-MIXER = np.uint64(0x9E3779B97F4A7C15)
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 # A hash table is quicker than binary search once it is built. `find` builds one only for more look-ups than
 # this, and only if it has fewer entries than `_ENTRIES_PER_LOOKUP` for each of them.
 _LEAST_LOOKUPS_FOR_HASH_TABLE = 500
 _ENTRIES_PER_LOOKUP = 4
-# `numbered` uses keys as positions in a table if that table needs no more than this many slots for each key.
+# `unique_inverse` uses keys as positions in a table if that needs at most this many slots for each key.
 _SLOTS_PER_KEY = 4
 # Rounding in a running sum must not make a quantile miss the value at which the share is exactly reached.
 _QUANTILE_TOLERANCE = 1e-12
@@ -116,7 +116,7 @@ def find(sorted_keys: Array, keys: Array) -> Array:
     return np.where(sorted_keys[positions] == keys, positions, -1)
 
 
-def numbered(keys: Array) -> tuple[Array, Array]:
+def unique_inverse(keys: Array) -> tuple[Array, Array]:
     """Return the sorted distinct keys, and each key's position among them: [5, 0, 5] → [0, 5], [1, 0, 1].
 
     The result is that of `np.unique(keys, return_inverse=True)`, without the cost of sorting all the keys.
@@ -153,8 +153,8 @@ def stable_hash(strings: Array) -> Array:
 
 def scramble(values: Array) -> Array:
     """Mix the bits of each uint64, so that close values get unrelated ones. Distinct values stay distinct."""
-    values = (values ^ (values >> np.uint64(31))) * MIXER
-    values = (values ^ (values >> np.uint64(29))) * MIXER
+    values = (values ^ (values >> np.uint64(31))) * HASH_MULTIPLIER
+    values = (values ^ (values >> np.uint64(29))) * HASH_MULTIPLIER
     return values ^ (values >> np.uint64(32))
 
 

@@ -54,7 +54,7 @@ def cores() -> int:
     return max(min(allowed, affordable), 1)
 
 
-def side_by_side(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def thread_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Map a function over items on several threads, and yield the results in order.
 
     Threads are enough because NumPy and Arrow release the interpreter's lock. Unlike `Executor.map`, this

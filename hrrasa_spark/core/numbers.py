@@ -178,9 +178,9 @@ class NumberFormat:
         return np.where(is_missing, np.nan, np.asarray(values))
 
 
-def numbers(column: Column, decimal: str = "auto") -> Array:
+def numbers(column: Column) -> Array:
     """Read a typed column, or text with no setting for its decimal mark, as `NumberFormat.parse` does."""
-    return NumberFormat(decimal).parse(column)
+    return NumberFormat().parse(column)
 
 
 def _matches(texts: Column, pattern: str) -> Array:
@@ -254,10 +254,3 @@ def _split_vector_text(text: str) -> list[str]:
     commas_are_decimal = re.search(r"\d[\s;]+[-\d]", text)
     inside = text.strip("[]() \r\n")
     return inside.replace(",", "." if commas_are_decimal else " ").replace(";", " ").split()
-
-
-is_either = _is_ambiguous
-
-
-def written(column: Column, decimal: str) -> Column:
-    return NumberFormat(decimal).write(column)

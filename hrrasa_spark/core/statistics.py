@@ -20,7 +20,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, find, group_sums, numbered
+from hrrasa_spark.core.arrays import Array, find, group_sums, unique_inverse
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class KeyedSums(Sums):
 
     def summed(self) -> Self:
         """Add up the rows that share a key. Call this on an instance that was made with a row per answer."""
-        distinct, group = numbered(self.keys)
+        distinct, group = unique_inverse(self.keys)
         return self._with_rows(distinct, lambda rows: group_sums(group, rows, len(distinct)))
 
     def for_keys(self, keys: Array) -> Self:
@@ -98,6 +98,11 @@ class KeyedSums(Sums):
 
         return self._with_rows(keys, looked_up)
 
+    def plus_rows(self, other: Self) -> Self:
+        """Add sums that are known to have the same keys, which is faster than a merge."""
+        names = [each.name for each in fields(self) if each.name != "keys"]
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in names})
+
     def where(self, kept: Array | slice) -> Self:
         """Keep some of the keys, given by a mask, by their positions or by a slice."""
         return self._with_rows(self.keys[kept], lambda rows: rows[kept])
@@ -109,9 +114,9 @@ class KeyedSums(Sums):
         keys_at_once = max(_KEYS_AT_ONCE, _LEAST_KEYS_FROM_EACH * len(values))
         pieces = sum(len(value.keys) for value in values) // keys_at_once
         if pieces < 2:
-            return cls._stacked(values).summed()
+            return cls.concatenated(values).summed()
         key_ranges = zip(*(value.split(pieces) for value in values), strict=True)
-        return cls._stacked([cls._stacked(same_range).summed() for same_range in key_ranges])
+        return cls.concatenated([cls.concatenated(same_range).summed() for same_range in key_ranges])
 
     def split(self, pieces: int) -> list[Self]:
         return [self.where(rows) for rows in key_ranges(self.keys, pieces)]
@@ -124,7 +129,8 @@ class KeyedSums(Sums):
         return replace(self, keys=keys, **{name: transform(getattr(self, name)) for name in names})
 
     @classmethod
-    def _stacked(cls, values: Sequence[Self]) -> Self:
+    def concatenated(cls, values: Sequence[Self]) -> Self:
+        """Lay the rows of several instances end to end, without adding those that share a key."""
         names = [each.name for each in fields(cls)]
         return cls(**{name: np.concatenate([getattr(value, name) for value in values]) for name in names})
 

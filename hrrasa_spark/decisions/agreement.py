@@ -1,8 +1,13 @@
-"""Krippendorff's α = 1 − (the disagreement within tasks) / (the disagreement between any two answers).
+"""Krippendorff's α, which says how far the workers agree (Content Analysis, 1980).
 
-It is 1 where workers always agree, and 0 where their answers have nothing to do with the tasks.
+    α = 1 − D_o / D_e
+
+D_o is the mean distance between two answers to one task, and D_e is that between any two answers. So α is 1
+where workers always agree, and 0 where their answers have nothing to do with the tasks. The field's metric
+gives the distances. The 95% interval is by the delta method, with the tasks as the units that were sampled.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,40 +15,69 @@ import pyarrow as pa
 from scipy.special import stdtrit
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import run_heads
+from hrrasa_spark.core.arrays import Array, run_heads
+from hrrasa_spark.core.statistics import Rows
 from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.metric import Metric
 
-_UNKNOWN = dict.fromkeys(("value", "low", "high", "chance"))
+
+@dataclass(frozen=True)
+class Alpha:
+    """α with its interval. `expected_disagreement` is D_e."""
+
+    value: float
+    low: float
+    high: float
+    expected_disagreement: float
+    tasks: int
 
 
-def agreement(field: Field, answers: pa.Table) -> dict[str, Any]:
-    """Among the answers that were used and, as `before_screening`, with those of removed workers too."""
-    if not field.takes_blanks:
+def agreement(field: Field, sample: Rows | None) -> dict[str, Any]:
+    """Return the manifest's entry: α among the answers that are used, and α with the removed workers' too."""
+    if sample is None:
+        return _as_json(None) | {"before_screening": _as_json(None)}
+    answers = sample.table
+    if not field.parser.accepts_blanks:
         answers = answers.filter(answers["value"].is_valid())
     answers = answers.take(np.argsort(np.asarray(answers["task"]), kind="stable"))
-    used = answers.filter(answers["is used"])
-    after = _alpha(field, used)
-    return after | {"before_screening": after if len(used) == len(answers) else _alpha(field, answers)}
+    used = answers.filter(answers["is_used"])
+    after = _alpha(field.metric, used)
+    before = after if len(used) == len(answers) else _alpha(field.metric, answers)
+    return _as_json(after) | {"before_screening": _as_json(before)}
 
 
-def _alpha(field: Field, answers: pa.Table) -> dict[str, Any]:
-    """The interval is by the delta method, with tasks as the units that were drawn."""
-    task = np.cumsum(run_heads(np.asarray(answers["task"]))) - 1
-    answers = answers.filter(np.bincount(task)[task] > 1) if len(task) else answers
-    task, values = np.cumsum(run_heads(np.asarray(answers["task"]))) - 1, cells.whole(answers["value"])
+def _alpha(metric: Metric, answers: pa.Table) -> Alpha | None:
+    """Return None if fewer than two tasks have two answers, or if all the answers are the same."""
+    task = _task_numbers(answers)
+    answers = answers.filter(np.bincount(task)[task] > 1)
+    task, values = _task_numbers(answers), cells.whole(answers["value"])
     sizes, count = np.bincount(task), len(task)
-    if len(sizes) < 2:
-        return dict(_UNKNOWN)
-    within = np.bincount(task, field.disagreements(values, task)) / (sizes - 1)
-    between = np.bincount(task, field.disagreements(values, np.zeros_like(task))) / (count - 1)
-    observed, chance = within.sum() / count, between.sum() / count
-    if chance <= 0:
-        return dict(_UNKNOWN)
-    influence = (within - observed * sizes - 2 * observed / chance * (between - chance * sizes)) / (
-        count * chance
-    )
-    margin = stdtrit(len(sizes) - 1, 0.975) * np.sqrt(influence @ influence * len(sizes) / (len(sizes) - 1))
-    value = 1 - observed / chance
-    low = value - (margin if observed else 3 / len(sizes))  # no disagreement in a few tasks proves little
-    figures = (value, max(low, -1), min(value + margin, 1), chance)
-    return dict(zip(_UNKNOWN, map(float, figures), strict=True)) | {"tasks": len(sizes)}
+    tasks = len(sizes)
+    if tasks < 2:
+        return None
+    # Each task's terms of D_o and of D_e are sums, over its answers, of their mean distance from the others.
+    within = np.bincount(task, metric.disagreements(values, task)) / (sizes - 1)
+    overall = np.bincount(task, metric.disagreements(values, np.zeros_like(task))) / (count - 1)
+    observed, expected = within.sum() / count, overall.sum() / count
+    if expected <= 0:
+        return None
+
+    # A task's influence is the first-order change in D_o / D_e that it causes. D_e has it in two places.
+    on_observed, on_expected = within - observed * sizes, overall - expected * sizes
+    influence = (on_observed - 2 * observed / expected * on_expected) / (count * expected)
+    margin = stdtrit(tasks - 1, 0.975) * np.sqrt(influence @ influence * tasks / (tasks - 1))
+    value = 1 - observed / expected
+    # With no disagreement at all the margin is 0, so the rule of three gives the lower bound.
+    low = value - (margin if observed else 3 / tasks)
+    return Alpha(float(value), float(max(low, -1)), float(min(value + margin, 1)), float(expected), tasks)
+
+
+def _task_numbers(answers: pa.Table) -> Array:
+    return np.cumsum(run_heads(np.asarray(answers["task"]))) - 1
+
+
+def _as_json(alpha: Alpha | None) -> dict[str, Any]:
+    if alpha is None:
+        return dict.fromkeys(("value", "low", "high", "chance"))
+    figures = {"value": alpha.value, "low": alpha.low, "high": alpha.high}
+    return figures | {"chance": alpha.expected_disagreement, "tasks": alpha.tasks}

@@ -1,6 +1,7 @@
-"""Judging a run: its estimated error, agreement, verdict and trend go into the manifest and the tasks."""
+"""Judging a run. Its estimated error, agreement, verdict and trend go into the manifest and the tasks."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -9,97 +10,121 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions import review
 from hrrasa_spark.decisions.agreement import agreement
-from hrrasa_spark.decisions.estimate import Calibration, Gold, estimate
+from hrrasa_spark.decisions.estimate import Calibration, Estimate, GoldTasks, estimate
 from hrrasa_spark.decisions.verdict import verdict
-from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.history import History
-from hrrasa_spark.pipeline.measures import ANSWERS, ERRORS, KNOWN
+from hrrasa_spark.fields.error_scales import ErrorScale
+from hrrasa_spark.fields.layout import EXPECTED_ERROR
+from hrrasa_spark.pipeline.history.earlier import History
+from hrrasa_spark.pipeline.names import Names
+from hrrasa_spark.pipeline.results.tables import DecidedTasks, Makers
 from hrrasa_spark.pipeline.run import Run
-from hrrasa_spark.pipeline.schemas import Schemas
-from hrrasa_spark.pipeline.tables import Makers
+from hrrasa_spark.storage.contents import Manifest
 
-_TREND = 60  # earlier results
-_NO_ANSWERS = pa.schema({"task": pa.uint64(), "value": pa.string(), "is used": pa.bool_()}).empty_table()
-# A calibration holds only for results that are made the same way.
-_SHAPING = ("fuse", "language", "language_model")
+_RESULTS_IN_TREND = 60
+# Earlier gold speaks for today's results only if these settings, which change the results, are the same.
+_SETTINGS_THAT_CHANGE_RESULTS = ("fuse", "language", "language_model")
+_LEAST_OPEN_ERROR = 1e-9  # No task is certain unless its answer is known.
+
+
+@dataclass(frozen=True)
+class _Calibrator:
+    """Turns the errors that the model expects of one result into those that are stated."""
+
+    scale: ErrorScale
+    calibration: Calibration
+
+    def __call__(self, expected: Array) -> Array:
+        """Both the argument and the result are on the scale in which errors are reported."""
+        on_line = self.calibration.intercept + self.calibration.slope * self.scale.from_reported(expected)
+        return np.maximum(
+            self.scale.to_reported(np.clip(on_line, 0, self.scale.upper_bound)), _LEAST_OPEN_ERROR
+        )
 
 
 def assessed(run: Run) -> tuple[dict[str, Any], Makers]:
-    """The manifest and the tables."""
-    schemas, settings, before = run.decider.schemas, run.manifest["settings"], run.history.manifest
-    is_alike = before and all(before["settings"].get(name) == settings[name] for name in _SHAPING)
-    earlier = before.get("gold_errors", {}) if is_alike else {}
-    found: dict[str, dict[str, Any]] = {"estimated_error": {}, "agreement": {}, "gold_errors": {}}
-    calibrations = {}
-    for field in schemas.fields:
-        for name in (each.name for each in field.assessed):
-            own = estimate(
-                run.sums[ERRORS, name],
-                Gold.from_json(earlier.get(name)),
-                settings["history_decay"],
-                field.unit.most,
-            )
-            figures = (
-                [each ** (1 / field.unit.power) for each in own.interval] if own.interval else [None] * 3
-            )
-            found["estimated_error"][name] = dict(zip(("value", "low", "high"), figures, strict=True)) | {
-                "unit": field.unit.words,
-                "basis": "gold" if len(own.gold.keys) else "model",
-                "gold_tasks": len(own.gold.keys) - own.earlier,
-                "earlier_gold_tasks": own.earlier,
-            }
-            found["gold_errors"][name], calibrations[name] = own.gold.as_json(), own.calibration
-            answers = run.sums[ANSWERS, name].table if (ANSWERS, name) in run.sums else _NO_ANSWERS
-            found["agreement"][name] = agreement(field, answers)
+    """Return the run's whole manifest, and the makers of its tables."""
+    names, history, settings = Names(run.packed.fields), run.packed.history, run.manifest["settings"]
+    assert run.sums.measures is not None and run.sums.sample is not None, "The run must estimate errors."
+    manifest: dict[str, Any] = run.manifest | {"estimated_error": {}, "agreement": {}, "gold_errors": {}}
+    manifest["trend"] = _trend(history)
+    calibrators = {}
+    for (field, column), measures in zip(names.estimated, run.sums.measures, strict=True):
+        scale, earlier = field.metric.scale, _earlier_gold(history, column.name, settings)
+        estimated = estimate(measures.errors, earlier, settings["history_decay"], scale)
+        calibrators[column.name] = _Calibrator(scale, estimated.calibration)
+        manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
+        manifest["gold_errors"][column.name] = estimated.gold.as_json()
+        manifest["agreement"][column.name] = agreement(field, measures.answers)
+    manifest["verdict"] = verdict(manifest, names.leading)
 
-    manifest: dict[str, Any] = run.manifest | found | {"trend": _trend(run.history)}
-    manifest |= {"verdict": verdict(manifest, schemas.leading)}
-    manifest["highlights"]["review"] = review.highlights(run.workers, schemas.fields, manifest)
-    for task in (task for key in ("first", "doubtful") for task in manifest["highlights"]["tasks"][key]):
-        task["expected_errors"] = {
-            each.name: None
-            if (raw := task["expected_errors"][each.name]) is None
-            else float(_stated(field, calibrations[each.name], np.array(raw)))
-            for field in schemas.fields
-            for each in field.assessed
-        }
-    return manifest, run.tables(partial(_calibrated, schemas, calibrations))
+    def calibrated(name: str, expected: float) -> float:
+        return float(calibrators[name](np.array(expected)))
+
+    highlights = manifest["highlights"]
+    highlights["review"] = review.highlights(run.workers, names.fields, manifest)
+    highlights["tasks"]["first"] = [task.as_json(calibrated) for task in run.sums.sample.first]
+    highlights["tasks"]["doubtful"] = [task.as_json(calibrated) for task in run.sums.sample.doubtful]
+    return manifest, run.tables(partial(_with_stated_errors, names, calibrators))
 
 
-def _stated(field: Field, calibration: Calibration, raw: Any) -> Any:
-    """Only a known answer's is 0, which is how a later run tells it."""
-    stated = calibration(raw**field.unit.power, field.unit.most) ** (1 / field.unit.power)
-    return np.maximum(stated, 1e-9) * (raw != KNOWN)
+def _earlier_gold(history: History, name: str, settings: Mapping[str, Any]) -> GoldTasks:
+    earlier = history.manifest
+    if earlier is None or name not in earlier["gold_errors"]:
+        return GoldTasks.none()
+    if any(earlier["settings"][setting] != settings[setting] for setting in _SETTINGS_THAT_CHANGE_RESULTS):
+        return GoldTasks.none()
+    return GoldTasks.from_json(earlier["gold_errors"][name])
 
 
-def _calibrated(schemas: Schemas, calibrations: Mapping[str, Calibration], tasks: pa.Table) -> pa.Table:
-    columns, stated = cells.columns_of(tasks), {}
-    for field in schemas.fields:
-        for each in field.assessed:
-            raw = np.asarray(tasks[name := schemas.of(field, each.error)])
-            error = _stated(field, calibrations[each.name], raw)
-            error[np.isnan(raw)] = 1 if field.unit.most == 1 else np.nan  # a missing answer is all error
-            columns[name] = stated[each.name] = pa.array(error, from_pandas=True)
-    columns[schemas.own("expected_error")] = reduce(pc.max_element_wise, map(stated.get, schemas.leading))
+def _estimate_as_json(estimated: Estimate, scale: ErrorScale) -> dict[str, Any]:
+    figures: dict[str, float | None] = dict.fromkeys(("value", "low", "high"))
+    if estimated.interval is not None:
+        figures = {name: scale.to_reported(bound) for name, bound in estimated.interval._asdict().items()}
+    return {
+        **figures,
+        "unit": scale.unit,
+        "basis": "gold" if len(estimated.gold) else "model",
+        "gold_tasks": len(estimated.gold) - estimated.earlier_gold_tasks,
+        "earlier_gold_tasks": estimated.earlier_gold_tasks,
+    }
+
+
+def _with_stated_errors(
+    names: Names, calibrators: Mapping[str, _Calibrator], tasks: DecidedTasks
+) -> pa.Table:
+    """Calibrate one batch's expected errors. A whole task's is the greatest among its leading results."""
+    columns, stated = cells.columns_of(tasks.table), {}
+    for field, column in names.estimated:
+        error_column = names.of(field, column.error)
+        expected = np.asarray(tasks.table[error_column])
+        errors = calibrators[column.name](expected)
+        errors[np.isnan(expected)] = field.metric.scale.error_of_no_answer
+        errors[tasks.is_known[column.name]] = 0
+        columns[error_column] = stated[column.name] = pa.array(errors, from_pandas=True)
+    columns[names.added(EXPECTED_ERROR)] = reduce(
+        pc.max_element_wise, [stated[name] for name in names.leading]
+    )
     return pa.table(columns)
 
 
 def _trend(history: History) -> list[dict[str, Any]]:
-    """The earlier results, the oldest first."""
-    if not (before := history.manifest):
+    """Describe the earlier results, the oldest first."""
+    if history.manifest is None:
         return []
-    name = before["settings"].get("name") or history.path.rpartition("/")[2]
-    return [*before.get("trend", ()), trend_entry(before, name)][-_TREND:]
+    name = history.manifest["settings"]["name"] or history.path.rpartition("/")[2]
+    return [*history.manifest["trend"], trend_entry(history.manifest, name)][-_RESULTS_IN_TREND:]
 
 
-def trend_entry(manifest: Mapping[str, Any], name: str) -> dict[str, Any]:
+def trend_entry(manifest: Manifest, name: str) -> dict[str, Any]:
+    """Describe one result, as a point on the trend."""
     return {
         "name": name,
         "created": manifest["created"],
         "tasks": manifest["counts"]["tasks"],
         "workers_removed": sum(manifest["counts"]["removed_by_reason"].values()),
-        "estimated_error": manifest.get("estimated_error", {}),
-        "agreement": {column: each["value"] for column, each in manifest.get("agreement", {}).items()},
+        "estimated_error": manifest["estimated_error"],
+        "agreement": {column: alpha["value"] for column, alpha in manifest["agreement"].items()},
     }

@@ -1,137 +1,219 @@
-"""A batch's error, from the model's expected errors and the real errors on gold.
+"""A batch's error, from the errors that the model expects and the real errors on gold.
 
-Gold's real errors are regressed on their expected ones, and the line is read at the open tasks' mean. That is
-surer than gold's own mean, and right even where the gold tasks are easier or have more answers than the rest.
-Errors here are as `Field.errors` has them, so squared for ratings.
+This is the regression estimator of survey sampling (Cochran, Sampling Techniques, 1977). With x as a task's
+expected error and y as its real one, the gold tasks give a line, which is read at the open tasks' mean:
+
+    error = mean y on gold + slope × (mean x on open tasks − mean x on gold)
+
+It is more precise than gold's own mean, and allows for gold that is easier than the rest or has more answers.
+The slope has a prior of 1, and the error is shrunk a little toward the model's own figure. With no gold, the
+estimate is the model's figure.
+
+Errors here are in the terms of the field's metric, so for ratings they are squared. The constants were chosen
+by trial on the sets in docs/quality.md.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.core.intervals import score_interval, widest_variance
-from hrrasa_spark.core.tally import Tally
+from hrrasa_spark.fields.error_scales import ErrorScale
+from hrrasa_spark.pipeline.results.measures import ErrorSums
 
-_KEPT = 1_000  # gold tasks that a manifest keeps for later days
-_MODEL_DOUBT = 0.3  # the standard deviation of the model's own estimate, as a share of it
-_SLOPE_DOUBT = 0.5  # that of the slope about 1, before any gold
-_DRIFT = 0.12  # that of a day's error about what earlier days' gold shows, as a share of it
-_IMAGINED = 1.5  # gold tasks, on which the model is right on average and errs as widely as can be
-_CONTRADICTED = 2.5  # standard errors
+_KEPT_GOLD_TASKS = 1_000  # A manifest keeps this many for later runs.
+_MODEL_RELATIVE_SD = 0.3  # This is the standard deviation of the model's own figure, as a share of it.
+_SLOPE_PRIOR_SD = 0.5
+# A day's error varies about what earlier days' gold shows with this standard deviation, as a share of it.
+_DRIFT_RELATIVE_SD = 0.12
+_MODEL_PSEUDO_COUNT = 1.5  # The model's own figure counts for this many gold tasks.
+_CONTRADICTING_STANDARD_ERRORS = 2.5
+_LEAST_CALIBRATION_SLOPE = 0.25  # Calibration keeps at least this much of the differences between tasks.
 
 
-class Gold(NamedTuple):
-    """By task, the latest first."""
+@dataclass(frozen=True)
+class GoldTasks:
+    """Gold tasks' hashes, with their expected and their real errors. The latest come first."""
 
     keys: Array
     expected: Array
     real: Array
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any] | None) -> "Gold":
-        keys, *errors = (stored[name] if stored else () for name in cls._fields)
-        return cls(
-            np.array([int(key, 16) for key in keys], np.uint64), *(np.array(each, float) for each in errors)
-        )
+    def none(cls) -> Self:
+        return cls(np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        keys = np.array([int(key, 16) for key in stored["keys"]], np.uint64)
+        return cls(keys, np.array(stored["expected"], float), np.array(stored["real"], float))
 
     def as_json(self) -> dict[str, Any]:
-        keys, *errors = (each[:_KEPT].tolist() for each in self)
-        rounded = ([float(f"{value:.5g}") for value in each] for each in errors)
-        return dict(zip(self._fields, ([f"{key:x}" for key in keys], *rounded), strict=True))
+        kept = self.take(slice(_KEPT_GOLD_TASKS))
+        return {
+            "keys": [f"{key:x}" for key in kept.keys.tolist()],
+            "expected": [float(f"{error:.5g}") for error in kept.expected.tolist()],
+            "real": [float(f"{error:.5g}") for error in kept.real.tolist()],
+        }
 
-    def take(self, at: Array | slice) -> "Gold":
-        return Gold(*(each[at] for each in self))
+    def take(self, kept: Array | slice) -> Self:
+        return type(self)(self.keys[kept], self.expected[kept], self.real[kept])
+
+    def followed_by(self, other: Self) -> Self:
+        return type(self)(
+            np.append(self.keys, other.keys),
+            np.append(self.expected, other.expected),
+            np.append(self.real, other.real),
+        )
+
+    @property
+    def residuals(self) -> Array:
+        return self.real - self.expected
+
+    def __len__(self) -> int:
+        return len(self.keys)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """From the model's expected error to the stated one."""
+    """A line from the error that the model expects of a task to the one that is stated."""
 
-    shift: float = 0.0
-    factor: float = 1.0
+    intercept: float = 0.0
+    slope: float = 1.0
 
-    def __call__(self, expected: Array, most: float) -> Array:
-        return np.clip(self.shift + self.factor * expected, 0, most)
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
 
 
 class Estimate(NamedTuple):
-    interval: tuple[float, float, float] | None  # the value, then its bounds
+    """A batch's error.
+
+    Attributes:
+        interval: None if no task has a result.
+        gold: All the gold that it rests on.
+        earlier_gold_tasks: How many of those tasks come from earlier runs.
+    """
+
+    interval: Interval | None
     calibration: Calibration
-    gold: Gold  # all that it rests on
-    earlier: int  # how much of that is from earlier days
+    gold: GoldTasks
+    earlier_gold_tasks: int
 
 
-def estimate(sums: Tally, earlier: Gold, decay: float, most: float) -> Estimate:
-    """`sums` are those of `measures`."""
-    today = Gold(sums.keys, sums["expected"], sums["real"])
+class _Line(NamedTuple):
+    """The regression, read at the open tasks' mean.
+
+    Attributes:
+        variance: That of `error`.
+        task_variance: That of one task's real error about the line.
+    """
+
+    error: float
+    slope: float
+    variance: float
+    task_variance: float
+
+
+def estimate(sums: ErrorSums, earlier: GoldTasks, decay: float, scale: ErrorScale) -> Estimate:
+    """`earlier` is the history's gold, which counts for the share `decay` of what it is otherwise worth."""
+    today = GoldTasks(sums.gold.keys, sums.gold.expected, sums.gold.real)
     earlier = earlier.take(~np.isin(earlier.keys, today.keys) & (decay > 0))
     if _contradicts(today, earlier):
-        earlier = earlier.take(slice(0))
-    gold = Gold(*map(np.append, today, earlier))
-    tasks = sums.totals["tasks"] or len(today.keys)  # a batch of nothing but gold is judged as if unknown
-    if not tasks:
-        return Estimate(None, Calibration(), gold, 0)
-    model = sums.totals["expected"] / tasks if sums.totals["tasks"] else today.expected.mean()
-
-    if len(gold.keys):
-        weights = np.append(np.ones(len(today.keys)), np.full(len(earlier.keys), decay * _worth(earlier)))
-        value, slope, variance, spread = _regressed(gold, weights, model, most)
+        earlier = GoldTasks.none()
+    gold = today.followed_by(earlier)
+    if sums.open_tasks:
+        tasks, model_error = sums.open_tasks, sums.expected_errors / sums.open_tasks
+    elif len(today):  # A batch of nothing but gold is judged as if its answers were not known.
+        tasks, model_error = len(today), today.expected.mean()
     else:
-        value, slope, variance = model, 1.0, (_MODEL_DOUBT * min(model, most - model)) ** 2
-        spread = float(widest_variance(np.array(model), most))
-    variance += spread / tasks * bool(sums.totals["tasks"])  # the open tasks' own luck
-    # The variance was measured at gold's level of error, which may be well above the open tasks'.
-    level = max(value, min(max(variance**0.5, gold.real.mean() if len(gold.keys) else 0), most / 2))
-    widest = widest_variance(np.array(level if most == 1 else value), most)
-    low, high = score_interval(np.array(value), widest / variance if variance else np.array(tasks), most)
+        return Estimate(None, Calibration(), gold, 0)
 
-    if most == 1 and not len(gold.keys):  # however sure the model is, one more task could be wrong
-        high = np.clip(value + 1 / (tasks + 1), high, 1)
-
-    # A task that nobody answered is wholly wrong, or for ratings has no error to speak of.
-    empty = sums.totals["unanswered"] / (sums.totals["unanswered"] + tasks) * (most == 1)
-    value_, low_, high_ = (float(empty + (1 - empty) * each) for each in (value, low, high))
-    factor = min(max(slope, 0.25), value / model) if model else 1.0
-    return Estimate(
-        (value_, low_, high_), Calibration(value - factor * model, factor), gold, len(earlier.keys)
-    )
+    if len(gold):
+        weights = np.append(np.ones(len(today)), np.full(len(earlier), decay * _weight_of_earlier(earlier)))
+        line = _regression(gold, weights, model_error, scale)
+    else:
+        line = _models_own_line(model_error, scale)
+    # The open tasks are a finite sample, so their real mean also varies about the line.
+    variance = line.variance + (line.task_variance / tasks if sums.open_tasks else 0)
+    interval = _interval(line.error, variance, tasks, gold, scale)
+    if scale.is_bounded:
+        unanswered = sums.unanswered_tasks / (sums.unanswered_tasks + tasks)
+        interval = Interval(
+            *(unanswered * scale.error_of_no_answer + (1 - unanswered) * bound for bound in interval)
+        )
+    return Estimate(interval, _calibration(line, model_error), gold, len(earlier))
 
 
-def _regressed(gold: Gold, weights: Array, model: float, most: float) -> tuple[float, float, float, float]:
-    """The error at the model's mean, the slope, the variance of the first, and that of one task's error."""
+def _models_own_line(model_error: float, scale: ErrorScale) -> _Line:
+    standard_deviation = _MODEL_RELATIVE_SD * min(model_error, scale.upper_bound - model_error)
+    return _Line(model_error, 1.0, standard_deviation**2, float(scale.widest_variance(np.array(model_error))))
+
+
+def _regression(gold: GoldTasks, weights: Array, model_error: float, scale: ErrorScale) -> _Line:
     count = weights.sum()
-    x, y = (np.average(each, weights=weights) for each in (gold.expected, gold.real))
-    dx, dy = gold.expected - x, gold.real - y
-    floor = float(widest_variance(np.array(min(max(y, model), most / 2)), most))
-    noise = max((weights @ (dy - dx) ** 2 + floor) / (count + 1), 1e-300)
-    precision = weights @ dx**2 / noise + _SLOPE_DOUBT**-2
-    slope = (weights @ (dx * dy) / noise + _SLOPE_DOUBT**-2) / precision
-    spread = (weights @ (dy - slope * dx) ** 2 + floor * min(1, 5 / count)) / max(count - 1, min(count, 1))
-    value = (count * (y + slope * (model - x)) + _IMAGINED * model) / (count + _IMAGINED)
-    value = float(np.clip(value, 0.1 * model, most - 0.1 * (1 - model) * (most == 1)))
-    return value, float(slope), float(spread / count + (model - x) ** 2 / precision), float(spread)
+    mean_x, mean_y = np.average(gold.expected, weights=weights), np.average(gold.real, weights=weights)
+    dx, dy = gold.expected - mean_x, gold.real - mean_y
+    # A few gold tasks may happen to have no errors, so one task with the widest variance is added to them.
+    widest = float(scale.widest_variance(np.array(min(max(mean_y, model_error), scale.upper_bound / 2))))
+    noise = max((weights @ (dy - dx) ** 2 + widest) / (count + 1), 1e-300)
+    slope_precision = weights @ dx**2 / noise + _SLOPE_PRIOR_SD**-2
+    slope = (weights @ (dx * dy) / noise + _SLOPE_PRIOR_SD**-2) / slope_precision
+    squared_residuals = weights @ (dy - slope * dx) ** 2 + widest * min(1, 5 / count)
+    task_variance = squared_residuals / max(count - 1, min(count, 1))
+
+    on_line = mean_y + slope * (model_error - mean_x)
+    error = (count * on_line + _MODEL_PSEUDO_COUNT * model_error) / (count + _MODEL_PSEUDO_COUNT)
+    # Gold may move the model's figure at most nine tenths of the way to either end of the scale.
+    greatest = scale.upper_bound - 0.1 * (scale.upper_bound - model_error) if scale.is_bounded else np.inf
+    error = np.clip(error, 0.1 * model_error, greatest)
+    variance = task_variance / count + (model_error - mean_x) ** 2 / slope_precision
+    return _Line(float(error), float(slope), float(variance), float(task_variance))
 
 
-def _worth(earlier: Gold) -> float:
-    """Of each earlier task against one of today's. However many there are, today may be unlike them."""
-    if not len(earlier.keys):
+def _interval(error: float, variance: float, tasks: int, gold: GoldTasks, scale: ErrorScale) -> Interval:
+    """Find the sample size at which the widest variance gives `variance`, and use the scale's interval."""
+    level = error
+    if scale.is_bounded:
+        # The variance was measured at gold's level of error, which may be well above the open tasks' level.
+        gold_error = gold.real.mean() if len(gold) else 0
+        level = max(error, min(max(variance**0.5, gold_error), scale.upper_bound / 2))
+    effective_count = scale.widest_variance(np.array(level)) / variance if variance else np.array(tasks)
+    low, high = scale.interval(np.array(error), effective_count)
+    if scale.is_bounded and not len(gold):
+        # However sure the model is, one more task could be wrong.
+        high = np.clip(error + 1 / (tasks + 1), high, scale.upper_bound)
+    return Interval(float(error), float(low), float(high))
+
+
+def _calibration(line: _Line, model_error: float) -> Calibration:
+    """Make the stated errors average to the estimate, with a slope that takes none of them below zero."""
+    slope = min(max(line.slope, _LEAST_CALIBRATION_SLOPE), line.error / model_error) if model_error else 1.0
+    return Calibration(line.error - slope * model_error, slope)
+
+
+def _weight_of_earlier(earlier: GoldTasks) -> float:
+    """Return the weight of one earlier task, where one of today's has 1.
+
+    It is 1 / (1 + n drift² / variance). So however many earlier tasks there are, together they are worth at
+    most variance / drift² of today's, since today may be unlike them all.
+    """
+    if not len(earlier):
         return 0.0
-    spread = np.var(earlier.real - earlier.expected) + 1e-12
-    return float(
-        1
-        / (1 + len(earlier.keys) * (_DRIFT * max(earlier.real.mean(), earlier.expected.mean())) ** 2 / spread)
-    )
+    variance = np.var(earlier.residuals) + 1e-12
+    drift = _DRIFT_RELATIVE_SD * max(earlier.real.mean(), earlier.expected.mean())
+    return float(1 / (1 + len(earlier) * drift**2 / variance))
 
 
-def _contradicts(today: Gold, earlier: Gold) -> bool:
-    """Whether the model misses today's gold by more, or less, than it missed the earlier."""
-    if not (len(today.keys) and len(earlier.keys)):
+def _contradicts(today: GoldTasks, earlier: GoldTasks) -> bool:
+    """Test whether the model misses today's gold by more, or by less, than it missed the earlier gold."""
+    if not len(today) or not len(earlier):
         return False
-    ours, theirs = (each.real - each.expected for each in (today, earlier))
-    spread = np.var(np.append(ours - ours.mean(), theirs - theirs.mean()))
-    return bool(
-        abs(ours.mean() - theirs.mean()) > _CONTRADICTED * np.sqrt(spread / len(ours) + spread / len(theirs))
-    )
+    now, before = today.residuals, earlier.residuals
+    pooled_variance = np.var(np.append(now - now.mean(), before - before.mean()))
+    standard_error = np.sqrt(pooled_variance / len(now) + pooled_variance / len(before))
+    return bool(abs(now.mean() - before.mean()) > _CONTRADICTING_STANDARD_ERRORS * standard_error)

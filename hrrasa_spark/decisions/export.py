@@ -19,7 +19,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.numbers import NUMBER
 from hrrasa_spark.decisions.workbook import write_workbook
-from hrrasa_spark.storage.folder import MANIFEST, TABLES
+from hrrasa_spark.storage.contents import MANIFEST, TABLES
 
 # A formula may start with a tab or a carriage return, or after any spaces with one of = + - @ in either
 # their ASCII or their full-width form.

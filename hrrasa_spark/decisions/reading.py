@@ -1,4 +1,4 @@
-"""Review and relabel on a result's tables, wherever those are. Only the rows that matter are fetched."""
+"""Running review and relabel on a result's tables, wherever those are. Only the needed rows are fetched."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,45 +9,54 @@ import pyarrow.compute as pc
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.decisions import relabel, review
 from hrrasa_spark.engines.engine import Engine, Frame
-from hrrasa_spark.pipeline.manifest import fields_in
-from hrrasa_spark.pipeline.schemas import Names
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.fields.layout import EXPECTED_ERROR
+from hrrasa_spark.pipeline.names import Names, fields_in
+from hrrasa_spark.storage.contents import Manifest
 
-Read = Callable[
-    [str, Sequence[str] | None], Frame
-]  # a table, with at least those of some columns that it has
+# Returns the table that has this name. Given the names of some columns, it may leave the others out.
+Read = Callable[[str, Sequence[str] | None], Frame]
 
 
 def reviewed(manifest: Manifest, read: Read, engine: Engine) -> pa.Table:
+    """Review the workers, and list the work of those who are to be blocked or watched."""
     names = _names(manifest)
-    table = review.review(pa.concat_tables(engine.pieces(read("workers", None))), names.fields, manifest)
-    doubted = table.filter(pc.is_in(table["decision"], pa.array(["block", "watch"]))).select(["worker"])
-    errors = [names.of(field, "error") for field in names.fields if field.assessed[0].name in names.leading]
-    answers = _answers(read, engine, doubted, ["worker", "task", names.own("assignment"), *errors])
-    error = np.nansum([np.asarray(answers[name]) for name in errors], axis=0)
-    ids = {"worker": "worker", "task": "task", "assignment": names.own("assignment")}
-    columns = {role: answers[name] for role, name in ids.items() if name in answers.column_names}
-    return review.with_evidence(table, pa.table(columns | {"error": error}))
+    workers = pa.concat_tables(engine.pieces(read("workers", None)))
+    table = review.review(workers, names.fields, manifest)
+    suspects = table.filter(pc.is_in(table["decision"], pa.array(["block", "watch"]))).select(["worker"])
+    error_columns = [names.of(field, "error") for field in names.leading_fields]
+    assignment = names.added("assignment")
+    answers = _answers_with(suspects, ["worker", "task", assignment, *error_columns], read, engine)
+
+    evidence = {"worker": answers["worker"], "task": answers["task"]}
+    if assignment in answers.column_names:
+        evidence["assignment"] = answers[assignment]
+    evidence["error"] = np.nansum([np.asarray(answers[name]) for name in error_columns], axis=0)
+    return review.with_evidence(table, pa.table(evidence))
 
 
 def planned(manifest: Manifest, read: Read, engine: Engine, budget: int) -> pa.Table:
+    """Choose the tasks that are to get more answers, and list who has answered each already."""
     names = _names(manifest)
-    columns = ["task", names.own("n_answers"), names.own("expected_error")]
-    tasks = engine.pieces(read("tasks", columns), columns)
-    plan = relabel.allocate((each.rename_columns(["task", "answers", "error"]) for each in tasks), budget)
-    return relabel.with_workers(plan, _answers(read, engine, plan.select(["task"]), ["task", "worker"]))
+    columns = ["task", names.added("n_answers"), names.added(EXPECTED_ERROR)]
+    pieces = engine.pieces(read("tasks", columns), columns)
+    plan = relabel.allocate((piece.rename_columns(["task", "answers", "error"]) for piece in pieces), budget)
+    return relabel.with_workers(plan, _answers_with(plan.select(["task"]), ["task", "worker"], read, engine))
 
 
 def _names(manifest: Manifest) -> Names:
-    if "estimated_error" not in manifest:
-        raise ResultError("This result has format 1, which has no estimates of error. Run its job again.")
+    if not manifest["estimated_error"]:
+        raise ResultError(
+            f"This result has format {manifest['format_version']}, which has no estimates of error. "
+            "Run its job again."
+        )
     return Names(fields_in(manifest))
 
 
-def _answers(read: Read, engine: Engine, ids: pa.Table, columns: Sequence[str]) -> pa.Table:
-    """Those with these ids, used or not."""
-    found: list[pa.Table] = []
-    for frame in (read(table, columns) for table in ("answers", "rejected")):
+def _answers_with(ids: pa.Table, columns: Sequence[str], read: Read, engine: Engine) -> pa.Table:
+    """Fetch the answers, used or rejected, whose task or worker is in the one column of `ids`."""
+    pieces: list[pa.Table] = []
+    for table in ("answers", "rejected"):
+        frame = read(table, columns)
         present = [name for name in columns if name in engine.schema(frame).names]
-        found += engine.pieces(engine.matching(frame, ids), present)
-    return pa.concat_tables(found, promote_options="default")
+        pieces += engine.pieces(engine.matching(frame, ids), present)
+    return pa.concat_tables(pieces, promote_options="default")

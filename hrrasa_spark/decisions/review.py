@@ -1,10 +1,18 @@
-"""Whom to keep. Pay hangs on this, so a worker is blocked only for what their interval shows.
+"""Whom to keep. Pay hangs on this, so a worker is blocked only for what their 95% interval shows.
 
-A worker's *bar* lies a quarter of the way from what is ordinary on their tasks to the error of guessing.
+In each field, a worker's error is put on a scale from the *typical* error on their tasks to the *limit*:
+
+    limit = typical + (guessing − typical) / 4        severity = (error − typical) / (limit − typical)
+
+They are blocked if the low end of their interval has a severity over 1. They are watched if that end has a
+severity over 0.5, or if the error itself has one over 1. With a typical error of 10% and a guesser's of 50%,
+the limit is 20%, so an error of 30% (22% to 39%) is blocked, and one of 25% (12% to 45%) is watched.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +22,25 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of, ratio, weighted_quantile
 from hrrasa_spark.core.reasons import STATISTICAL
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.sample import shortened
-from hrrasa_spark.pipeline.schemas import Names
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.pipeline.names import Names
+from hrrasa_spark.pipeline.results.sample import shortened
+from hrrasa_spark.storage.contents import Manifest
 
-DECISIONS = ("block", "watch", "keep", "too_few")
-_BLOCK, _WATCH, _KEEP, _TOO_FEW = range(4)
+
+class Decision(IntEnum):
+    """The gravest comes first, so the least of several decisions is the one that stands."""
+
+    BLOCK = 0
+    WATCH = 1
+    KEEP = 2
+    TOO_FEW = 3
+
+
+_LABELS = [decision.name.lower() for decision in Decision]
 _LEAST_ANSWERS = 5
-_TOWARD_GUESSING = 0.25
-_LISTED = 15
+_SHARE_TOWARD_GUESSING = 0.25
+_MOST_SEVERITY = 1e5
+_WORKERS_IN_REPORT = 15
 _FIGURES = ("error", "error_low", "error_high")
 _REMOVALS = {
     "banned": "They are banned.",
@@ -32,135 +50,162 @@ _REMOVALS = {
 }
 
 
-class _Standing(NamedTuple):
-    """In one field, by worker."""
+@dataclass(frozen=True)
+class _FieldReview:
+    """Each worker's decision on one field alone, the typical error on their tasks, and their severity."""
 
     decision: Array
-    ordinary: Array  # the error that is usual on their tasks
-    severity: Array  # their error, where 0 is ordinary and 1 is the bar
+    typical_error: Array
+    severity: Array
 
 
 def review(
     workers: pa.Table, fields: Sequence[Field], manifest: Manifest, most: int | None = None
 ) -> pa.Table:
-    """A row for each worker, the worst first."""
-    standings = [_standing(workers, field, manifest) for field in fields]
-    decision = _decisions(workers, standings, manifest)
-    severities = np.array([each.severity - 1e6 * each.decision for each in standings])
-    order = np.lexsort((cells.ranks(workers["worker"]), -severities.max(axis=0), decision))[:most]
-    worst = severities.argmax(axis=0)[order]
+    """Make a row for each worker, the worst first, or for only the `most` worst."""
+    reviews = [_review_field(workers, field, manifest) for field in fields]
+    decision = _decisions(workers, reviews, manifest)
+    # A graver decision on a field outranks any severity.
+    gravity = np.array([each.severity - 10 * _MOST_SEVERITY * each.decision for each in reviews])
+    order = np.lexsort((cells.ranks(workers["worker"]), -gravity.max(axis=0), decision))[:most]
+    worst_field = gravity.argmax(axis=0)[order]
+    typical_error = np.array([each.typical_error for each in reviews])[worst_field, order]
     workers, decision = workers.take(order), decision[order]
-    ordinary = np.array([each.ordinary[order] for each in standings])
 
-    leading = set(Names(fields).leading)
     columns = {
         "worker": workers["worker"],
-        "decision": pa.array(DECISIONS).take(decision),
-        "why": _reasons(workers, fields, decision, worst, ordinary),
+        "decision": pa.array(_LABELS).take(decision),
+        "why": _explanations(workers, fields, decision, worst_field, typical_error),
     }
     for figure in _FIGURES:
-        own = np.array(
-            [workers[each.prefix + figure] for each in fields if each.assessed[0].name in leading], float
-        )
-        mean = ratio(np.nansum(own, axis=0), (~np.isnan(own)).sum(axis=0), np.nan)
+        by_field = _by_field(workers, Names(fields).leading_fields, figure)
+        mean = ratio(np.nansum(by_field, axis=0), (~np.isnan(by_field)).sum(axis=0), np.nan)
         columns[figure] = pa.array(mean, from_pandas=True)
     columns["n_answers"] = workers["n_answers"]
-    columns["n_judged"] = np.max([workers[each.prefix + "n_judged"] for each in fields], axis=0)
-    named = (field.prefix + figure for field in fields if len(fields) > 1 for figure in _FIGURES)
-    return pa.table(columns | {name: workers[name] for name in named})
+    columns["n_judged"] = np.max([workers[field.prefix + "n_judged"] for field in fields], axis=0)
+    if len(fields) > 1:
+        columns |= {
+            field.prefix + figure: workers[field.prefix + figure] for field in fields for figure in _FIGURES
+        }
+    return pa.table(columns)
 
 
 def highlights(workers: pa.Table, fields: Sequence[Field], manifest: Manifest) -> dict[str, Any]:
-    """How many get each decision, and the first of those to look at."""
-    decision = _decisions(workers, [_standing(workers, field, manifest) for field in fields], manifest)
-    counts = dict(zip(DECISIONS, np.bincount(decision, minlength=len(DECISIONS)).tolist(), strict=True))
-    first = review(workers, fields, manifest, min(_LISTED, counts["block"] + counts["watch"]))
-    rows = first.select(["worker", "decision", "why"]).to_pylist()
+    """Count the workers who get each decision, and list the first of those to block or watch."""
+    decision = _decisions(workers, [_review_field(workers, field, manifest) for field in fields], manifest)
+    counts = dict(zip(_LABELS, np.bincount(decision, minlength=len(Decision)).tolist(), strict=True))
+    worst = review(workers, fields, manifest, min(_WORKERS_IN_REPORT, counts["block"] + counts["watch"]))
+    rows = worst.select(["worker", "decision", "why"]).to_pylist()
     return {"counts": counts, "first": [row | {"worker": shortened(str(row["worker"]))} for row in rows]}
 
 
 def with_evidence(reviewed: pa.Table, answers: pa.Table) -> pa.Table:
-    """With the `tasks`, and any `assignments`, of each worker to block or watch, the worst `error` first."""
-    owner = np.asarray(pc.index_in(answers["worker"], cells.whole(reviewed["worker"])))
-    order = np.lexsort((cells.ranks(answers["task"]), -np.asarray(answers["error"].fill_null(0)), owner))
-    for name in (name for name in ("assignment", "task") if name in answers.column_names):
-        ids = cells.whole(answers[name].take(order))
-        at = np.unique(owner[order].astype(np.int64) << 32 | cells.codes(ids), return_index=True)[1]
-        at = np.sort(at[np.asarray(ids.is_valid())[at]])
-        offsets = offsets_of(np.bincount(owner[order][at], minlength=len(reviewed))).astype(np.int32)
-        reviewed = reviewed.append_column(f"{name}s", pa.ListArray.from_arrays(offsets, ids.take(at)))
+    """List the `tasks`, and any `assignments`, of each worker who has rows in `answers`, the worst first."""
+    worker = np.asarray(pc.index_in(answers["worker"], cells.whole(reviewed["worker"])))
+    worst_first = np.lexsort(
+        (cells.ranks(answers["task"]), -np.asarray(answers["error"].fill_null(0)), worker)
+    )
+    for name in ("assignment", "task"):
+        if name in answers.column_names:
+            ids = cells.whole(answers[name].take(worst_first))
+            reviewed = reviewed.append_column(
+                f"{name}s", _distinct_lists(worker[worst_first], ids, len(reviewed))
+            )
     return reviewed
 
 
-def _standing(workers: pa.Table, field: Field, manifest: Manifest) -> _Standing:
-    power, count = field.unit.power, np.asarray(workers[field.prefix + "n_judged"])
-    error, low, peers = (
-        np.nan_to_num(np.asarray(workers[field.prefix + name])) ** power
-        for name in ("error", "error_low", "peers_error")
-    )
-    say = np.minimum(count, _LEAST_ANSWERS) * ~np.asarray(workers["removed"])
-    ordinary = np.maximum(np.nan_to_num(weighted_quantile(error, 1.0 * say, 0.5)), peers)
-    chance = np.mean([manifest["agreement"][each.name]["chance"] or 0 for each in field.assessed])
-    guessing = np.maximum(chance, ordinary + 0.3 * (1 - ordinary) if field.unit.most == 1 else 6 * ordinary)
-    room = np.maximum(_TOWARD_GUESSING * (guessing - ordinary), 1e-12)
-    severity, shown = (error - ordinary) / room, (low - ordinary) / room
+def _distinct_lists(worker: Array, ids: pa.Array, workers: int) -> pa.Array:
+    """List each worker's distinct ids, in the order in which they first come. `worker` is sorted."""
+    _, first = np.unique(worker.astype(np.int64) << 32 | cells.codes(ids), return_index=True)
+    first = np.sort(first[np.asarray(ids.is_valid())[first]])
+    offsets = offsets_of(np.bincount(worker[first], minlength=workers)).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, ids.take(first))
+
+
+def _by_field(workers: pa.Table, fields: Sequence[Field], name: str) -> Array:
+    """Return each field's column of this name, as (fields, workers) with NaN for null."""
+    return np.array([workers[field.prefix + name] for field in fields], float)
+
+
+def _review_field(workers: pa.Table, field: Field, manifest: Manifest) -> _FieldReview:
+    scale, judged = field.metric.scale, np.asarray(workers[field.prefix + "n_judged"])
+
+    def errors_in(name: str) -> Array:
+        return scale.from_reported(np.nan_to_num(np.asarray(workers[field.prefix + name])))
+
+    # What is typical is the median worker's error, or the error of the worker's peers on harder tasks.
+    weight = 1.0 * np.minimum(judged, _LEAST_ANSWERS) * ~np.asarray(workers["removed"])
+    median_error = np.nan_to_num(weighted_quantile(errors_in("error"), weight, 0.5))
+    typical = np.maximum(median_error, errors_in("peers_error"))
+    # A guesser is as far from the truth as two answers to unrelated tasks are from each other.
+    unrelated = [manifest["agreement"][column.name]["chance"] or 0 for column in field.model.layout.estimated]
+    guessing = np.maximum(np.mean(unrelated), scale.least_guessing_error(typical))
+
+    allowance = np.maximum(_SHARE_TOWARD_GUESSING * (guessing - typical), 1e-12)
+    severity = (errors_in("error") - typical) / allowance
+    least_severity = (errors_in("error_low") - typical) / allowance
     decision = np.select(
-        [count < _LEAST_ANSWERS, shown > 1, (severity > 1) | (shown > 0.5)], [_TOO_FEW, _BLOCK, _WATCH], _KEEP
+        [judged < _LEAST_ANSWERS, least_severity > 1, (severity > 1) | (least_severity > 0.5)],
+        [int(Decision.TOO_FEW), int(Decision.BLOCK), int(Decision.WATCH)],
+        int(Decision.KEEP),
     )
-    return _Standing(decision, ordinary ** (1 / power), np.minimum(severity, 1e5))
+    return _FieldReview(decision, scale.to_reported(typical), np.minimum(severity, _MOST_SEVERITY))
 
 
-def _decisions(workers: pa.Table, standings: Sequence[_Standing], manifest: Manifest) -> Array:
-    """In a form, it takes a third of the fields to block a worker."""
-    each = np.array([standing.decision for standing in standings])
-    decision = each.min(axis=0)
-    decision[(decision == _BLOCK) & (3 * (each == _BLOCK).sum(axis=0) < (each != _TOO_FEW).sum(axis=0))] = (
-        _WATCH
+def _decisions(workers: pa.Table, reviews: Sequence[_FieldReview], manifest: Manifest) -> Array:
+    """Combine each worker's decisions on the fields with what else is known of them."""
+    by_field = np.array([each.decision for each in reviews])
+    decision = by_field.min(axis=0)
+    # In a form it takes a third of the fields on which a worker can be judged to block them.
+    blocking_fields, judged_fields = (
+        (by_field == Decision.BLOCK).sum(axis=0),
+        (by_field != Decision.TOO_FEW).sum(axis=0),
     )
-    removed = np.asarray(workers["removed"])
-    # A fixed threshold on r removes honest raters too, so it shows nothing by itself.
-    by_threshold = np.asarray(pc.is_in(workers["reason"], pa.array([why.label for why in STATISTICAL])))
-    by_threshold = by_threshold & (manifest["settings"]["min_correlation"] != "auto")
-    in_ring = np.asarray(workers["ring"].is_valid()) if "ring" in workers.column_names else False
-    decision = np.where(
-        by_threshold | (in_ring & (decision == _KEEP)), np.minimum(decision, _WATCH), decision
-    )
-    return np.where(removed & ~by_threshold, _BLOCK, decision)
+    decision[(decision == Decision.BLOCK) & (3 * blocking_fields < judged_fields)] = Decision.WATCH
+    if "ring" in workers.column_names:
+        decision[np.asarray(workers["ring"].is_valid()) & (decision == Decision.KEEP)] = Decision.WATCH
+
+    # A fixed threshold on the correlation removes honest raters too, so by itself it leads only to a watch.
+    is_by_threshold = np.zeros(len(workers), bool)
+    if manifest["settings"]["min_correlation"] != "auto":
+        is_by_threshold = np.asarray(
+            pc.is_in(workers["reason"], pa.array([why.label for why in STATISTICAL]))
+        )
+    decision[is_by_threshold] = np.minimum(decision[is_by_threshold], Decision.WATCH)
+    decision[np.asarray(workers["removed"]) & ~is_by_threshold] = Decision.BLOCK
+    return decision
 
 
-def _reasons(
-    workers: pa.Table, fields: Sequence[Field], decision: Array, worst: Array, ordinary: Array
+def _explanations(
+    workers: pa.Table, fields: Sequence[Field], decision: Array, worst_field: Array, typical_error: Array
 ) -> pa.Array:
-    """Each tells of the worker's worst field."""
+    """Say why each worker got their decision, with the figures of their worst field."""
 
-    def picked(name: str) -> Array:
-        return np.array([workers[field.prefix + name] for field in fields], float)[
-            worst, np.arange(len(worst))
-        ]
+    def in_worst_field(name: str) -> list[float]:
+        return _by_field(workers, fields, name)[worst_field, np.arange(len(workers))].tolist()
 
+    judged = in_worst_field("n_judged")
+    figures = list(zip(*map(in_worst_field, _FIGURES), typical_error.tolist(), strict=True))
+    removals = workers["reason"].to_pylist()
     rings = workers["ring"].to_pylist() if "ring" in workers.column_names else [None] * len(workers)
-    figures = (*map(picked, ("n_judged", *_FIGURES)), ordinary[worst, np.arange(len(worst))])
-    reasons = []
-    for own, number, removal, ring, count, *errors in zip(
-        decision.tolist(),
-        worst.tolist(),
-        workers["reason"].to_pylist(),
-        rings,
-        *(each.tolist() for each in figures),
-        strict=True,
-    ):
-        said = [_REMOVALS[removal]] if removal else []
-        if count >= _LEAST_ANSWERS:
-            field = fields[number]
-            error, low, high, usual = map(field.unit.shown, errors)
-            where = f" to {field.name}" * (len(fields) > 1)
-            said.append(
-                f"On {count:,.0f} answers{where}, their {field.unit.words} is {error} ({low} to {high}), "
-                f"where {usual} is ordinary."
+    explanations = []
+    for row, field in enumerate(fields[number] for number in worst_field.tolist()):
+        sentences = []
+        if removals[row]:
+            sentences.append(_REMOVALS[removals[row]])
+        if judged[row] >= _LEAST_ANSWERS:
+            scale = field.metric.scale
+            error, low, high, typical = map(scale.format, figures[row])
+            answers = f"answers to {field.name}" if len(fields) > 1 else "answers"
+            sentences.append(
+                f"On {judged[row]:,.0f} {answers}, their {scale.name} is {error} ({low} to {high}), "
+                f"where {typical} is typical."
             )
-        elif own == _TOO_FEW:
-            said.append(f"Only {count:.0f} of their answers could be checked, and it takes {_LEAST_ANSWERS}.")
-        if ring:
-            said.append(f"They share errors with other accounts, as ring {ring}.")
-        reasons.append(" ".join(said))
-    return pa.array(reasons, pa.string())
+        elif decision[row] == Decision.TOO_FEW:
+            sentences.append(
+                f"Only {judged[row]:.0f} of their answers could be checked, and it takes {_LEAST_ANSWERS}."
+            )
+        if rings[row]:
+            sentences.append(f"They share errors with other accounts, as ring {rings[row]}.")
+        explanations.append(" ".join(sentences))
+    return pa.array(explanations, pa.string())

@@ -5,48 +5,58 @@ from typing import TYPE_CHECKING, Any
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
-if TYPE_CHECKING:  # the command imports this before it pays for pandas
-    from hrrasa_spark.fields.field import Field
+if TYPE_CHECKING:  # The command imports this module before it pays for importing pandas.
+    from hrrasa_spark.pipeline.names import Names
 
 
 def unsoundness(manifest: Manifest, max_damaged: float | None) -> list[str]:
-    """Why a result is not to be built on."""
+    """List the reasons, if any, that a later run should not be built on a result."""
     damaged, read = manifest["counts"]["answers_damaged"], manifest["counts"]["answers_read"]
-    faults = {
-        f"the fit did not converge in {manifest['rounds']} rounds": not manifest["converged"],
-        f"{damaged:,} of its {read:,} rows are unreadable or invalid": max_damaged is not None
-        and damaged > max_damaged * read,
-    }
-    return [fault for fault, applies in faults.items() if applies]
+    faults = []
+    if not manifest["converged"]:
+        faults.append(f"the fit did not converge in {manifest['rounds']} rounds")
+    if max_damaged is not None and damaged > max_damaged * read:
+        faults.append(f"{damaged:,} of its {read:,} rows are unreadable or invalid")
+    return faults
 
 
 def verdict(manifest: Manifest, leading: Sequence[str]) -> dict[str, Any] | None:
-    """None if no limit was set. One `max_error` for all is for the `leading` columns."""
-    max_error, max_damaged = (manifest["settings"][name] for name in ("max_error", "max_damaged"))
+    """Return the manifest's entry, which is None if no limit was set.
+
+    An error passes only if the top of its interval is within the limit.
+    """
+    max_error, max_damaged = manifest["settings"]["max_error"], manifest["settings"]["max_damaged"]
     if max_error is None and max_damaged is None:
         return None
     faults = unsoundness(manifest, max_damaged)
-    limits = dict.fromkeys(leading, max_error) if isinstance(max_error, float) else dict(max_error or ())
-    for name, limit in limits.items():
+    for name, limit in _limits(max_error, leading).items():
         high = manifest["estimated_error"][name]["high"]
-        if high is None or high > limit:
-            reach = "is unknown" if high is None else f"may be as high as {high:.3g}"
-            faults.append(f"the error of {name} {reach}, and the limit is {limit:g}")
+        if high is None:
+            faults.append(f"the error of {name} is unknown, and the limit is {limit:g}")
+        elif high > limit:
+            faults.append(f"the error of {name} may be as high as {high:.3g}, and the limit is {limit:g}")
     return {"passed": not faults, "faults": faults}
 
 
-def refuse_unknown_limits(settings: Settings, fields: Sequence["Field"]) -> None:
-    units = {each.name: field.unit for field in fields for each in field.assessed}
-    given, shares = settings.max_error, [name for name, unit in units.items() if unit.most == 1]
-    for name, limit in (
-        [(name, given) for name in shares or units] if isinstance(given, float) else given or ()
-    ):
-        if name not in units:
-            raise SettingsError(f"max_error names {name!r}, which is no field.{suggest(name, units)}")
-        if limit > units[name].most:
+def refuse_unknown_limits(settings: Settings, names: "Names") -> None:
+    """Refuse, before the run, a limit that names no field or that no error could be past."""
+    scales = {column.name: field.metric.scale for field, column in names.estimated}
+    for name, limit in _limits(settings.max_error, names.leading).items():
+        if name not in scales:
+            raise SettingsError(f"max_error names {name!r}, which is no field.{suggest(name, scales)}")
+        if limit > scales[name].upper_bound:
             raise SettingsError(
                 f"max_error is {limit:g}, and the error of {name} is from 0 to 1. "
                 f"For {limit:g}%, write {limit / 100:g}."
             )
+
+
+def _limits(
+    max_error: float | Sequence[tuple[str, float]] | None, leading: Sequence[str]
+) -> dict[str, float]:
+    """Return each result's limit. A single number is the limit of every leading result."""
+    if isinstance(max_error, float | int):
+        return dict.fromkeys(leading, max_error)
+    return dict(max_error or ())

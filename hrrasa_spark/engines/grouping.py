@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core import cells, embedding_bytes
+from hrrasa_spark.core import cells, vector_bytes
 from hrrasa_spark.core.arrays import Array, run_heads, run_lengths, slices
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.machine import side_by_side
+from hrrasa_spark.core.machine import thread_map
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.stream import Stream
 
@@ -93,7 +93,7 @@ def batches(stream: Stream, threads: int) -> Iterator[Batch]:
     waiting: list[_Selection] = []
     rows_read = 0
     tasks_sent = 0
-    for selection in side_by_side(_sorted_by_task, _numbered_pieces(stream, ids, task_of_row), threads):
+    for selection in thread_map(_sorted_by_task, _numbered_pieces(stream, ids, task_of_row), threads):
         is_first_of_task = run_heads(selection.tasks)
         row_cost = _row_cost(selection.piece, total_rows, threads)
         task_costs[selection.tasks[is_first_of_task]] += run_lengths(is_first_of_task) * row_cost
@@ -151,7 +151,7 @@ def _are_same_ids(found: pa.ChunkedArray, expected: pa.ChunkedArray) -> bool:
 
 def _sorted_by_task(selection: _Selection) -> _Selection:
     """Sort a whole piece by task, so that each batch takes a run of its rows."""
-    piece = embedding_bytes.with_packed_vectors(selection.piece, pa.large_binary())
+    piece = vector_bytes.with_packed_vectors(selection.piece, pa.large_binary())
     order = _stable_order(selection.tasks)
     tasks = selection.tasks[order]
     if piece.nbytes > _BATCH_BYTES:

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells, progress
-from hrrasa_spark.core.machine import cores, side_by_side
+from hrrasa_spark.core.machine import cores, thread_map
 from hrrasa_spark.engines import engine, grouping
-from hrrasa_spark.engines.engine import M, Part
+from hrrasa_spark.engines.engine import M, Part, Slot, T
 from hrrasa_spark.engines.stream import Stream
 
 Frame: TypeAlias = pa.Table | Stream
@@ -18,31 +18,38 @@ Frame: TypeAlias = pa.Table | Stream
 
 @dataclass(frozen=True)
 class LocalParts:
-    parts: list[Part]
+    """The in-process form of `Parts`, which describes each method."""
+
+    parts: list[Any]
     threads: int
 
-    def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "LocalParts":
+    def map(
+        self, function: Callable[..., Part], reads: Sequence[Slot[Any]], makes: type[Part]
+    ) -> "LocalParts":
         return LocalParts(self._each(function, reads), self.threads)
 
-    def reduce(self, function: Callable[..., M], *reads: str, then: Callable[[M], M] = engine.itself) -> M:
-        values: list[M] = self._each(function, reads)
+    def reduce(self, function: Callable[[T], M], reads: Slot[T], then: Callable[[M], M] = engine.itself) -> M:
+        values: list[M] = self._each(function, [reads])
         return then(engine.merged(values))
 
-    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> pa.Table:
+    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: Slot[Any]) -> pa.Table:
         return pa.concat_tables([schema.empty_table(), *self._each(function, reads)])
 
     def sized_for(self, answers: int) -> "LocalParts":
         return self
 
-    def _each(self, function: Callable[..., Any], reads: Sequence[str]) -> list[Any]:
-        values = side_by_side(
-            lambda part: function(*(part[name] for name in reads)), self.parts, self.threads
-        )
+    def _each(self, function: Callable[..., Any], reads: Sequence[Slot[Any]]) -> list[Any]:
+        def apply(part: Any) -> Any:
+            return function(*(getattr(part, slot.name) for slot in reads))
+
+        values = thread_map(apply, self.parts, self.threads)
         return list(progress.counted(values, len(self.parts)))
 
 
 @dataclass
 class LocalEngine:
+    """The in-process form of `Engine`, which describes each method."""
+
     threads: int = field(default_factory=cores)
     spark: Any = None
 
@@ -50,15 +57,17 @@ class LocalEngine:
         self,
         frame: Frame,
         function: Callable[[pa.Table], Part],
-        makes: Sequence[str],
+        makes: type[Part],
         size: int | None = None,
         keep: bool = True,
     ) -> LocalParts:
-        batches, parts = grouping.batches(Stream.of(frame), self.threads), []
+        def make_part(batch: Any) -> tuple[Part, int]:
+            return function(batch.gather()), batch.percent
+
+        parts = []
         progress.advance(0, 100)
-        for part, percent in side_by_side(
-            lambda each: (function(each.gather()), each.percent), batches, self.threads
-        ):
+        batches = grouping.batches(Stream.of(frame), self.threads)
+        for part, percent in thread_map(make_part, batches, self.threads):
             parts.append(part)
             progress.advance(percent, 100)
         return LocalParts(parts, self.threads)
@@ -67,8 +76,9 @@ class LocalEngine:
         return function(_table(frame))
 
     def union(self, frames: Sequence[Frame]) -> Stream:
-        """Tables go first, so that no task of a file waits for them."""
-        return Stream.joined(list(map(Stream.of, sorted(frames, key=lambda each: isinstance(each, Stream)))))
+        """Put the tables before the streams, so that no task of a file has to wait for a table's rows."""
+        tables_first = sorted(frames, key=lambda frame: isinstance(frame, Stream))
+        return Stream.joined([Stream.of(frame) for frame in tables_first])
 
     def without(self, frame: pa.Table, columns: Collection[str]) -> pa.Table:
         return frame.select([name for name in frame.column_names if name not in columns])

@@ -1,54 +1,52 @@
-"""From the settings to a run's fields. A new kind is added here, and to `settings.KINDS`."""
+"""From the settings to a run's fields. A new kind is named here, and in `KINDS` in core/settings.py."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.date.field import Date
+from hrrasa_spark.fields.date.field import date_field
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.inputs import Input
-from hrrasa_spark.fields.label.field import Label
-from hrrasa_spark.fields.number.field import Number
-from hrrasa_spark.fields.rating.field import Ratings
-from hrrasa_spark.fields.set.field import Set
-from hrrasa_spark.fields.text.field import Text
+from hrrasa_spark.fields.label.field import label_field
+from hrrasa_spark.fields.number.field import number_field
+from hrrasa_spark.fields.rating.field import rating_field, ratings_field
+from hrrasa_spark.fields.set.field import set_field
+from hrrasa_spark.fields.text.field import text_field, text_log_field
+
+# Each function makes one field of a form, given its column, its name in the result and the settings.
+FIELD_MAKERS: dict[str, Callable[[Input, str, Settings], Field]] = {
+    "text": text_field,
+    "rating": rating_field,
+    "label": label_field,
+    "set": set_field,
+    "number": number_field,
+    "date": date_field,
+}
 
 
 def fields_of(settings: Settings, result_name: Callable[[str], str]) -> list[Field]:
-    """`result_name` gives the name that a column of the log has in a result."""
-    given = settings.ratings or [column for column, _ in settings.fields]
-    names = list(map(result_name, given))
-    if len({name.lower() for name in (*names, "task", "worker")}) < len(names) + 2:
+    """Make the fields that the settings describe. `result_name` gives a column's name in the result."""
+    columns = settings.ratings or [column for column, _ in settings.fields]
+    names = [result_name(column) for column in columns]
+    _refuse_clashing_names(names)
+    if settings.ratings:
+        inputs = [
+            Input(f"rating{number}", column, (name,), "--ratings", "numbers")
+            for number, (column, name) in enumerate(zip(columns, names, strict=True))
+        ]
+        return [ratings_field(inputs, settings)]
+    if not settings.fields:
+        return [text_log_field(settings)]
+    return [
+        FIELD_MAKERS[kind](Input(f"field{number}", column, (name,), "--fields"), name, settings)
+        for number, ((column, kind), name) in enumerate(zip(settings.fields, names, strict=True))
+    ]
+
+
+def _refuse_clashing_names(names: Sequence[str]) -> None:
+    """Spark ignores the case of a column's name, so names must differ by more than that."""
+    every_name = [name.lower() for name in (*names, "task", "worker")]
+    if len(set(every_name)) < len(every_name):
         raise SettingsError(
             f"The columns {', '.join(names)} need different names, other than task and worker."
         )
-    if settings.ratings:
-        columns = (
-            Input(f"rating{i}", each, (names[i],), "--ratings", "numbers") for i, each in enumerate(given)
-        )
-        return [Ratings.of(settings, tuple(columns))]
-    return [
-        _field(kind, Input(f"field{i}", column, (names[i],), "--fields"), names[i], settings)
-        for i, (column, kind) in enumerate(settings.fields)
-    ] or [Text.of(settings)]
-
-
-def _field(kind: str, column: Input, name: str, settings: Settings) -> Field:
-    prefix = f"{name}_"
-    if kind == "text":
-        has_blanks = len(settings.fields) > 1 or settings.blank == "answer"
-        return replace(
-            Text.of(settings), column=column, embedding=None, name=name, prefix=prefix, has_blanks=has_blanks
-        )
-    if kind == "rating":
-        return replace(Ratings.of(settings, (replace(column, holds="numbers"),)), name=name, prefix=prefix)
-    if settings.method != "guarded":
-        raise SettingsError(f"The method {settings.method} is for text and ratings, and {name} is a {kind}.")
-    if kind == "label":
-        return Label(column, name, prefix, clean=settings.clean, shows_probabilities=settings.probabilities)
-    if kind == "set":
-        return Set(replace(column, holds="options"), name, prefix, clean=settings.clean)
-    if kind == "number":
-        return Number(replace(column, holds="numbers"), name, prefix, decimal=settings.decimal)
-    return Date(column, name, prefix, order=settings.date_order)

@@ -1,4 +1,24 @@
-"""Global reliability β: the published update, and the guarded one."""
+"""Global reliability β, the one number that HRRASA keeps for each worker.
+
+Source: Jiyi Li, "Crowdsourced Text Sequence Aggregation based on Hybrid Reliability and Representation",
+SIGIR 2020, doi:10.1145/3397271.3401239.
+
+Each answer is a vector e, and each task has a consensus ê. The objective is to make Σ β ‖e − ê‖² / γ small,
+with β as a worker's precision and γ as an answer's local reliability. The E-step, which belongs to the kind,
+computes ê and each answer's residual. This file has the M-step. For a worker with n answers:
+
+    published    β = χ² / Σ residuals               χ² is the upper α/2 quantile with n degrees of freedom
+    guarded      β = (n + ν) / (Σ residuals + ν r̄)    r̄ is the log's mean residual, and ν = 2
+
+The published β is the upper confidence bound of the worker's precision. It feeds on itself, since a heavy
+worker pulls ê toward their own answer, which makes them heavier still. The guarded β is the posterior mean of
+the precision under a gamma prior of strength ν, from residuals that leave out the worker's own pull.
+
+The loss is Σ ‖ê − ê_before‖² / Σ ‖ê‖² over the tasks.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -6,123 +26,138 @@ from scipy.special import chdtri
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.handover import Columns
+from hrrasa_spark.core.statistics import KeyCounts, Sums
+from hrrasa_spark.fields.broadcast import P
+from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates, WorkerRecords, bounded_skill
 
-RECORD = ("evidence", "residuals")  # the answers in the fit, and their Σ residuals
-DOUBT = 0.25  # of an imagined dissenting answer, so that seven who agree count for more than two
-IMAGINED_ANSWERS = 2.0  # ν
-_RESIDUAL_FLOOR = 1e-5
-_TYPICAL_FLOOR = 1e-12
-_OTHERS_FLOOR = 1e-6
+# A task's confidence counts this much of one more answer that dissents, so that seven workers who agree give
+# more confidence than two.
+DISSENT_PSEUDO_COUNT = 0.25
+_PRIOR_STRENGTH = 2.0  # This is ν.
+_LEAST_RESIDUAL_SUM = 1e-5  # The published method has this floor.
+_LEAST_MEAN_RESIDUAL = 1e-12
+_LEAST_OTHERS_SHARE = 1e-6
 
 
-class Reliability:
-    """The worker model in which a worker is one number, β.
+@dataclass(frozen=True)
+class ResidualSums(Sums):
+    """What an E-step sends back.
 
-    Its parameters are `beta`, which the last round produced, and `previous`, which entered that round.
-    A defended model also has each worker's `trust`, and its β is in units of the median worker's.
+    Attributes:
+        residuals: The sum of each worker's residuals.
+        squared_step: Σ ‖ê − ê_before‖², the numerator of the loss.
+        squared_norm: Σ ‖ê‖², its denominator.
+        unopposed: Each worker's answers that turn out to have no other source in their task. They are taken
+            out of the worker's n.
     """
 
-    tolerance, most_rounds = 1e-9, None
+    residuals: KeyCounts
+    squared_step: float
+    squared_norm: float
+    unopposed: KeyCounts
 
-    def __init__(
-        self, today: Tally, earlier: Tally, settings: Settings, trust: Array | None = None, **crowd: object
-    ) -> None:
-        self._earlier, self._trust, self._crowd = earlier, trust, crowd
-        self._guard, self._keys = settings.method == "guarded", today.keys
-        self._evidence = today["evidence"] + earlier["evidence"]
-        self.has_evidence = bool(today["compared"].any())
-        self.prior = (  # the numerator of β
-            self._evidence + IMAGINED_ANSWERS if self._guard else chi_squared(self._evidence, settings.alpha)
-        )
-        self._record = {name: earlier[name] for name in RECORD}
-        self.parameters = self._parameters(
-            beta=self._guarded() if settings.history else np.ones(len(self._keys))
-        )
 
-    def update(self, sums: Tally) -> float:
-        residuals = self._earlier["residuals"] + sums.at(self._keys, "residuals")
+@dataclass(frozen=True)
+class Reliabilities:
+    """The workers' β, for a kind's parameters to hold.
+
+    Attributes:
+        beta: The β that the last M-step produced.
+        previous_beta: The β that went into the last E-step. As in the published method, it makes the choice.
+        mean_residual: The mean residual of an answer.
+        median_beta: The median of `previous_beta`, among the workers who have been compared with another.
+    """
+
+    beta: Array  # (workers,)
+    previous_beta: Array  # (workers,)
+    mean_residual: float
+    median_beta: float
+
+    def take(self, workers: Array) -> Self:
+        return replace(self, beta=self.beta.take(workers), previous_beta=self.previous_beta.take(workers))
+
+
+class ReliabilityLearner(Learner[P, ResidualSums]):
+    """Learns β. A subclass puts `reliabilities` into the parameters of its own kind.
+
+    Attributes:
+        numerator: The numerator of each worker's β, which crowd-kit calls the prior skill.
+    """
+
+    tolerance = 1e-9
+
+    def __init__(self, start: StartingPoint[Any], is_relative: bool) -> None:
+        """If `is_relative`, β is divided by the median worker's, and skill includes the trust from gold."""
+        super().__init__(start)
+        self._is_relative = is_relative
+        self._is_guarded = start.settings.method == "guarded"
+        self._earlier = self._records = start.earlier
+        self._compared = start.counts.newly_compared + start.earlier.evidence
+        if self._is_guarded:
+            self.numerator = self._compared + _PRIOR_STRENGTH
+        else:
+            self.numerator = chi_squared(self._compared, start.settings.alpha)
+        beta = self._guarded_beta() if start.settings.history else np.ones(len(self.keys))
+        self.reliabilities = self._reliabilities(beta, previous_beta=beta)
+
+    def m_step(self, sums: ResidualSums) -> float:
+        residuals = self._earlier.residuals + sums.residuals.for_keys(self.keys).count
         if not np.isfinite(residuals).all():
             raise InputError("The residuals overflowed. Scale the embeddings or the ratings down.")
-        self._record = {"evidence": self._evidence - sums.at(self._keys, "unopposed"), "residuals": residuals}
-        beta = self._guarded() if self._guard else published_update(self.prior, residuals)
-        self.parameters = self._parameters(beta=beta, previous=self.parameters["beta"])
-        return sums.totals["moved"] / (sums.totals["size"] or 1)
+        evidence = self._compared - sums.unopposed.for_keys(self.keys).count
+        self._records = WorkerRecords.of(self.keys, evidence, residuals)
+        beta = self._guarded_beta() if self._is_guarded else published_update(self.numerator, residuals)
+        self.reliabilities = self._reliabilities(beta, previous_beta=self.reliabilities.beta)
+        return sums.squared_step / (sums.squared_norm or 1)
 
-    def columns(self) -> Columns:
-        skill = (
-            self.parameters["beta"]
-            if self._trust is None
-            else readable(self.parameters["beta"] * self._trust)
-        )
-        return {"skill": pa.array(skill, mask=self._evidence == 0)} | {
-            name: each.astype(float) for name, each in self._record.items()
-        }
+    def estimates(self) -> WorkerEstimates:
+        skill = self.reliabilities.beta
+        if self._is_relative:
+            skill = bounded_skill(skill * self.gold_trust)
+        return WorkerEstimates(pa.array(skill, mask=self._compared == 0), self._records)
 
-    def _guarded(self) -> Array:
-        beta = guarded_update(*self._record.values())
-        is_known = self._record["evidence"] > 0
-        return (
-            beta
-            if self._trust is None
-            else readable(beta / np.median(beta[is_known] if is_known.any() else beta))
-        )
+    def _guarded_beta(self) -> Array:
+        beta = guarded_update(self._records.evidence, self._records.residuals)
+        if not self._is_relative:
+            return beta
+        has_evidence = self._records.evidence > 0
+        return bounded_skill(beta / np.median(beta[has_evidence] if has_evidence.any() else beta))
 
-    def _parameters(self, **by_worker: Array) -> Parameters:
-        if self._trust is not None and (self._trust < 1).any():
-            by_worker["trust"] = self._trust
-        typical = float(self._record["residuals"].sum() / (self._record["evidence"].sum() or 1))
-        is_known = self._evidence > 0
-        usual = (
-            float(np.median(by_worker.get("previous", by_worker["beta"])[is_known]))
-            if is_known.any()
-            else 1.0
-        )
-        return Parameters(
-            self._keys, by_worker, {"typical residual": typical, "usual beta": usual, **self._crowd}
-        )
-
-
-def readable(skill: Array) -> Array:
-    """A skill is 1 for an ordinary worker, and stays within a range that a person can read."""
-    return np.clip(skill, 0.001, 100)
-
-
-def entering(parameters: Parameters) -> Array:
-    """The β that entered the last round, which makes the choice."""
-    return parameters.by_worker.get("previous", parameters["beta"])
+    def _reliabilities(self, beta: Array, previous_beta: Array) -> Reliabilities:
+        mean_residual = float(self._records.residuals.sum() / (self._records.evidence.sum() or 1))
+        was_compared = self._compared > 0
+        median_beta = float(np.median(previous_beta[was_compared])) if was_compared.any() else 1.0
+        return Reliabilities(beta, previous_beta, mean_residual, median_beta)
 
 
 def without_self_influence(residual: Array, share: Array) -> Array:
-    """residual / (1 − w): an answer with share w of its task's weight has pulled ê toward itself."""
-    return residual / np.maximum(1 - share, _OTHERS_FLOOR)
+    """Return residual / (1 − w). An answer with the share w of its task's weight has pulled ê to itself."""
+    return residual / np.maximum(1 - share, _LEAST_OTHERS_SHARE)
 
 
-def chi_squared(evidence: Array, alpha: float) -> Array:
-    """The upper α/2 quantile of χ² with n degrees of freedom, and 0 for n = 0."""
-    degrees, which = np.unique(evidence, return_inverse=True)
-    return np.where(degrees > 0, chdtri(np.maximum(degrees, 1), alpha / 2), 0.0)[which]
+def chi_squared(answers: Array, alpha: float) -> Array:
+    """Return the upper α/2 quantile of χ² with as many degrees of freedom as answers, and 0 for none."""
+    degrees, position = np.unique(answers, return_inverse=True)
+    return np.where(degrees > 0, chdtri(np.maximum(degrees, 1), alpha / 2), 0.0)[position]
 
 
-def published_update(prior: Array, residuals: Array) -> Array:
-    """β = χ² / max(Σ residuals, 1e-5). A worker who was never compared stays at 1."""
-    return np.where(prior > 0, prior / np.maximum(residuals, _RESIDUAL_FLOOR), 1.0)
+def published_update(quantiles: Array, residuals: Array) -> Array:
+    """Return β = χ² / max(Σ residuals, 1e-5). A worker who was never compared stays at 1."""
+    return np.where(quantiles > 0, quantiles / np.maximum(residuals, _LEAST_RESIDUAL_SUM), 1.0)
 
 
-def guarded_update(evidence: Array, residuals: Array) -> Array:
-    """β = (n + ν) / (Σ residuals + ν r̄): each worker also has ν imagined answers of typical quality."""
-    imagined = IMAGINED_ANSWERS * _typical_residual(evidence, residuals)
-    return (evidence + IMAGINED_ANSWERS) / (residuals + imagined)
+def guarded_update(answers: Array, residuals: Array) -> Array:
+    """Return β = (n + ν) / (Σ residuals + ν r̄), as if each worker had given ν more, typical, answers."""
+    prior_residuals = _PRIOR_STRENGTH * _capped_mean_residual(answers, residuals)
+    return (answers + _PRIOR_STRENGTH) / (residuals + prior_residuals)
 
 
-def _typical_residual(evidence: Array, residuals: Array) -> float:
-    """r̄: the mean residual, with the worst twentieth of the workers capped so that none swamps it."""
-    erring = (evidence > 0) & (residuals > 0)
-    if not erring.any():
-        return 1.0  # a unanimous log: any r̄ will do, and this one gives β near 1
-    means = residuals[erring] / evidence[erring]
+def _capped_mean_residual(answers: Array, residuals: Array) -> float:
+    """Return r̄. The worst twentieth of the workers are capped, so that none of them can swamp it."""
+    has_erred = (answers > 0) & (residuals > 0)
+    if not has_erred.any():
+        return 1.0  # Any r̄ will do for a unanimous log, and this one gives a β near 1.
+    means = residuals[has_erred] / answers[has_erred]
     cap = np.quantile(means, 0.95, method="lower")
-    return max(float((np.minimum(means, cap) * evidence[erring]).sum() / evidence.sum()), _TYPICAL_FLOOR)
+    capped_sum = (np.minimum(means, cap) * answers[has_erred]).sum()
+    return max(float(capped_sum / answers.sum()), _LEAST_MEAN_RESIDUAL)

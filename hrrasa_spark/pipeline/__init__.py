@@ -1,1 +1,1 @@
-"""The steps of a run, written once for both engines. `run` has them in order."""
+"""The steps of a run, written once for both engines. `run.py` has them in order."""

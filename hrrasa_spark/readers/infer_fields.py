@@ -1,18 +1,12 @@
-"""Infer the fields of a log for which the user has named none.
-
-Two cases need no flag: a column named `label`, and an export that states the kinds of its controls. Any other
-log is taken for free text, which is the default.
-"""
+"""Look at the columns of a log for which the user has named no fields. fields/defaults.py chooses them."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
-from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
-from hrrasa_spark.core.settings import KINDS, Settings
+from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
-from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.fields import defaults
 from hrrasa_spark.readers.columns.header import ColumnKinds, Header
 from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
 from hrrasa_spark.readers.files.listing import looks_like_table
@@ -23,54 +17,25 @@ from hrrasa_spark.readers.log import as_names, find_files, inspect_files
 # A platform may write a file for each answer, and one answer need not show every control. So up to this many
 # files are inspected.
 _MOST_FILES = 200
-# These names help to find a file's header before it is known which of them holds the answer.
-_ANY_ANSWER = Input("output", None, ("output", "text", "label"), "")
 
 
-def with_evident_fields(data: Any, settings: Settings, spark: Any) -> Settings:
+def with_inferred_fields(data: Any, settings: Settings, spark: Any) -> Settings:
     """Return the settings with `fields` filled in, if the log shows them and the user has not chosen.
 
     Raises:
         InputError: The log has both a `label` and a `text` column, and either could be the answer.
     """
-    if _has_chosen_fields(settings):
+    if defaults.has_chosen_fields(settings):
         return settings
     kinds = _column_kinds(data, settings, spark)
     header = Header(list(kinds), "The log", kinds, is_log=True)
     if header.first(["output"]):
         return settings
     if header.platform:
-        return _with_exported_fields(header, settings)
-    return _with_label_field(header, settings)
-
-
-def _has_chosen_fields(settings: Settings) -> bool:
-    """Tell whether some setting names the fields, or makes sense only for the default one."""
-    names_columns = settings.fields or settings.ratings or settings.output_col or settings.embedding_col
-    return bool(names_columns or settings.encoder or settings.method != "guarded")
-
-
-def _with_exported_fields(header: Header, settings: Settings) -> Settings:
-    fields = {name: header.kinds[name] for name in header.answer_candidates()}
-    kinds = list(fields.values())
-    are_all_known = set(kinds) <= set(KINDS)
-    is_default = kinds == ["text"]
-    has_nothing_to_fuse = settings.fuse and "text" not in kinds
-    if not are_all_known or is_default or has_nothing_to_fuse:
-        return settings
-    return replace(settings, fields=fields)
-
-
-def _with_label_field(header: Header, settings: Settings) -> Settings:
-    label = None if settings.fuse else header.first(["label"])
-    if not label:
-        return settings
-    if text := header.first(["text"]):
-        raise InputError(
-            f"The answer could be in {label!r} or in {text!r}. "
-            f"Pass --fields {label}:label or --output-col {text}."
+        return defaults.with_exported_fields(
+            settings, {name: kinds[name] for name in header.answer_candidates()}
         )
-    return replace(settings, fields={label.strip(): "label"})
+    return defaults.with_label_field(settings, lambda name: header.first([name]))
 
 
 def _column_kinds(data: Any, settings: Settings, spark: Any) -> ColumnKinds:
@@ -86,7 +51,9 @@ def _column_kinds(data: Any, settings: Settings, spark: Any) -> ColumnKinds:
 
 
 def _column_kinds_of_files(names: list[str], settings: Settings, spark: Any) -> ColumnKinds:
-    request = ColumnRequest([*id_inputs(settings, "task", "worker"), _ANY_ANSWER], settings, is_log=True)
+    request = ColumnRequest(
+        [*id_inputs(settings, "task", "worker"), defaults.ANY_ANSWER], settings, is_log=True
+    )
     files = find_files(names, spark)
     sources = inspect_files(files[:1], request, spark)
     if not sources or sources[0].nesting_platform:

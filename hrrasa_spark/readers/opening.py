@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import SetupError
-from hrrasa_spark.core.machine import cores, side_by_side
+from hrrasa_spark.core.machine import cores, thread_map
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.engines.engine import Engine, Frame, is_spark_frame
 from hrrasa_spark.engines.stream import Stream
@@ -124,7 +124,7 @@ def _read_ahead(
     pieces = []
     for source in sources:
         pieces += source.pieces() if source.format == "parquet" else [source]
-    return chain.from_iterable(side_by_side(start_reading, pieces, cores()))
+    return chain.from_iterable(thread_map(start_reading, pieces, cores()))
 
 
 def _with_encoded_source(rows: pa.Table) -> pa.Table:

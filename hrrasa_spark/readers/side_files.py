@@ -6,35 +6,24 @@ In every function here, `what` is the name that error messages give the file, su
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core import cells, limits
 from hrrasa_spark.core.arrays import Array, run_heads
-from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import is_spark_frame
+from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers import log
-from hrrasa_spark.readers.columns.request import ColumnRequest, HasInputs, id_inputs
+from hrrasa_spark.readers.columns.request import ColumnRequest, id_inputs
 from hrrasa_spark.readers.columns.reshape import refuse_faults
 from hrrasa_spark.readers.files.inspection import common_schema
 from hrrasa_spark.readers.frames import read_frame
-
-
-class ParsesKnownAnswers(HasInputs, Protocol):
-    """A field, as far as it takes to read its known answers."""
-
-    @property
-    def names(self) -> Mapping[str, str]:
-        """The name in a result of each role that holds an answer."""
-
-    def known(self, role: str, column: Column) -> tuple[Column, Array]:
-        """Parse known answers. Return their values, with null for a blank, and a mask of the invalid ones."""
 
 
 @dataclass(frozen=True)
@@ -77,20 +66,25 @@ def _read_until_past_limit(name: Any, request: ColumnRequest, spark: Any) -> pa.
 
 def read_reference(
     data: Any,
-    fields: Sequence[ParsesKnownAnswers],
+    fields: Sequence[Field],
     settings: Settings,
     spark: Any,
     what: str,
-    embedded: bool = False,
+    with_vectors: bool = False,
 ) -> ReferenceAnswers:
     """Read one known answer for each task. A row without an answer is ignored, and repeated rows must agree.
 
-    Set `embedded` if the log has a vector for each answer. The known answers then need theirs too.
+    Set `with_vectors` if the log has a vector for each answer. The known answers then need theirs too.
     """
-    inputs = [each for field in fields for each in field.inputs if embedded or each.role in field.names]
+    inputs = [
+        each
+        for field in fields
+        for each in field.parser.inputs
+        if with_vectors or each.role in field.parser.names
+    ]
     table = read_small(data, [*id_inputs(settings, "task"), *inputs], settings, spark, what)
     for wanted in inputs:
-        if wanted.holds == "vectors" and embedded and wanted.role not in table.column_names:
+        if wanted.holds == "vectors" and with_vectors and wanted.role not in table.column_names:
             raise InputError(f"The log has {wanted.role}s, so the {what} needs an {wanted.role} column too.")
 
     columns = {"task": cells.as_text(table["task"])} | known_answers(table, fields, what)
@@ -118,7 +112,7 @@ def _one_row_per_task(table: pa.Table, what: str) -> ReferenceAnswers:
     return ReferenceAnswers(keys[order][is_first], table.filter(is_first).combine_chunks())
 
 
-def known_answers(table: pa.Table, fields: Sequence[ParsesKnownAnswers], what: str) -> dict[str, Any]:
+def known_answers(table: pa.Table, fields: Sequence[Field], what: str) -> dict[str, Any]:
     """Parse the fields' columns, and return their values by role. A missing answer column becomes nulls.
 
     Raises:
@@ -126,25 +120,25 @@ def known_answers(table: pa.Table, fields: Sequence[ParsesKnownAnswers], what: s
     """
     columns = {}
     for field in fields:
-        for wanted in field.inputs:
+        for wanted in field.parser.inputs:
             role = wanted.role
             if role in table.column_names:
                 column = table[role]
-            elif role in field.names:
+            elif role in field.parser.names:
                 column = pa.nulls(len(table), pa.string())
             else:
                 continue
-            columns[role], is_invalid = field.known(role, column)
+            columns[role], is_invalid = field.parser.parse_known(role, column)
             if is_invalid.any():
                 row = int(is_invalid.argmax())
                 raise InputError(
                     f"The task {table['task'][row].as_py()!r} has {column[row].as_py()!r:.60} in the {what}, "
-                    f"which is no valid {field.names[role]}."
+                    f"which is no valid {field.parser.names[role]}."
                 )
     return columns
 
 
-def has_answer(columns: Mapping[str, Any], fields: Sequence[ParsesKnownAnswers]) -> Array:
+def has_answer(columns: Mapping[str, Any], fields: Sequence[Field]) -> Array:
     """Flag the rows in which at least one field has a value."""
-    has_value = [np.asarray(columns[role].is_valid()) for field in fields for role in field.names]
+    has_value = [np.asarray(columns[role].is_valid()) for field in fields for role in field.parser.names]
     return np.any(has_value, axis=0)

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from hrrasa_spark.report import summary
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.wording import interval
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
 
 def agreement(manifest: Manifest) -> Iterator[Html]:
     """Tabulate Krippendorff's α for each column, and how widely each rating varies."""
-    if alphas := manifest.get("agreement"):
+    if alphas := manifest["agreement"]:
         rows = [
             (column, interval(alpha["before_screening"]), interval(alpha)) for column, alpha in alphas.items()
         ]
@@ -21,7 +21,7 @@ def agreement(manifest: Manifest) -> Iterator[Html]:
         yield footnote(
             "Krippendorff's α is 1 where workers always agree, and 0 where they might as well be guessing."
         )
-    if spreads := manifest["highlights"]["tasks"].get("spreads"):
+    if spreads := manifest["highlights"]["tasks"]["spreads"]:
         rows_by_rating = [
             (rating, spread["mean"], spread["between"], spread["within"])
             for rating, spread in spreads.items()
@@ -51,12 +51,5 @@ def convergence(manifest: Manifest) -> Iterator[Html]:
     from hrrasa_spark.report import charts
 
     if manifest["loss_history"]:
-        tolerance = manifest.get("tolerance", manifest["settings"]["tol"])
+        tolerance = manifest["tolerance"]
         yield charts.convergence(manifest["loss_history"], tolerance)
-
-
-def removed_in_format_1(manifest: Manifest) -> Iterator[Html]:
-    """List the removed workers of a result of format 1, which has no review to show."""
-    if removed := manifest["highlights"]["workers"]["removed"]:
-        rows = [(removal["worker"], removal["reason"].replace("_", " ")) for removal in removed]
-        yield table(("worker", "removed for"), rows)

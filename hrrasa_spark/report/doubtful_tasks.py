@@ -4,16 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.fields.handover import Piece
-from hrrasa_spark.pipeline.manifest import fields_in
+from hrrasa_spark.fields.metric import Piece
+from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.markup import Html, joined, side_by_side, table, tag
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
 
 def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
     """Show each doubtful task as a table, with its result above its answers."""
-    field_by_column = {column.name: field for field in fields_in(manifest) for column in field.assessed}
+    field_by_column = {
+        column.name: field for field in fields_in(manifest) for column in field.model.layout.estimated
+    }
     header = ("worker", "weight", *field_by_column)
     tables = []
     for task in manifest["highlights"]["tasks"]["doubtful"]:
@@ -26,13 +28,13 @@ def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
 def _subheading(manifest: Manifest, task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> str:
     """Give the task's count of answers, and the expected error of its worst column."""
     text = f" {task['n_answers']:,} answers"
-    errors = task.get("expected_errors", {})
+    errors = task["expected_errors"]
     columns = [column for column in field_by_column if errors.get(column)]
     if not columns:
         return text
-    # A rating's error has no upper limit and cannot be compared with a rate, so any rate goes first.
-    worst = max(columns, key=lambda column: (-field_by_column[column].unit.most, errors[column]))
-    error = field_by_column[worst].unit.shown(errors[worst])
+    # An error that has no upper bound cannot be compared with a rate, so any rate goes first.
+    worst = max(columns, key=lambda column: (field_by_column[column].metric.scale.is_bounded, errors[column]))
+    error = field_by_column[worst].metric.scale.format(errors[worst])
     text += f", expected {wording.error_name(manifest, worst)} {error}"
     if len(field_by_column) > 1:
         text += f" in {worst}"
@@ -49,7 +51,7 @@ def _rows(task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> list
 
     values_by_column = zip(*values_by_row, strict=True)
     for field, values in zip(field_by_column.values(), values_by_column, strict=True):
-        for row, pieces in zip(rows, field.compared(values), strict=True):
+        for row, pieces in zip(rows, field.metric.marked_differences(values), strict=True):
             row.append(_marked(pieces))
     return rows
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.schemas import Names
+from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.report.markup import tag
 
 # A display has at most this many answers, and cuts a text to this width, so that it fits on a screen.
@@ -54,20 +54,22 @@ def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, fields: Seque
         raise InputError(f"There is no task {task!r} in this result.")
     names = Names(fields)
     task_row = task_rows.to_pylist()[0]
-    unwanted = [name for name in ("task", "embedding") if name in answer_rows.column_names]
-    answers = answer_rows.drop(unwanted).to_pandas()
+    unwanted = {"task", *(names.of(field, role) for field in fields for role in field.model.layout.vectors)}
+    answers = answer_rows.select(
+        [name for name in answer_rows.column_names if name not in unwanted]
+    ).to_pandas()
 
     # Each field sorts the answers in turn. The first field goes last, so that its order stays.
     reasons: list[str] = []
     for field in reversed(fields):
         reason, answers = _explain_field(field, names, task_row, answers)
         reasons.insert(0, f"{field.name}: {reason}" if len(fields) > 1 else reason)
-    if task_row[names.own("is_gold")]:
+    if task_row[names.added("is_gold")]:
         reasons = ["This is a gold task, so its answer is the known one."]
 
     shown = []
     if len(fields) > 1:
-        shown = ["worker", *(name for field in fields for name in field.names.values())]
+        shown = ["worker", *(name for field in fields for name in field.parser.names.values())]
     return Explanation("\n".join(reasons), answers.reset_index(drop=True), shown)
 
 
@@ -78,17 +80,18 @@ def _explain_field(
 
     A field knows its columns by their roles, such as `weight`. In a form's tables they have longer names.
     """
-    role_by_column = {names.of(field, role): role for role in field.answer_types}
+    role_by_column = {names.of(field, role): role for role in field.model.layout.answer_types}
     columns = [name for name in ("worker", *role_by_column) if name in answers]
     used = answers[columns].rename(columns=role_by_column).dropna(subset="weight")
     if used.empty:
         return "No answer to this task could be used. The rejected table says why.", answers
 
-    result = {role: task_row.get(names.of(field, role)) for role in field.task_types}
-    reason, ranked = field.explain(result, used)
+    roles = (*field.model.layout.task_types, "worker")
+    result = {role: task_row.get(names.of(field, role)) for role in roles}
+    reason, ranked = field.model.explain(result, used)
     if len(ranked) == 1:
         reason = f"Only {ranked['worker'].iloc[0]} answered this task, so nothing confirms the answer."
 
     added = {role: ranked[role] for role in ranked if role not in ("worker", *role_by_column.values())}
     used_first = ranked.index.union(answers.index, sort=False)
-    return reason, answers.assign(**names.named(field, added)).loc[used_first]
+    return reason, answers.assign(**names.renamed(field, added)).loc[used_first]

@@ -12,7 +12,7 @@ from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
 from hrrasa_spark.report.trend import trend
 from hrrasa_spark.report.wording import Line, breakdown
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
 # The page shows text that workers typed, so the browser is told to run no script and to fetch nothing.
 _CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -56,9 +56,9 @@ def fragment(manifest: Manifest, folder: str = "") -> Html:
 
 def _batch_name(manifest: Manifest, folder: str) -> str:
     """Return the name that the user gave, or else one made from the log's name and the folder's."""
-    if given := manifest["settings"].get("name"):
+    if given := manifest["settings"]["name"]:
         return given
-    log = manifest.get("name")
+    log = manifest["name"]
     if log and folder and log != folder:
         return f"{log} → {folder}"
     return log or folder or "A batch"
@@ -74,8 +74,8 @@ def _size_and_time(manifest: Manifest) -> str:
 
 
 def _headline(manifest: Manifest) -> Iterator[Html]:
-    """Show the verdict and each column's estimated error. A result of format 1 has neither."""
-    if not manifest.get("estimated_error"):
+    """Show the verdict and each column's estimated error, if the result has any."""
+    if not manifest["estimated_error"]:
         return
     yield _verdict(manifest["verdict"])
     yield side_by_side(_error_figures(manifest))
@@ -95,7 +95,7 @@ def _verdict(verdict: Mapping[str, Any] | None) -> Html:
 def _error_figures(manifest: Manifest) -> Iterator[Html]:
     """Show each column's estimated error in large type, above its interval."""
     estimates = manifest["estimated_error"]
-    units = wording.error_units(manifest)
+    scales = wording.error_scales(manifest)
     for column, estimate in estimates.items():
         measure = wording.error_name(manifest, column)
         title = f"{column}: estimated {measure}" if len(estimates) > 1 else f"Estimated {measure}"
@@ -103,8 +103,8 @@ def _error_figures(manifest: Manifest) -> Iterator[Html]:
             value = "unknown"
             bounds = ""
         else:
-            value = units[column].shown(estimate["value"])
-            bounds = wording.bounds(estimate, units[column].shown)
+            value = scales[column].format(estimate["value"])
+            bounds = wording.bounds(estimate, scales[column].format)
         yield tag("div", tag("small", title), tag("b", value), bounds, class_="figure")
 
 
@@ -121,7 +121,7 @@ def _attention(manifest: Manifest) -> Iterator[Html]:
 
 def _rings_and_defences(manifest: Manifest) -> Iterator[Line]:
     """Name the accounts in each ring that the manifest lists, and say what else was given less weight."""
-    rings = manifest["highlights"]["workers"].get("rings", ())
+    rings = manifest["highlights"]["workers"]["rings"]
     for ring in rings:
         accounts = ", ".join(member["worker"] for member in ring["workers"])
         if ring["accounts"] > len(ring["workers"]):
@@ -136,14 +136,14 @@ def _rings_and_defences(manifest: Manifest) -> Iterator[Line]:
 def _counted_problems(manifest: Manifest) -> Iterator[Line]:
     """Count the tasks, rows and workers that have something wrong, where there are any."""
     counts = manifest["counts"]
-    if unanswered := counts.get("tasks_with_no_answer"):
+    if unanswered := counts["tasks_with_no_answer"]:
         yield Line("Tasks with no usable answer", f"{unanswered:,}")
     if unconfirmed := counts["tasks_with_one_answer"]:
         yield Line("Tasks with one answer, which nothing confirms", f"{unconfirmed:,}")
     rejected = summary.rejections(counts)
     if total := sum(rejected.values()):
         yield Line("Rejected rows", f"{total:,}{breakdown(rejected)}")
-    if to_block := manifest["highlights"].get("review", {}).get("counts", {}).get("block"):
+    if to_block := manifest["highlights"]["review"]["counts"].get("block"):
         yield Line("Workers to block", f"{to_block:,}")
     removed = counts["removed_by_reason"]
     if total := sum(removed.values()):
@@ -152,16 +152,13 @@ def _counted_problems(manifest: Manifest) -> Iterator[Line]:
 
 def _workers(manifest: Manifest) -> Iterator[Html]:
     """Count the workers by the review's decision, and list the worst of them."""
-    review = manifest["highlights"].get("review")
-    if not review:
-        yield from details.removed_in_format_1(manifest)
-        return
-    counts = review["counts"]
-    decisions = (
-        f"{counts['block']:,} to block, {counts['watch']:,} to watch, {counts['keep']:,} to keep, "
-        f"and {counts['too_few']:,} with too few answers."
-    )
-    yield tag("p", decisions, " The command ", tag("code", "review"), " lists them all.")
+    review = manifest["highlights"]["review"]
+    if counts := review["counts"]:
+        decisions = (
+            f"{counts['block']:,} to block, {counts['watch']:,} to watch, {counts['keep']:,} to keep, "
+            f"and {counts['too_few']:,} with too few answers."
+        )
+        yield tag("p", decisions, " The command ", tag("code", "review"), " lists them all.")
     if review["first"]:
-        rows = [(row["worker"], row["decision"], wording.spelt_out(row["why"])) for row in review["first"]]
+        rows = [(row["worker"], row["decision"], row["why"]) for row in review["first"]]
         yield table(("worker", "decision", "why"), rows)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hrrasa_spark.pipeline.manifest import fields_in
+from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
 # A sample task's id and answer are cut to these lengths, so that it takes about one line.
 _ID_CHARACTERS = 24
@@ -42,16 +42,16 @@ def rejections(counts: Mapping[str, Any]) -> dict[str, int]:
 
 def defences(counts: Mapping[str, Any]) -> Iterator[Line]:
     """Say which answers were used but given little or no weight."""
-    if invalid := counts.get("values_invalid"):
+    if invalid := counts["values_invalid"]:
         yield Line(
             "Invalid", f"{sum(invalid.values()):,} left out of rows that were used{breakdown(invalid)}"
         )
-    if rings := counts.get("rings"):
+    if rings := counts["rings"]:
         accounts = counts["workers_in_rings"]
         yield Line("Rings", f"{rings:,}, of {accounts:,} accounts. Each ring counts as one vote.")
-    if pasted := counts.get("answers_pasted"):
+    if pasted := counts["answers_pasted"]:
         yield Line("Pasted", f"{pasted:,} answers recur in unrelated tasks, and have no weight.")
-    if outliers := counts.get("values_wild"):
+    if outliers := counts["values_wild"]:
         yield Line("Outliers", f"{counted(outliers, 'value')} far from all others, with next to no weight.")
 
 
@@ -66,7 +66,7 @@ def _answers(counts: Mapping[str, Any]) -> str:
 
 def _tasks(counts: Mapping[str, Any]) -> str:
     notable = {
-        "with no answer": counts.get("tasks_with_no_answer"),
+        "with no answer": counts["tasks_with_no_answer"],
         "with one answer": counts["tasks_with_one_answer"],
         "gold": counts["gold_tasks"],
     }
@@ -77,7 +77,9 @@ def _workers(manifest: Manifest) -> str:
     """Count the workers and the removals. A screen that removed nobody is listed too, to show that it ran."""
     counts = manifest["counts"]
     screens = ["failed_checkpoint"] if manifest["settings"]["checkpoints"] else []
-    screens += [reason.label for field in fields_in(manifest) for reason in field.screens_for]
+    for field in fields_in(manifest):
+        if field.screen is not None:
+            screens += [reason.label for reason in field.screen.reported_reasons]
     removed = dict.fromkeys(screens, 0) | dict(counts["removed_by_reason"])
     if not removed:
         return f"{counts['workers']:,}"
@@ -111,31 +113,27 @@ def _history(manifest: Manifest) -> Iterator[str]:
     )
     if history["gone"]:
         yield f"{history['gone']:,} of them are gone, so their answers cannot be recognised or rejoined."
-    if history["format_version"] == 1:
-        yield (
-            "It has format 1: records, gold and bans go on, but not removals for low correlation, "
-            "and not the answers of any result before it."
-        )
+    yield from history["caveats"]
     if history["without_answers"]:
-        yield "One of format 1 kept no answers: only its chosen texts rejoin, and its tasks count no more."
+        yield "One of them kept no answers: only its chosen texts rejoin, and its tasks count no more."
 
 
 def _quality(manifest: Manifest) -> Iterator[Line]:
-    """Give the estimated error, the agreement and the verdict. A result of format 1 has none of them."""
-    estimates = manifest.get("estimated_error", {})
-    units = wording.error_units(manifest)
+    """Give the estimated error, the agreement and the verdict."""
+    estimates = manifest["estimated_error"]
+    scales = wording.error_scales(manifest)
 
     def naming(column: str, figures: str) -> str:
         return f"{column}: {figures}" if len(estimates) > 1 else figures
 
     for column, estimate in estimates.items():
-        error = f"{wording.error_name(manifest, column)} {interval(estimate, units[column].shown)}"
+        error = f"{wording.error_name(manifest, column)} {interval(estimate, scales[column].format)}"
         yield Line("Error", naming(column, error))
     for sentence in wording.bases_of_estimates(manifest):
         yield Line("", sentence)
-    for column, alpha in manifest.get("agreement", {}).items():
+    for column, alpha in manifest["agreement"].items():
         yield Line("Agreement", naming(column, _agreement(alpha)))
-    if verdict := manifest.get("verdict"):
+    if verdict := manifest["verdict"]:
         yield Line("Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}")
 
 
@@ -149,7 +147,7 @@ def _agreement(alpha: Mapping[str, Any]) -> str:
 
 def _sample_tasks(manifest: Manifest) -> Iterator[str]:
     """Write a line for each of the first few tasks, with its answer."""
-    columns = [name for field in fields_in(manifest) for name in field.names.values()]
+    columns = [name for field in fields_in(manifest) for name in field.parser.names.values()]
     for task in manifest["highlights"]["tasks"]["first"]:
         values = [_short_answer(value) for value in task["answer"]]
         if len(columns) > 1:

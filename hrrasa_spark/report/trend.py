@@ -6,7 +6,7 @@ from typing import Any
 from hrrasa_spark.decisions.assessment import trend_entry
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.markup import Html, side_by_side, table, tag
-from hrrasa_spark.storage.folder import Manifest
+from hrrasa_spark.storage.contents import Manifest
 
 # The table has a week of daily batches. The charts go back as far as the manifest does.
 _TABLE_ROWS = 7
@@ -19,24 +19,26 @@ def trend(manifest: Manifest) -> Iterator[Html]:
     # Matplotlib is slow to import, and the summary does not need it.
     from hrrasa_spark.report import charts
 
-    if not manifest.get("trend"):
+    if not manifest["trend"]:
         return
     batches = [*manifest["trend"], trend_entry(manifest, "this batch")]
-    units = wording.error_units(manifest)
+    scales = wording.error_scales(manifest)
 
     drawn = []
-    for column in list(units)[:_MOST_CHARTS]:
+    for column in list(scales)[:_MOST_CHARTS]:
         estimates = [_estimate(batch, column) for batch in batches]
         title = f"{wording.error_name(manifest, column)} of {column}"
-        drawn.append(charts.trend(estimates, title, units[column].shown))
+        drawn.append(charts.trend(estimates, title, scales[column].format))
     yield side_by_side(drawn)
 
     rows = []
     for batch in reversed(batches[-_TABLE_ROWS:]):
-        errors = [wording.interval(_estimate(batch, column), unit.shown) for column, unit in units.items()]
+        errors = [
+            wording.interval(_estimate(batch, column), scale.format) for column, scale in scales.items()
+        ]
         rows.append((batch["name"], batch["tasks"], *errors, _least_alpha(batch), batch["workers_removed"]))
-    error_headings = [f"{column}: {wording.error_name(manifest, column)}" for column in units]
-    alpha_heading = "least α" if len(units) > 1 else "α"
+    error_headings = [f"{column}: {wording.error_name(manifest, column)}" for column in scales]
+    alpha_heading = "least α" if len(scales) > 1 else "α"
     header = ("batch", "tasks", *error_headings, alpha_heading, "workers removed")
     yield tag("div", table(header, rows), class_="trend")
 

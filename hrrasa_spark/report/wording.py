@@ -1,15 +1,11 @@
 """The words and number formats that the summary and the report share."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from hrrasa_spark.fields.handover import ErrorUnit
-from hrrasa_spark.pipeline.manifest import fields_in
-from hrrasa_spark.storage.folder import Manifest
-
-# The manifest stores these abbreviations as the `unit` of an estimated error.
-_UNITS_IN_FULL = {"WER": "word error rate", "RMSE": "root mean square error"}
+from hrrasa_spark.fields.error_scales import ErrorScale
+from hrrasa_spark.pipeline.names import fields_in
+from hrrasa_spark.storage.contents import Manifest
 
 
 class Line(NamedTuple):
@@ -21,19 +17,16 @@ class Line(NamedTuple):
 
 def error_name(manifest: Manifest, column: str) -> str:
     """Spell out how a column's error is measured, as in "word error rate"."""
-    return spelt_out(manifest["estimated_error"][column]["unit"])
+    return error_scales(manifest)[column].name
 
 
-def spelt_out(text: str) -> str:
-    """Replace each abbreviated unit of error in a text from the manifest with its full name."""
-    for abbreviation, full_name in _UNITS_IN_FULL.items():
-        text = re.sub(rf"\b{abbreviation}\b", full_name, text)
-    return text
-
-
-def error_units(manifest: Manifest) -> dict[str, ErrorUnit]:
-    """Find the unit of each column whose error is estimated. A unit formats an error in that column."""
-    return {column.name: field.unit for field in fields_in(manifest) for column in field.assessed}
+def error_scales(manifest: Manifest) -> dict[str, ErrorScale]:
+    """Find the scale of each column whose error is estimated. A scale names and formats those errors."""
+    return {
+        column.name: field.metric.scale
+        for field in fields_in(manifest)
+        for column in field.model.layout.estimated
+    }
 
 
 def interval(estimate: Mapping[str, Any], format_number: Callable[[float], str] = "{:.2f}".format) -> str:
@@ -49,7 +42,7 @@ def bounds(estimate: Mapping[str, Any], format_number: Callable[[float], str]) -
 
 def bases_of_estimates(manifest: Manifest) -> list[str]:
     """Say what the estimates of error rest on. Columns that have the same basis share a sentence."""
-    sentences = map(_basis, manifest.get("estimated_error", {}).values())
+    sentences = map(_basis, manifest["estimated_error"].values())
     return list(dict.fromkeys(sentences))
 
 

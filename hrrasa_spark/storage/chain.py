@@ -1,4 +1,8 @@
-"""Results that are built on one another. Each manifest lists those before it, whose answers stay put."""
+"""Results that are built on one another.
+
+A result does not copy the answers of the results before it. Its manifest lists those results instead, as its
+*chain*, and a later run reads their answers where they are.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,56 +11,63 @@ from dataclasses import dataclass
 from typing import Any
 
 from hrrasa_spark.core.errors import ResultError, SetupError
-from hrrasa_spark.storage.folder import MANIFEST, ResultFolder
+from hrrasa_spark.storage.contents import MANIFEST, Manifest
+from hrrasa_spark.storage.folder import ResultFolder
 
 
 @dataclass(frozen=True)
 class Link:
+    """One result of a chain. `folder` and `manifest` are None if it can no longer be found."""
+
     path: str
     created: str
-    folder: ResultFolder | None = None  # None if it is gone
-    manifest: Mapping[str, Any] | None = None
+    folder: ResultFolder | None = None
+    manifest: Manifest | None = None
 
     def as_json(self) -> dict[str, str]:
         return {"path": self.path, "created": self.created}
 
 
-def chain_from(folder: ResultFolder, manifest: Mapping[str, Any], spark: Any) -> list[Link]:
-    """A result and those that it was built on, the latest first."""
-    links = {folder.path: Link(folder.path, manifest["created"], folder, manifest)}
-    chain = list(links.values())
-    for entry in manifest.get("history", {}).get("chain", ()):
-        link = _found(entry, folder, manifest["model"], spark)
-        # A folder that comes twice has been written over by a later result of this same chain.
-        chain.append(
-            link if links.setdefault(link.path, link) is link else Link(entry["path"], entry["created"])
-        )
+def chain_from(folder: ResultFolder, manifest: Manifest, spark: Any) -> list[Link]:
+    """Return a result and those that it was built on, the latest first."""
+    chain = [Link(folder.path, manifest["created"], folder, manifest)]
+    paths = {folder.path}
+    for entry in manifest["history"]["chain"] if "history" in manifest else ():
+        link = _find(entry, folder, manifest["model"], spark)
+        if link.path in paths:
+            # A folder that comes twice has been written over by a later result of this same chain.
+            link = Link(entry["path"], entry["created"])
+        paths.add(link.path)
+        chain.append(link)
     return chain
 
 
-def earlier_in_series(folder: ResultFolder, spark: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The complete results beside a folder whose names sort before its own, the latest first."""
+def earlier_in_series(folder: ResultFolder, spark: Any) -> Iterator[tuple[str, Manifest]]:
+    """Yield the path and manifest of each complete result that sorts before a folder, the latest first."""
     parent, _, name = folder.path.rpartition("/")
-    before = (each for each in folder.storage.children(parent) if _in_order(each) < _in_order(name))
-    for other in sorted(before, key=_in_order, reverse=True):
+    earlier = [other for other in folder.storage.children(parent) if _sort_key(other) < _sort_key(name)]
+    for other in sorted(earlier, key=_sort_key, reverse=True):
         if folder.storage.exists(f"{parent}/{other}/{MANIFEST}"):
-            earlier = ResultFolder(folder.storage.uri(f"{parent}/{other}"), spark)
-            yield earlier.path, earlier.manifest()
+            result = ResultFolder(folder.storage.uri(f"{parent}/{other}"), spark)
+            yield result.path, result.manifest()
 
 
-def _in_order(name: str) -> str:
-    """`day9` comes before `day10`."""
+def _sort_key(name: str) -> str:
+    """Pad the numbers in a name with zeros, so that `day9` sorts before `day10`."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
-def _found(entry: Mapping[str, str], latest: ResultFolder, model: Mapping[str, Any], spark: Any) -> Link:
-    """Beside the latest result, if they were moved together, or else where it was, even if run again."""
-    beside = f"{latest.path.rpartition('/')[0]}/{entry['path'].rpartition('/')[2]}"
-    for path in dict.fromkeys([latest.storage.uri(beside), entry["path"]]):
+def _find(entry: Mapping[str, str], latest: ResultFolder, model: Mapping[str, Any], spark: Any) -> Link:
+    """Look for a result beside the latest one, in case they were moved together, and then where it was.
+
+    A folder in the first place must be the very same result. One in the second may have been run again.
+    """
+    beside_latest = latest.storage.uri(f"{latest.path.rpartition('/')[0]}/{entry['path'].rpartition('/')[2]}")
+    for path in dict.fromkeys([beside_latest, entry["path"]]):
         with suppress(SetupError, ResultError):
             folder = ResultFolder(path, spark)
             manifest = folder.manifest()
-            is_alike = all(model.get(name, each) == each for name, each in manifest["model"].items())
-            if is_alike and (manifest["created"] == entry["created"] or path == entry["path"]):
+            has_same_model = all(model.get(name, value) == value for name, value in manifest["model"].items())
+            if has_same_model and (manifest["created"] == entry["created"] or path == entry["path"]):
                 return Link(folder.path, entry["created"], folder, manifest)
     return Link(entry["path"], entry["created"])

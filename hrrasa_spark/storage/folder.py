@@ -17,19 +17,19 @@ from typing import Any
 
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.storage import lock
+from hrrasa_spark.storage.contents import FORMAT_VERSION, KNOWN_ANSWERS, MANIFEST, REPORT, TABLES
 from hrrasa_spark.storage.filesystems import storage_for
+from hrrasa_spark.storage.migrations.manifests import upgraded_manifest
 
-Manifest = Mapping[str, Any]
-
-FORMAT_VERSION = 2
-MANIFEST = "manifest.json"
-REPORT = "report.html"
-TABLES = ("tasks", "workers", "answers", "rejected")
+_STORED_TABLES = (*TABLES, KNOWN_ANSWERS)
 _MARK = "_hrrasa-spark"
-_OWN_FILE = re.compile(rf"{MANIFEST}|{REPORT}|({'|'.join(TABLES)})/(?!\.*$)[^/\\]+")  # whatever a list says
+# Only files with such names are ever deleted, whatever a list of published files says.
+_OWN_FILE = re.compile(rf"{MANIFEST}|{REPORT}|({'|'.join(_STORED_TABLES)})/(?!\.*$)[^/\\]+")
 
 
 class ResultFolder:
+    """A folder that holds a result, or is to hold one. It may be on any file system that Spark can reach."""
+
     def __init__(self, path: str, spark: Any) -> None:
         self.storage = storage_for(path, spark)
         self.path = self.storage.resolve(path)
@@ -40,6 +40,7 @@ class ResultFolder:
         return self.storage.exists(f"{self.path}/{MANIFEST}")
 
     def manifest(self) -> dict[str, Any]:
+        """Read the manifest of a complete result, with any older format migrated."""
         if not self._is_complete():
             if self.storage.exists(self._mark):
                 raise ResultError(f"{self.path} is incomplete: it has no {MANIFEST}. Run its job again.")
@@ -48,6 +49,7 @@ class ResultFolder:
             with self.storage.open(f"{self.path}/{MANIFEST}") as stream:
                 manifest: dict[str, Any] = json.load(stream)
             version = int(manifest["format_version"])
+            manifest = upgraded_manifest(manifest)
         except OSError as error:
             raise ResultError(f"Cannot read {self.path}/{MANIFEST}: {error}") from error
         except (ValueError, KeyError, TypeError):
@@ -62,6 +64,16 @@ class ResultFolder:
         """Refuse, before any work is done, a folder that could not be written without loss."""
         if self._spark is not None and self.path.startswith("/Workspace/"):
             raise ResultError(f"Executors cannot write to {self.path}. Choose a folder in /Volumes.")
+        self._refuse_overlap(inputs, settings)
+        names = self.storage.children(self.path)
+        if _MARK not in names and (names or self.storage.files(self.path)):
+            raise ResultError(
+                f"{self.path} is not empty, and is not a result folder. Choose a new or empty one."
+            )
+        self._refuse_complete(overwrite)
+        self._refuse_foreign_files()
+
+    def _refuse_overlap(self, inputs: Iterable[str], settings: Mapping[str, Any]) -> None:
         for path in inputs:
             if self._holds(path) or f"{self.path}/".startswith(f"{path}/"):
                 raise ResultError(f"The output folder {self.path} overlaps the input {path}. Choose another.")
@@ -69,24 +81,21 @@ class ResultFolder:
             path = settings[name]
             if path and self._holds(storage_for(path, self._spark).resolve(path)):
                 raise ResultError(f"The {name} {path} is the output folder, or is in it. Choose another.")
-        names = self.storage.children(self.path)
-        if _MARK not in names and (names or self.storage.files(self.path)):
-            raise ResultError(
-                f"{self.path} is not empty, and is not a result folder. Choose a new or empty one."
-            )
-        self._refuse_complete(overwrite)
-        for path in (f"{self.path}/{name}" for name in (_MARK, *TABLES)):
+
+    def _refuse_foreign_files(self) -> None:
+        """Refuse to replace anything that the user has put where the result's files go."""
+        for path in (f"{self.path}/{name}" for name in (_MARK, *_STORED_TABLES)):
             if self.storage.resolve(path) != path:
                 raise ResultError(f"{path} is a link, which this job did not make. Move it elsewhere.")
-        ours = self._published()
-        for name in (*TABLES, REPORT, MANIFEST):
+        published = self._published()
+        for name in (*_STORED_TABLES, REPORT, MANIFEST):
             for file in self._names_in(self.path, name):
-                if file not in ours and not file.rpartition("/")[2].startswith("."):
+                if file not in published and not file.rpartition("/")[2].startswith("."):
                     raise ResultError(f"{self.path}/{file} was not written by this job. Move it elsewhere.")
 
     @contextmanager
     def staging(self, overwrite: bool) -> Iterator[str]:
-        """A folder to fill, manifest included. If that succeeds, its files replace the old result."""
+        """Yield a folder to fill, manifest included. If that succeeds, its files replace the old result."""
         run = uuid.uuid4().hex
         stage = f"{self._mark}/{run}"
         try:
@@ -99,12 +108,12 @@ class ResultFolder:
             except Exception:
                 self._refuse_taken(stage)
                 raise
-            with lock.locked(self.storage, self._mark, run) as show:
+            with lock.locked(self.storage, self._mark, run) as keep_lock:
                 self._refuse_taken(stage)
-                self._publish(stage, show)
+                self._publish(stage, keep_lock)
         finally:
             self.storage.delete_tree(f"{stage}.running")
-            with suppress(OSError):  # a later run may be deleting it too
+            with suppress(OSError):  # A later run may be deleting it too.
                 self.storage.delete_tree(stage)
 
     def _take_over(self) -> None:
@@ -128,34 +137,39 @@ class ResultFolder:
             raise ResultError(f"{self.path} holds a complete result. Pass --overwrite to replace it.")
 
     def _holds(self, path: str) -> bool:
+        """Say whether a path is this folder, or is inside it."""
         return f"{path}/".startswith(f"{self.path}/")
 
-    def _publish(self, stage: str, show: Callable[[], None]) -> None:
+    def _publish(self, stage: str, keep_lock: Callable[[], None]) -> None:
+        """Replace the old files with the staged ones. The new ones are listed first, in case of a crash."""
         new = [name for name in self._names_in(stage, "") if not name.endswith(".crc")]
         old, old_lists = self._published(), self._lists()
         self.storage.write(f"{stage}.partial", "\n".join(new).encode())
         self.storage.move(f"{stage}.partial", f"{stage}.files")
         for name in sorted(old, key=lambda name: name != MANIFEST):
-            show()
+            keep_lock()
             self.storage.delete_tree(f"{self.path}/{name}")
-        for table in TABLES:
+        for table in _STORED_TABLES:
             if not self.storage.files(f"{self.path}/{table}"):
                 self.storage.delete_tree(f"{self.path}/{table}")
         for path in old_lists:
             self.storage.delete_tree(path)
         for name in sorted(new, key=lambda name: name == MANIFEST):
-            show()
+            keep_lock()
             self.storage.move(f"{stage}/{name}", f"{self.path}/{name}")
 
     def _names_in(self, root: str, name: str) -> list[str]:
+        """List the files at or under `root/name`, as paths relative to `root`."""
         return [file.path[len(root) + 1 :] for file in self.storage.files(f"{root}/{name}".rstrip("/"))]
 
     def _lists(self) -> list[str]:
+        """Return the paths of the lists in which runs have recorded the files that they published."""
         return [
             f"{self._mark}/{name}" for name in self.storage.children(self._mark) if name.endswith(".files")
         ]
 
     def _published(self) -> set[str]:
+        """Return the files that any run has put in the folder."""
         names: set[str] = set()
         for path in self._lists():
             with self.storage.open(path) as stream:

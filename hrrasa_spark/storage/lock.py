@@ -21,7 +21,7 @@ from hrrasa_spark.storage.filesystems import Storage
 
 SUFFIX = ".lock"
 # A lock file that stays the same for this long is stale. No step of a holder's work may take longer.
-_STILL_SECONDS = 60.0
+_STALE_SECONDS = 60.0
 # The owner rewrites its file at most this many times in that period, since a remote write is slow.
 _HEARTBEATS_PER_PERIOD = 10
 # A waiting run looks again after this long.
@@ -70,7 +70,7 @@ class _FolderLock:
     def heartbeat(self) -> None:
         """Write the lock file, unless it was written a moment ago."""
         now = time.time()
-        if self._written_at is None or now - self._written_at > _STILL_SECONDS / _HEARTBEATS_PER_PERIOD:
+        if self._written_at is None or now - self._written_at > _STALE_SECONDS / _HEARTBEATS_PER_PERIOD:
             self._written_at = now
             self._storage.write(self._path, f"{socket.gethostname()} {os.getpid()} {now}".encode())
 
@@ -100,7 +100,7 @@ class _FolderLock:
             contents = stream.read().decode()
         now = time.monotonic()
         first_seen = self._first_seen.setdefault((path, contents), now)
-        return now - first_seen > _STILL_SECONDS or _owner_has_ended(contents)
+        return now - first_seen > _STALE_SECONDS or _owner_has_ended(contents)
 
 
 def _owner_has_ended(contents: str) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.fields.text.metrics import scored_words
+from hrrasa_spark.fields.text.metric import scored_words
 
 
 def _tsv(path: Path, *names: str, header: int | None = 0) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hrrasa_spark import DawidSkene, aggregate, evaluate
-from hrrasa_spark.fields.text.metrics import scored_words
+from hrrasa_spark.fields.text.metric import scored_words
 from scripts.attacks import ATTACKS
 from scripts.bench.data import crowdspeech, crowdwsa, word_error_rates
 from scripts.raters import Panel, joined_by

@@ -12,9 +12,10 @@ import pyarrow as pa
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.local import LocalEngine, LocalParts
-from hrrasa_spark.fields.text import expected_error
+from hrrasa_spark.fields.text.decision import TextDecision
 from hrrasa_spark.fields.text.fusion.fuse import PendingFusion
-from hrrasa_spark.pipeline.rules import fields_for
+from hrrasa_spark.pipeline.mode import CROWD_KIT
+from hrrasa_spark.pipeline.names import fields_for
 from hrrasa_spark.pipeline.run import run
 from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.opening import open_log
@@ -44,22 +45,22 @@ def run_until_fusion(log: pd.DataFrame) -> DecidedBatch:
     engine = LocalEngine()
     fields = fields_for(settings)
     opened = open_log(log, ColumnRequest.for_log(settings, fields), engine)
-    done = run(opened, fields, settings, engine, strict=True)
+    done = run(opened, fields, settings, engine, CROWD_KIT)
 
-    (part,) = cast(LocalParts, done.packed).parts
-    block = part["blocks"][0]
-    details = part["rows"].fields[0].details
-    parameters = done.decider.parameters[0].of(block.keys)
-    decision = done.decider.schemas.fields[0].decide(block, details, parameters)
-
-    defended_block = decision.working[0]
-    winners = cast(Array, decision.chosen)
-    distances = expected_error.distances_from_result(defended_block, details.coded, winners)
+    (batch,) = cast(LocalParts, done.packed.parts).parts
+    (field,), (broadcast,), (block,), (rows,) = (
+        done.packed.fields,
+        done.fitted.broadcasts,
+        batch.blocks,
+        batch.rows.of_blocks,
+    )
+    decision = field.model.decide(broadcast.bind(block), rows.details)
+    assert isinstance(decision, TextDecision)
+    fusion = decision.second_pass()
+    assert fusion is not None
     return DecidedBatch(
-        task_ids=part["rows"].tasks.to_pylist(),
-        chosen=decision.columns["output"],
-        chosen_features=expected_error.features(
-            defended_block, details.coded, winners, distances, parameters
-        ),
-        pending=decision.pending,
+        task_ids=batch.rows.task_ids.to_pylist(),
+        chosen=decision.task_columns()["output"],
+        chosen_features=decision.error_features(),
+        pending=fusion.pending,
     )

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 from hrrasa_spark.core.arrays import Array, offsets_of
 from hrrasa_spark.fields.text.fusion.draft import Draft
 from hrrasa_spark.fields.text.fusion.edits import Edit
-from hrrasa_spark.fields.text.metrics import scored_words, word_errors
+from hrrasa_spark.fields.text.metric import scored_words, word_errors
 from scripts.fitting.run_until_fusion import run_until_fusion
 
 # A substitution costs a little less than a gap, so that a slot of misspellings still stands for its word.

@@ -35,7 +35,7 @@ def test_flags_override_the_config_and_the_session_is_left_running(spark, comman
     (tmp_path / "truth.csv").write_text("task,output\nt2,first line second line\n")
     printed = command("aggregate", "--config", tmp_path / "job.toml", "--n-iter", "2", "--no-ranks")
     assert "rasa, NOT converged after 2 rounds" in printed.out
-    assert "Round 2: loss" in printed.err
+    assert "Round 2: change" in printed.err
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
         "_hrrasa-spark",
         "answers",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hrrasa_spark.core.arrays import find, numbered
+from hrrasa_spark.core.arrays import find, unique_inverse
 
 
 @pytest.mark.parametrize("count", [5, 5_000])
@@ -15,6 +15,6 @@ def test_find_gives_the_same_positions_by_binary_search_and_by_hash_table(count)
 
 @pytest.mark.parametrize("keys", [[5, 0, 5, 2], [5, -1, 5, 2], [2**62, 0, 5, 0], []])
 def test_numbered_sorts_the_distinct_keys_whether_they_are_small_negative_or_large(keys):
-    distinct, position = numbered(np.array(keys, np.int64))
+    distinct, position = unique_inverse(np.array(keys, np.int64))
     assert distinct.tolist() == sorted(set(keys))
     assert distinct[position].tolist() == keys

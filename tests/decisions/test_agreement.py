@@ -6,7 +6,7 @@ from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.engines import engine
-from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.metric import Metric
 from scripts.forms import labels
 from tests.logs import generated, log_of
 
@@ -49,7 +49,7 @@ def test_on_noise_alpha_is_0_and_its_interval_holds(kind):
 
 def test_a_large_log_is_sampled_in_the_same_way_however_it_is_cut(monkeypatch):
     log, _ = labels(3000)
-    monkeypatch.setattr(Field, "compared_answers", 3000)
+    monkeypatch.setattr(Metric, "agreement_sample_size", 3000)
     whole = aggregate(log).manifest["agreement"]["label"]
     monkeypatch.setattr(engine, "BATCH_ROWS", 2000)
     assert aggregate(log[::-1]).manifest["agreement"]["label"]["value"] == pytest.approx(whole["value"])

@@ -4,13 +4,15 @@ import pytest
 
 from hrrasa_spark import SettingsError, aggregate, evaluate
 from hrrasa_spark.cli import main
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.decisions.estimate import Gold, estimate
+from hrrasa_spark.decisions.estimate import GoldTasks, estimate
+from hrrasa_spark.fields.error_scales import Share
+from hrrasa_spark.pipeline.results.measures import ErrorSums, GoldErrors
 from scripts.forms import FORM, forms, labels
 from scripts.synthetic import EMOTIONS
 from tests.logs import CASES, assert_same_table, column, generated_ratings, log_of
 
-NO_GOLD = Gold.from_json(None)
+NO_GOLD = GoldTasks.none()
+RATE = Share("error rate", "error rate")
 
 
 def batch(seed, gold, factor=1.0, tasks=3000):
@@ -19,25 +21,25 @@ def batch(seed, gold, factor=1.0, tasks=3000):
     expected = random.beta(0.7, 6, tasks + gold)
     real = 1.0 * (random.random(tasks + gold) < factor * expected)
     keys = np.sort(random.integers(2**63, size=gold).astype(np.uint64))
-    totals = {"tasks": tasks, "expected": expected[gold:].sum(), "unanswered": 0}
-    return Tally(keys, {"expected": expected[:gold], "real": real[:gold]}, totals), real[gold:].mean()
+    sums = ErrorSums(tasks, expected[gold:].sum(), 0, GoldErrors(keys, expected[:gold], real[:gold]))
+    return sums, real[gold:].mean()
 
 
 @pytest.mark.parametrize(("gold", "factor"), [(100, 1), (100, 0.3), (100, 2.5), (15, 2)])
 def test_the_interval_holds_however_wrong_the_model_is(gold, factor):
     found = [
-        (estimate(sums, NO_GOLD, 1, 1).interval, real)
+        (estimate(sums, NO_GOLD, 1, RATE).interval, real)
         for sums, real in (batch(i, gold, factor) for i in range(300))
     ]
     assert np.mean([low <= real <= high for (_, low, high), real in found]) >= 0.9
 
 
 def test_earlier_gold_narrows_the_interval_unless_today_contradicts_it_or_repeats_it():
-    earlier = Gold.from_json(estimate(batch(0, 800)[0], NO_GOLD, 1, 1).gold.as_json())
-    alone, pooled = (estimate(batch(1, 30)[0], each, 1, 1) for each in (NO_GOLD, earlier))
-    assert (pooled.earlier, np.ptp(pooled.interval) < 0.7 * np.ptp(alone.interval)) == (800, True)
-    assert estimate(batch(1, 100, factor=4)[0], earlier, 1, 1).earlier == 0
-    assert estimate(batch(0, 800)[0], earlier, 1, 1).earlier == 0
+    earlier = GoldTasks.from_json(estimate(batch(0, 800)[0], NO_GOLD, 1, RATE).gold.as_json())
+    alone, pooled = (estimate(batch(1, 30)[0], each, 1, RATE) for each in (NO_GOLD, earlier))
+    assert (pooled.earlier_gold_tasks, np.ptp(pooled.interval) < 0.7 * np.ptp(alone.interval)) == (800, True)
+    assert estimate(batch(1, 100, factor=4)[0], earlier, 1, RATE).earlier_gold_tasks == 0
+    assert estimate(batch(0, 800)[0], earlier, 1, RATE).earlier_gold_tasks == 0
 
 
 def test_gold_sees_an_error_that_all_workers_share_and_later_days_remember_it(tmp_path):

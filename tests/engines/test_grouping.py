@@ -11,7 +11,7 @@ from hrrasa_spark import InputError, Settings, aggregate
 from hrrasa_spark.engines import engine, grouping
 from hrrasa_spark.engines.local import LocalEngine
 from hrrasa_spark.engines.stream import Stream
-from hrrasa_spark.pipeline.rules import fields_for
+from hrrasa_spark.pipeline.names import fields_for
 from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.opening import open_log
 from tests.logs import assert_same_result, generated

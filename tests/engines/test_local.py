@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hrrasa_spark import aggregate
-from hrrasa_spark.core.machine import side_by_side
+from hrrasa_spark.core.machine import thread_map
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.local import LocalEngine
 from hrrasa_spark.storage.tables import keep_parts, write_part
@@ -15,13 +15,13 @@ from tests.logs import generated
 def test_batches_run_side_by_side(monkeypatch):
     monkeypatch.setattr(engine, "BATCH_ROWS", 1)
     both = threading.Barrier(2, timeout=30)
-    parts = LocalEngine(2).by_task(pa.table({"task": [1, 2]}), lambda rows: {"place": both.wait()}, ["place"])
-    assert sorted(part["place"] for part in parts.parts) == [0, 1]
+    parts = LocalEngine(2).by_task(pa.table({"task": [1, 2]}), lambda rows: both.wait(), int)
+    assert sorted(parts.parts) == [0, 1]
 
 
 def test_threads_keep_the_order_take_little_ahead_and_pass_an_error_on():
     items = iter(range(100))
-    values = side_by_side(lambda n: 1 / (5 - n), items, 2)
+    values = thread_map(lambda n: 1 / (5 - n), items, 2)
     assert [next(values) for _ in range(5)] == [1 / 5, 1 / 4, 1 / 3, 1 / 2, 1]
     with pytest.raises(ZeroDivisionError):
         next(values)

@@ -1,6 +1,7 @@
 """Spark gives what pandas gives, and keeps nothing afterwards."""
 
 import os
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ import pytest
 from hrrasa_spark import HRRASA, TextRASA, aggregate, evaluate, open_result
 from hrrasa_spark.core import limits
 from hrrasa_spark.core.errors import InputError, SetupError
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.engines.engine import itself
+from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.engines.engine import Slot, itself
 from hrrasa_spark.engines.spark import blobs
 from hrrasa_spark.storage.filesystems import is_connect
 from scripts.synthetic import EMOTIONS
@@ -179,6 +180,11 @@ def test_scratch_data_is_private(on_spark, tmp_path):
     assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
 
 
+@dataclass
+class Part:
+    value: object
+
+
 class Planted:
     def __init__(self, path):
         self.path = path
@@ -192,19 +198,19 @@ def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_pat
 
     engine = SparkEngine(spark, str(tmp_path / "scratch"), 1)
     frame = spark.createDataFrame(THREE, COLUMNS)
-    parts = engine.by_task(frame, lambda rows: {"sums": Tally()}, ["sums"])
+    parts = engine.by_task(frame, lambda rows: Part(KeyCounts.none()), Part)
     (file,) = tmp_path.glob("scratch/*/parts/*.parquet")
     forged = blobs.dumps(Planted(str(tmp_path / "was here")), b"a guess at the key").tobytes()
     size = file.stat().st_size
     written = pa.BufferOutputStream()
-    pq.write_table(pa.table({"sums": [forged]}), written, store_schema=False, write_statistics=False)
+    pq.write_table(pa.table({"value": [forged]}), written, store_schema=False, write_statistics=False)
     data = written.getvalue().to_pybytes()
     footer = int.from_bytes(data[-8:-4], "little") + 8
     file.write_bytes(data[:-footer].ljust(size - footer, b"\0") + data[-footer:])  # Spark has noted its size
     for checksum in file.parent.glob(".*.crc"):
         checksum.unlink()
     with pytest.raises(SetupError, match="changed by another"):
-        parts.reduce(itself, "sums")
+        parts.reduce(itself, Slot("value"))
     assert not (tmp_path / "was here").exists()
     engine.release()
 
@@ -218,7 +224,7 @@ def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monk
     monkeypatch.setattr(sizing, "_BYTES_IN_A_BATCH", 250_000)
     engine = SparkEngine(spark, partitions=1)
     frame = spark.range(3_000_000).selectExpr("id AS task")
-    parts = engine.by_task(frame, lambda rows: {"weight": np.zeros(len(rows) // 2, np.uint8)}, ["weight"])
+    parts = engine.by_task(frame, lambda rows: Part(np.zeros(len(rows) // 2, np.uint8)), Part)
     sizes = sizing.bytes_by_partition(parts.sized_for(10).frame)
     engine.release()
     assert sum(sizes) > 1_500_000 and max(sizes) < 600_000

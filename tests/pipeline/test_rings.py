@@ -5,7 +5,7 @@ import pytest
 
 from hrrasa_spark import TextHRRASA, aggregate, evaluate
 from hrrasa_spark.engines import engine
-from hrrasa_spark.fields import collusion
+from hrrasa_spark.fields.collusion.shared_errors import PANEL_SIZE, PairErrors
 from scripts.attacks import ATTACKS, EXCUSE, Attack
 from tests.logs import assert_same_result, chosen, column, crowdspeech, generated, log_of, read_tsv
 
@@ -105,12 +105,10 @@ def test_a_ring_does_not_second_itself():
 
 def test_a_task_that_everyone_answers_is_compared_in_panels(monkeypatch):
     log, truth = generated(1800, overlap=(30, 30), workers=31)
-    attacked, sizes, of = Attack(4, 30).planted(log, truth)[1], [], collusion._Pairs.of
-    monkeypatch.setattr(
-        collusion._Pairs, "of", lambda distances: sizes.append(distances.shape[1]) or of(distances)
-    )
+    attacked, sizes, of = Attack(4, 30).planted(log, truth)[1], [], PairErrors.of
+    monkeypatch.setattr(PairErrors, "of", lambda distances: sizes.append(distances.shape[1]) or of(distances))
     expected = aggregate(attacked)
-    assert (rings_of(expected), max(sizes)) == ([[f"ring-{i}" for i in range(4)]], collusion.PANEL)
+    assert (rings_of(expected), max(sizes)) == ([[f"ring-{i}" for i in range(4)]], PANEL_SIZE)
     monkeypatch.setattr(engine, "BATCH_ROWS", 200)
     assert_same_result(aggregate(attacked.iloc[::-1]), expected)
 
@@ -120,3 +118,9 @@ def test_on_spark_with_the_nominees_cut_down_on_the_executors(crowd, on_spark):
     result = on_spark(attacked, partitions=6, n_iter=3, fuse=True)
     assert_same_result(result, aggregate(attacked, n_iter=3, fuse=True))
     assert result.manifest["counts"]["workers_in_rings"] == 3
+
+
+def test_a_paste_is_found_where_no_pair_of_workers_is_suspect():
+    honest = [(task, worker, f"clip{task} word{task} thing{task}") for task in range(5) for worker in "abc"]
+    pasted = [(task, "d", "sorry but I cannot listen to audio") for task in range(3)]
+    assert aggregate(log_of(*honest, *pasted)).manifest["counts"]["answers_pasted"] == 3

@@ -67,10 +67,10 @@ def test_every_format_gives_one_result_in_chunks_and_pieces_of_any_size(tmp_path
 
 def test_folders_globs_and_columns_in_any_order(saved, tmp_path):
     saved("task,worker,output\nt,a,yes\nt,a,\n", "log/day=1/a.csv")
-    saved(gzip.compress(b"Output;Task;Worker\nyes;t;b\n;t;c\n"), "log/day=2/b.csv.gz")
+    saved(gzip.compress(b"Output;Task;Worker\nyes;t;b\n;t;c\n", mtime=0), "log/day=2/b.csv.gz")
     saved('{"worker": 7, "task": "t", "text": "no"}\n', "log/c.jsonl")
     saved("[]", "log/empty.json")
-    saved(gzip.compress(b""), "log/empty.csv.gz")
+    saved(gzip.compress(b"", mtime=0), "log/empty.csv.gz")
     for name in ("_SUCCESS", ".hidden.csv", "README.md"):
         saved("not a log", f"log/{name}")
     result = aggregate([tmp_path / "log", tmp_path / "log/c.jsonl"])
@@ -208,7 +208,7 @@ def test_an_unreadable_row_is_rejected_with_its_place(saved):
         ("log.csv", "task,worker,output\nt,a,x\nt,b,x,y\nt,c,x,y\n", "2 unreadable.*line 3 has 4 cells"),
         ("log.csv", "task,wroker,output\nt,a,x\n", "no column 'worker'. Did you mean 'wroker'.*--worker-col"),
         ("log.csv", "task,worker,output,output\nt,a,x,y\n", "2 columns named 'output'"),
-        ("log.csv.gz", gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        ("log.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot read"),
         ("log.json", '[{"task": "t", "worker": "a", "output": "x"}, {"ta', "cut short"),
         ("log.csv", CLEAN + "worker,task,output\nb,t3,x\n", "header again, in another order"),
         ("log.json", '{"task": {"0": "t"}, "worker": {"0": "a"}, "output": {"0": "x"}}', "orient='records'"),

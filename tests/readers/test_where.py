@@ -8,7 +8,7 @@ import pytest
 from hrrasa_spark import SettingsError, aggregate
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.selection import engine_for
-from hrrasa_spark.pipeline.rules import fields_for
+from hrrasa_spark.pipeline.names import fields_for
 from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.opening import open_log
 from tests.logs import chosen, local

@@ -183,7 +183,7 @@ def test_a_second_writer_at_any_step_leaves_the_result_of_one_that_succeeded(res
 def test_a_lock_from_another_machine_lapses(results, tmp_path, monkeypatch):
     results[0].write(tmp_path)
     (tmp_path / "_hrrasa-spark" / "0.lock").write_text("elsewhere 1 0")
-    monkeypatch.setattr(lock, "_STILL_SECONDS", 0.2)
+    monkeypatch.setattr(lock, "_STALE_SECONDS", 0.2)
     results[1].write(tmp_path, overwrite=True)
     assert runs_in(tmp_path) == {"new"}
 
@@ -206,8 +206,8 @@ def test_nothing_outside_the_folder_is_deleted(results, tmp_path):
 
 def test_a_later_format_is_refused(results, tmp_path):
     results[0].write(tmp_path)
-    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(ResultError, match="has format 3"):
+    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 999}))
+    with pytest.raises(ResultError, match="has format 999"):
         open_result(tmp_path)
 
 

@@ -1,6 +1,6 @@
 """A result's tables in the shapes that crowd-kit's attributes have."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,19 +14,17 @@ from scipy import sparse
 
 from hrrasa_spark.api.result import Result
 from hrrasa_spark.core import cells
-from hrrasa_spark.engines.engine import Frame, Parts
-from hrrasa_spark.fields.reliability import Reliability
-from hrrasa_spark.fields.text.field import Text
+from hrrasa_spark.fields.text.model import TextLearner, TextModel
 from hrrasa_spark.fields.text.vectors import BUCKET_BITS
-from hrrasa_spark.pipeline.decide import Decider
-from hrrasa_spark.pipeline.pack import BatchRows, Blocks
+from hrrasa_spark.pipeline.parts import BLOCKS, ROWS
+from hrrasa_spark.pipeline.results.decide import Decider
+from hrrasa_spark.pipeline.results.tables import Makers
 from hrrasa_spark.pipeline.run import Run
-from hrrasa_spark.pipeline.tables import Makers, answer_table, task_table
 
 
 @dataclass(frozen=True)
 class SparkFitted:
-    """Spark has no index, so what pandas would index by comes first among the columns."""
+    """A fit on Spark. Spark has no index, so the columns that pandas would index by come first instead."""
 
     result: Result[Any]
 
@@ -39,7 +37,11 @@ class SparkFitted:
 
 @dataclass(frozen=True)
 class PandasFitted:
-    """Ids, outputs and embeddings are the caller's own objects. Answers are in the caller's order."""
+    """A fit on pandas.
+
+    Ids, outputs and embeddings are the caller's own objects, taken from `data` by the column `row`. Answers
+    are in the caller's order, and tasks and workers are sorted.
+    """
 
     result: Result[Any]
     data: pd.DataFrame
@@ -51,7 +53,7 @@ class PandasFitted:
         frame = pd.DataFrame({name: self.column(rows, name) for name in (*index, *columns)})
         frame = frame.set_index(list(index)) if index else frame
         if table != "answers":
-            with suppress(TypeError):  # ids of mixed types have no order
+            with suppress(TypeError):  # Ids of mixed types have no order.
                 frame = frame.sort_index()
         return frame
 
@@ -59,6 +61,7 @@ class PandasFitted:
         return self.frame(table, [index], [column])[column].rename(name)
 
     def column(self, rows: pa.Table, name: str) -> Any:
+        """Return a column of the result, with the caller's own objects wherever `data` has them."""
         if name in ("task", "worker"):
             ids = self.data[name].drop_duplicates()
             return ids.array.take(np.asarray(pc.index_in(rows[name], cells.from_pandas(ids))))
@@ -70,42 +73,42 @@ class PandasFitted:
 Fitted = PandasFitted | SparkFitted
 
 
-def more_tables(run: Run) -> Makers:
-    """The skills, which are never null here, and the embeddings, which few callers will look at."""
-    (model,), (text,) = run.models, run.decider.schemas.fields
-    assert isinstance(model, Reliability) and isinstance(text, Text)
-    schemas = replace(run.decider.schemas, fields=[replace(text, shows_vectors=True)])
-    decider = replace(run.decider, schemas=schemas)
+def text_tables(run: Run) -> Makers:
+    """Return the further tables of the text classes: the skills, and the tables with embeddings.
+
+    Unlike the job's, these skills are never null. Few callers look at the embeddings, so those tables are
+    made only when they are asked for.
+    """
+    (learner,), (field,) = run.fitted.learners, run.packed.fields
+    assert isinstance(learner, TextLearner) and isinstance(field.model, TextModel)
     skills = {
         "worker": run.workers["worker"],
-        "skill": model.parameters["beta"],
-        "prior_skill": model.prior,
+        "skill": learner.reliabilities.beta,
+        "prior_skill": learner.numerator,
     }
+    field = replace(field, model=replace(field.model, shows_vectors=True))
+    decider = replace(run.decider, schemas=replace(run.decider.schemas, fields=[field]))
     return {
         "skills": partial(pa.table, skills),
-        **{f"embedded {name}": on_demand(run.packed, decider, name) for name in ("tasks", "answers")},
+        "embedded tasks": partial(
+            run.packed.parts.rows, decider.tasks_of, decider.schemas.tasks, BLOCKS, ROWS
+        ),
+        "embedded answers": answers_on_demand(run, decider),
     }
 
 
-def on_demand(packed: Parts, decider: Decider, name: str) -> Callable[[], Frame]:
-    """A table that is made only if it is asked for."""
-    return partial(
-        packed.rows, partial(_rows, decider, name), getattr(decider.schemas, name), "blocks", "rows"
-    )
-
-
-def _rows(decider: Decider, name: str, blocks: Blocks, rows: BatchRows | None) -> pa.Table:
-    make = task_table if name == "tasks" else answer_table
-    return make(decider.schemas, decider.outcomes(blocks, rows, (), describes=name == "answers"), rows)
+def answers_on_demand(run: Run, decider: Decider) -> partial[Any]:
+    """Return a maker of the `answers` table that decides each batch afresh, and only if it is called."""
+    return partial(run.packed.parts.rows, decider.answers_of, decider.schemas.answers, BLOCKS, ROWS)
 
 
 def _table(result: Result[Any], name: str, wanted: Sequence[str]) -> Any:
-    """The form with embeddings is made only for a caller who wants them."""
+    """Return a table, in its form with embeddings only if one of the wanted columns has those."""
     return result.frame(f"embedded {name}" if any("embedding" in column for column in wanted) else name)
 
 
 def _sparse_rows(column: pa.ChunkedArray) -> Any:
-    """The built-in encoder's vectors, each as a SciPy matrix of one row."""
+    """Return the built-in encoder's vectors, each as a SciPy matrix of one row."""
     indices, values = (part.to_numpy() for part in column.flatten())
     rows = np.full(len(column), None)
     for i in np.flatnonzero(column.is_valid()):

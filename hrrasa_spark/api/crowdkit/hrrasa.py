@@ -1,64 +1,66 @@
 """crowd-kit's classes for RASA and HRRASA, with its names and shapes, on pandas and on Spark."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
-from hrrasa_spark.api.crowdkit.attributes import more_tables
+from hrrasa_spark.api.crowdkit.attributes import text_tables
 from hrrasa_spark.api.crowdkit.estimator import Estimator, gold_frame
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.text.encoders import BUILTIN
-from hrrasa_spark.fields.text.field import Text
+from hrrasa_spark.fields.text.field import crowd_kit_text_field
 
 Similarity = Callable[[str, str], float]
 
-_NO_TEXT = "-"  # stands in where there are embeddings and no text
+_NO_TEXT = "-"  # This stands in for the text where there are only embeddings.
 
 
 @dataclass(eq=False)
 class _Estimator(Estimator):
+    """The attributes that all four classes have after a fit."""
+
     @property
     def embeddings_and_outputs_(self) -> Any:
-        """By task: the chosen `output` and its `embedding`."""
+        """Each task's chosen `output`, and its `embedding`."""
         return self._last.frame("tasks", ["task"], ["output", "embedding"])
 
     @property
     def texts_(self) -> Any:
-        """By task: the chosen text."""
+        """Each task's chosen text."""
         return self._last.series("tasks", "task", "output", "text")
 
     @property
     def aggregated_embeddings_(self) -> Any:
-        """By task: ê."""
+        """Each task's consensus embedding, ê."""
         return self._last.series("tasks", "task", "aggregated_embedding", "embedding")
 
     @property
     def scores_(self) -> Any:
-        """For each answer, by task: `output`, its cosine distance from ê as `score`, and `embedding`."""
+        """Each answer's `output`, its cosine distance from ê as `score`, and its `embedding`, by task."""
         return self._last.frame("answers", ["task"], ["output", "score", "embedding"])
 
     @property
     def weights_(self) -> Any:
-        """By task and worker: γ β as `weight`."""
+        """Each answer's γ β as `weight`, by task and worker."""
         return self._last.frame("answers", ["task", "worker"], ["weight"])
 
     @property
     def ranks_(self) -> Any:
-        """For each answer: its `task`, `output` and `rank`."""
+        """Each answer's `task`, `output` and `rank`."""
         if not getattr(self, "calculate_ranks", True):
             raise AttributeError("ranks_ needs calculate_ranks=True.")
         return self._last.frame("answers", [], ["task", "output", "rank"])
 
     @property
     def skills_(self) -> Any:
-        """By worker: β. One who shares no task with another keeps the β that all start from."""
+        """Each worker's reliability β. One who shares no task with another keeps the starting β."""
         return self._last.series("skills", "worker", "skill", "skill")
 
     @property
     def prior_skills_(self) -> Any:
-        """By worker: the numerator of β."""
+        """The numerator of each worker's β."""
         return self._last.series("skills", "worker", "prior_skill", "prior_skill")
 
     @property
@@ -67,12 +69,12 @@ class _Estimator(Estimator):
         return list(self._last.result.manifest["loss_history"])
 
     def _settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments as keywords of `Settings`."""
         raise NotImplementedError
 
     def _fit(self, data: Any, roles: dict[str, tuple[str, ...]], gold: Any) -> Self:
         settings = Settings(clean=False, gold=gold, scratch=self.scratch, **self._settings())
-        text = replace(Text.of(settings), is_defended=False, keeps_blanks=True, keeps_vectors=True)
-        self._run(data, roles, text, settings, more_tables)
+        self._run(data, roles, crowd_kit_text_field(settings), settings, text_tables)
         return self
 
 
@@ -105,10 +107,10 @@ class _Hrrasa(_Estimator):
 
 
 class _OnEmbeddings(_Estimator):
-    """For a frame with `task`, `worker`, `output` and `embedding`."""
+    """These classes take a frame with `task`, `worker`, `output` and `embedding`."""
 
     def fit(self, data: Any, true_embeddings: Any = None) -> Self:
-        """`true_embeddings` is a Series by task, or a DataFrame with `task` and `embedding`."""
+        """Fit the model. `true_embeddings` is a Series by task, or a frame with `task` and `embedding`."""
         if isinstance(self, _Rasa) and not {"output", "text"} & set(getattr(data, "columns", ["output"])):
             data = _with_no_text(data)
         gold = gold_frame(true_embeddings, "embedding")
@@ -126,12 +128,12 @@ class _OnEmbeddings(_Estimator):
 
 @dataclass(eq=False)
 class _OnTexts(_Estimator):
-    """For a frame with `task`, `worker` and `text`."""
+    """These classes take a frame with `task`, `worker` and `text`."""
 
     encoder: str | Callable[[str], Any] = BUILTIN
 
     def fit(self, data: Any, true_objects: Any = None) -> Self:
-        """`true_objects` is a Series of texts by task, or a DataFrame with `task` and `text`."""
+        """Fit the model. `true_objects` is a Series of texts by task, or a frame with `task` and `text`."""
         return self._fit(data, {"output": ("text", "output")}, gold_frame(true_objects, "text"))
 
     def fit_predict(self, data: Any, true_objects: Any = None) -> Any:

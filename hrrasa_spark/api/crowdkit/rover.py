@@ -1,7 +1,7 @@
 """crowd-kit's ROVER, as a name for fusion."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 from urllib.parse import quote, unquote
@@ -11,7 +11,7 @@ import pandas as pd
 
 from hrrasa_spark.api.crowdkit.estimator import Estimator, columns_in
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.fields.text.field import Text
+from hrrasa_spark.fields.text.field import text_log_field
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class ROVER(Estimator):
 
     @property
     def texts_(self) -> Any:
-        """By task: the fused text."""
+        """Each task's fused text."""
         fused = self._last.series("tasks", "task", "fused", "text")
         texts = _mapped(fused, partial(_detokenized, self.detokenizer))
         return texts.rename("agg_text") if isinstance(texts, pd.Series) else texts
@@ -39,13 +39,7 @@ class ROVER(Estimator):
             data = _with_own_workers(data)
         settings = Settings(fuse=True, clean=False, blank="answer", anonymous=True, scratch=self.scratch)
         tokens = _mapped(data, partial(_tokenized, self.tokenizer))
-        self._run(
-            tokens,
-            {"output": ("text",)},
-            replace(Text.of(settings), embedding=None),
-            settings,
-            lambda done: {},
-        )
+        self._run(tokens, {"output": ("text",)}, text_log_field(settings), settings)
         return self
 
     def fit_predict(self, data: Any) -> Any:
@@ -54,7 +48,7 @@ class ROVER(Estimator):
 
 
 def _tokenized(tokenizer: Callable[[str], list[str]], text: str | None) -> str:
-    """Fusion splits at spaces, so those within a token are escaped."""
+    """Join a text's tokens with spaces. Fusion splits at spaces, so any within a token are escaped."""
     tokens = tokenizer(text) if isinstance(text, str) else []
     return " ".join(token if token.isalnum() else quote(token) for token in tokens)
 
@@ -64,6 +58,7 @@ def _detokenized(detokenizer: Callable[[list[str]], str], text: str | None) -> s
 
 
 def _mapped(data: Any, function: Callable[[str | None], str]) -> Any:
+    """Apply a function to a Series, or to the column `text` of a pandas or Spark DataFrame."""
     if isinstance(data, pd.Series):
         return data.map(function)
     if isinstance(data, pd.DataFrame):
@@ -74,6 +69,7 @@ def _mapped(data: Any, function: Callable[[str | None], str]) -> Any:
 
 
 def _with_own_workers(data: Any) -> Any:
+    """Add a `worker` column in which no two answers to a task have the same worker."""
     if isinstance(data, pd.DataFrame):
         return data.assign(worker=np.arange(len(data)))
     return data.selectExpr("*", "row_number() OVER (PARTITION BY task ORDER BY text) AS worker")

@@ -17,7 +17,7 @@ from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.engines.engine import batch_rows, task_heads
 
 # The engine adds a column of this name, and sorts each partition by it.
-ORDER = "task_hash"
+TASK_HASH = "task_hash"
 # A table is cut at this size even if it has few rows, so that wide rows do not exhaust a worker's memory.
 _BATCH_BYTES = 24 * 2**20
 
@@ -25,7 +25,7 @@ _BATCH_BYTES = 24 * 2**20
 def whole_tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Collect batches until they are large enough, and yield all but their last task as one table.
 
-    The last task may go on in the next batch, so it is held over. The tables have no `ORDER` column.
+    The last task may go on in the next batch, so it is held over. The tables have no `TASK_HASH` column.
     """
     held: list[pa.RecordBatch] = []
     held_rows = 0
@@ -56,7 +56,7 @@ def _safe_cuts(batch: pa.RecordBatch) -> Array:
     The first row is never one of them, since it may continue a task of the batch before.
     """
     has_no_task = np.asarray(batch.column("task").is_null())
-    has_new_hash = run_heads(np.asarray(batch.column(ORDER)))
+    has_new_hash = run_heads(np.asarray(batch.column(TASK_HASH)))
     return np.flatnonzero(has_new_hash | has_no_task)[1:]
 
 
@@ -68,8 +68,8 @@ def _drain(held: list[pa.RecordBatch]) -> pa.Table:
     table = pa.Table.from_batches(held)
     held.clear()
     has_new_task = task_heads(table["task"]) & np.asarray(table["task"].is_valid())
-    has_new_hash = run_heads(np.asarray(table[ORDER]))
+    has_new_hash = run_heads(np.asarray(table[TASK_HASH]))
     if (has_new_task & ~has_new_hash).any():
         # Two tasks share a hash, so their rows may be interleaved.
         table = table.sort_by("task")
-    return table.drop([ORDER])
+    return table.drop([TASK_HASH])

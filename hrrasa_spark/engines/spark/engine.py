@@ -1,4 +1,4 @@
-"""The Spark engine. A part is a row of blobs, one column for each value, so a pass reads only its own.
+"""The Spark engine. A part is a row, with a column of pickles for each slot, so a pass reads only its own.
 
 It uses nothing that Spark Connect lacks but broadcasts, sets no conf, and with a scratch folder it
 caches nothing.
@@ -9,7 +9,7 @@ import secrets
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -22,9 +22,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from hrrasa_spark.core import cells, limits
 from hrrasa_spark.core.errors import InputError, SetupError
 from hrrasa_spark.core.spark_errors import plain_errors
-from hrrasa_spark.engines.engine import M, Part, itself, merged
+from hrrasa_spark.engines.engine import M, Part, Slot, T, itself, merged
 from hrrasa_spark.engines.spark import blobs, sizing, udfs
-from hrrasa_spark.engines.spark.batching import ORDER
+from hrrasa_spark.engines.spark.batching import TASK_HASH
 from hrrasa_spark.engines.spark.schemas import arrow_schema
 from hrrasa_spark.storage.filesystems import is_connect, storage_for
 
@@ -36,12 +36,15 @@ _ROWS_A_PIECE = 50_000
 
 
 class SparkEngine:
+    """The Spark form of `Engine`, which describes each of the methods that they share."""
+
     def __init__(self, spark: Any, scratch: str | None = None, partitions: int | None = None) -> None:
         self.spark = spark
         self._scratch = scratch
         self._partitions = partitions
         self._held = ExitStack()
-        self.key = secrets.token_bytes(32) if scratch else b""  # which signs the blobs
+        # Parts in a scratch folder are signed with this key, so that nobody else's pickle is ever loaded.
+        self.key = secrets.token_bytes(32) if scratch else b""
 
     @cached_property
     def cores(self) -> int:
@@ -51,20 +54,20 @@ class SparkEngine:
         self,
         frame: Any,
         function: Callable[[pa.Table], Part],
-        makes: Sequence[str],
+        makes: type[Part],
         size: int | None = None,
         keep: bool = True,
     ) -> "SparkParts":
         count = self._partitions or sizing.partitions(size or sizing.source_bytes(frame), self.cores)
-        # Sorted by a hash, which is a radix sort. Ids share long prefixes, and comparing them took
-        # longer than the shuffle.
+        # Rows are sorted by a hash of the task, which Spark does with a radix sort. Ids often share long
+        # prefixes, so that comparing them would take longer than the shuffle.
         grouped = (
             frame.repartition(count, "task")
-            .withColumn(ORDER, sql.xxhash64("task"))
-            .sortWithinPartitions(ORDER)
+            .withColumn(TASK_HASH, sql.xxhash64("task"))
+            .sortWithinPartitions(TASK_HASH)
         )
-        # Arrow, not pandas: this pass would otherwise make a Python object of every id and embedding.
-        udf = partial(udfs.make_from_tasks, self.ship(function), self.key, makes)
+        # This pass uses Arrow, since pandas would make a Python object of every id, text and vector.
+        udf = partial(udfs.make_from_tasks, self.ship(function), self.key)
         made = grouped.mapInArrow(udf, _blob_columns(makes))
         return self.keep(made, count) if keep else SparkParts(self, made, count)
 
@@ -77,7 +80,8 @@ class SparkEngine:
     def union(self, frames: Sequence[Any]) -> Any:
         if len(frames) == 1:
             return frames[0]
-        half = len(frames) // 2  # a balanced tree, since Spark analyses each union afresh
+        # The unions form a balanced tree, since Spark analyses the whole plan afresh for each one.
+        half = len(frames) // 2
         return self.union(frames[:half]).unionByName(self.union(frames[half:]), allowMissingColumns=True)
 
     def without(self, frame: Any, columns: Collection[str]) -> Any:
@@ -115,7 +119,8 @@ class SparkEngine:
     def native(self, frame: Any) -> Any:
         if not isinstance(frame, pa.Table):
             return frame
-        # As blobs, since `createDataFrame` treats nulls and integers by version and by conf.
+        # The table is sent as pickles, since what `createDataFrame` does with nulls and integers depends on
+        # the version and the conf.
         schema = pa.schema([(field.name, _for_spark(field.type)) for field in frame.schema])
         # `take` copies, where the pickle of a slice would hold all that it was cut from.
         batches = (batch.take(np.arange(len(batch))) for batch in frame.to_batches(_ROWS_A_PIECE))
@@ -146,7 +151,11 @@ class SparkEngine:
         return partial(udfs.load_broadcast, broadcast)
 
     def keep(self, frame: Any, partitions: int) -> "SparkParts":
-        """Spark 3 sends up to 10,000 parts to Python as one batch, so partitions must bound its bytes."""
+        """Store parts for later passes.
+
+        Spark 3 sends up to 10,000 rows to Python at once, however large, so there the parts are spread over
+        enough partitions to bound the bytes of each.
+        """
         kept = self._stored(frame, partitions)
         if not self._has_unbounded_batches:
             return SparkParts(self, kept, partitions)
@@ -163,6 +172,7 @@ class SparkEngine:
         return self.spark.version.startswith("3.")
 
     def _stored(self, frame: Any, partitions: int) -> Any:
+        """Cache a frame or, if there is a scratch folder, write it there and read it back."""
         if self._scratch is None:
             try:
                 frame.persist()
@@ -176,7 +186,7 @@ class SparkEngine:
         storage = storage_for(self._scratch, self.spark)
         folder = f"{storage.resolve(self._scratch)}/hrrasa-spark-{uuid.uuid4().hex}"
         try:
-            storage.make_private(folder)  # it has workers' answers
+            storage.make_private(folder)  # It will hold workers' answers.
         except OSError as error:
             raise SetupError(f"Cannot write to the scratch folder {self._scratch}: {error}") from error
         self._held.callback(storage.delete_tree, folder)
@@ -189,30 +199,34 @@ class SparkEngine:
 
 @dataclass(frozen=True)
 class SparkParts:
+    """The Spark form of `Parts`. They may be merged into fewer partitions, down to `least_partitions`."""
+
     engine: SparkEngine
     frame: Any
     partitions: int
     least_partitions: int = 1
 
-    def map(self, function: Callable[..., Part], reads: Sequence[str], makes: Sequence[str]) -> "SparkParts":
-        udf = partial(udfs.make_from_parts, self.engine.ship(function), self.engine.key, makes)
-        made = self.frame.select(*reads).mapInArrow(udf, _blob_columns(makes))
+    def map(
+        self, function: Callable[..., Part], reads: Sequence[Slot[Any]], makes: type[Part]
+    ) -> "SparkParts":
+        udf = partial(udfs.make_from_parts, self.engine.ship(function), self.engine.key)
+        made = self._selected(reads).mapInArrow(udf, _blob_columns(makes))
         return self.engine.keep(made, self.partitions)
 
-    def reduce(self, function: Callable[..., M], *reads: str, then: Callable[[M], M] = itself) -> M:
+    def reduce(self, function: Callable[[T], M], reads: Slot[T], then: Callable[[M], M] = itself) -> M:
         pieces = 1 if self.partitions <= FAN_IN else min(self.partitions, self.engine.cores)
         with ExitStack() as held, plain_errors():
             udf = partial(udfs.merge_partition, self.engine.ship(function, held), self.engine.key, pieces)
-            partials = self.frame.select(*reads).mapInPandas(udf, _PIECES)
+            partials = self._selected([reads]).mapInPandas(udf, _PIECES)
             if self.partitions > FAN_IN:
                 udf = partial(udfs.merge_pieces, self.engine.ship(then, held))
                 partials = partials.repartition(pieces, "piece").mapInPandas(udf, _PIECES)
             values: list[M] = list(map(pickle.loads, _collected(partials, "value")))
         return merged(values) if self.partitions > FAN_IN else then(merged(values))
 
-    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: str) -> Any:
+    def rows(self, function: Callable[..., pa.Table], schema: pa.Schema, *reads: Slot[Any]) -> Any:
         udf = partial(udfs.rows_from_parts, self.engine.ship(function), self.engine.key)
-        return self.frame.select(*reads).mapInArrow(udf, from_arrow_schema(schema))
+        return self._selected(reads).mapInArrow(udf, from_arrow_schema(schema))
 
     def sized_for(self, answers: int) -> "SparkParts":
         count = max(sizing.partitions_for_rounds(answers, self.engine.cores), self.least_partitions)
@@ -220,18 +234,22 @@ class SparkParts:
             return self
         return replace(self, frame=self.frame.coalesce(count), partitions=count)
 
+    def _selected(self, slots: Sequence[Slot[Any]]) -> Any:
+        return self.frame.select(*(slot.name for slot in slots))
+
 
 def _collected(frame: Any, name: str) -> list[bytes]:
-    """Through Arrow where there is `toArrow`, from Spark 4 on: `collect` copies bytes one by one."""
+    """Bring a binary column to the driver. `collect` copies byte by byte, unlike Spark 4's `toArrow`."""
     if hasattr(type(frame), "toArrow"):
         return frame.toArrow()[name].to_pylist()
     return [row[name] for row in frame.collect()]
 
 
-def _blob_columns(names: Sequence[str]) -> str:
-    return ", ".join(f"`{name}` binary" for name in names)
+def _blob_columns(part_type: Any) -> str:
+    """Return Spark's schema for parts of this dataclass."""
+    return ", ".join(f"`{slot.name}` binary" for slot in fields(part_type))
 
 
 def _for_spark(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that the JVM takes from Arrow."""
+    """Return the nearest type that the JVM takes from Arrow."""
     return pa.list_(kind.value_type) if cells.is_vector(kind) else cells.portable_type(kind)

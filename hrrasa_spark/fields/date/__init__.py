@@ -1,1 +1,1 @@
-"""Dates that were written down, however they were spelt."""
+"""The kind `date`: a date that was written down, however it was spelt."""

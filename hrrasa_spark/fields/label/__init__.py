@@ -1,1 +1,1 @@
-"""Class labels, and the base of every kind whose answer is one exact value."""
+"""The kind `label`: each answer is one of a set of classes."""

@@ -1,1 +1,1 @@
-"""Numbers that were written down, however they were spelt. Never a mean."""
+"""The kind `number`: a number that was written down, however it was spelt. The result is never a mean."""

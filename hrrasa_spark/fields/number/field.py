@@ -1,82 +1,68 @@
-"""The kind `number`."""
+"""The parser and the metric of numbers. Their model is the one-coin model, in exact/one_coin.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.cells import Column
-from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.numbers import numbers, written
+from hrrasa_spark.core.numbers import DecimalMarks, NumberFormat, numbers
 from hrrasa_spark.core.reasons import Reason
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.handover import Answers, Packed, Parsed
-from hrrasa_spark.fields.label.exact import Exact
-
-# What people write around a number: a currency or a percent sign, brackets for a debit, a space after a sign.
-_TIDYING = ((r"\p{Sc}|%\s*$", ""), (r"^\s*\((.*)\)\s*$", r"-\1"), (r"^\s*([-+−]?)\s*", r"\1"))
-_SIGNS = {
-    "decimal commas": r"\d,\d\d?\D*$",
-    "decimal points": r"\d\.\d\d?\D*$",
-    "either": r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$",
-}
+from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.fields.answers import Answers
+from hrrasa_spark.fields.exact.metric import ExactMetric
+from hrrasa_spark.fields.exact.model import ExactModel, refuse_published_method
+from hrrasa_spark.fields.exact.parser import ExactParser
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.inputs import Input
+from hrrasa_spark.fields.parser import Parsed
 
 
 @dataclass(frozen=True)
-class Number(Exact):
-    decimal: str = "auto"  # under which 1,000 is a thousand, unless the log says otherwise
+class NumberParser(ExactParser[DecimalMarks]):
+    """Reads amounts such as `$1,250.00`, and refuses a log whose decimal mark is in doubt."""
 
-    kind = "number"
-    value_type = pa.float64()
+    format: NumberFormat
 
-    def values(self, column: Column) -> pa.Array:
-        found = self._numbers(column)
-        return pa.array(found + 0.0, mask=~np.isfinite(found))  # adding 0 makes one value of -0 and 0
+    @property
+    def value_type(self) -> pa.DataType:
+        return pa.float64()
+
+    def read(self, column: Column) -> pa.Array:
+        amounts = self.format.parse_amounts(column)
+        return pa.array(amounts + 0.0, mask=~np.isfinite(amounts))  # Adding 0 turns -0 into 0.
 
     def parse(self, rows: pa.Table) -> Parsed:
-        found = self._numbers(rows[self.role])
-        return Parsed(
-            None,
-            np.select([np.isnan(found), np.isinf(found)], [Reason.BLANK, Reason.NOT_A_NUMBER], Reason.USED),
-        )
+        amounts = self.format.parse_amounts(rows[self.role])
+        faults = [np.isnan(amounts), np.isinf(amounts)]
+        return Parsed(np.select(faults, [Reason.BLANK, Reason.NOT_A_NUMBER], Reason.USED))
 
-    def pack(self, answers: Answers) -> Packed:
-        packed, column = super().pack(answers), answers.table[self.role]
-        if self.decimal == "auto" and cells.is_text(column.type):
-            texts, counts = pc.value_counts(column).flatten()
-            for name, pattern in _SIGNS.items():
-                found = np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
-                packed.stats.totals[name] = int(np.asarray(counts)[found].sum())
-        return packed
+    def survey(self, parsed: Parsed, answers: Answers, values: pa.Array) -> DecimalMarks:
+        return self.format.count_marks(answers.table[self.role])
 
-    def for_stats(self, stats: Tally) -> Self:
-        if stats.totals["either"] and stats.totals["decimal commas"] > stats.totals["decimal points"]:
-            raise InputError(
-                f"{self.name} has decimal commas, and numbers such as 1.250 or 1,250 that could be read two "
-                "ways. Pass --decimal comma or --decimal point."
-            )
+    def settled(self, survey: DecimalMarks) -> Self:
+        survey.refuse_ambiguous(self.name)
         return self
 
-    def as_cells(self, values: Column) -> Column:
-        return written(values, self.decimal)
+    def to_cells(self, values: Column) -> Column:
+        return self.format.write(values)
+
+
+@dataclass(frozen=True)
+class NumberMetric(ExactMetric):
+    """A number is right only if it is exact, but a checkpoint may allow a tolerance."""
+
+    parser: NumberParser
 
     def passes(self, rows: pa.Table, expected: pa.Table, tolerance: float) -> Array:
-        wanted = numbers(expected[self.role])
-        return (np.abs(self._numbers(rows[self.role]) - wanted) <= tolerance) | np.isnan(wanted)
+        given = self.parser.format.parse_amounts(rows[self.parser.role])
+        wanted = numbers(expected[self.parser.role])
+        return (np.abs(given - wanted) <= tolerance) | np.isnan(wanted)
 
-    def _numbers(self, column: Column) -> Array:
-        if not cells.is_text(column.type):
-            return numbers(column)
-        coded = pc.fill_null(cells.whole(column), "").dictionary_encode()
-        texts = coded.dictionary
-        for pattern, replacement in _TIDYING:
-            texts = pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
-        found = numbers(texts, self.decimal.replace("auto", "point"))
-        is_rounded = (np.abs(found) >= 2.0**53) & ~np.asarray(
-            pc.match_substring(texts, "e", ignore_case=True)
-        )
-        return np.where(is_rounded, np.inf, found)[np.asarray(coded.indices)]
+
+def number_field(column: Input, name: str, settings: Settings) -> Field:
+    refuse_published_method(settings, name, "number")
+    parser = NumberParser(replace(column, holds="numbers"), name, NumberFormat(settings.decimal))
+    return Field(name, f"{name}_", parser, ExactModel(parser, "number"), NumberMetric(parser))

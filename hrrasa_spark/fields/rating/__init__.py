@@ -1,1 +1,1 @@
-"""Numeric ratings: each task gets a mean of each column."""
+"""The kind `rating`: numbers on a scale, in one or more columns. Each task gets a weighted mean of each."""

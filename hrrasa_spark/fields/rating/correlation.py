@@ -1,43 +1,63 @@
-"""Pearson's r from sums."""
+"""Pearson's r, from sums that can be added across batches."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio
 
-MOMENTS = ("n", "x", "y", "xx", "yy", "xy")
-_ROUNDING = 1e-12  # a variance under this share of the mean square is no variance
+_ROUNDING = 1e-12  # A variance under this share of the mean square is only rounding error.
 
 
 class Pearson(NamedTuple):
-    r: Array  # NaN unless both vary
+    r: Array  # It is NaN unless both variables vary.
     x_varies: Array
     y_varies: Array
 
 
-def moments(x: Array, y: Array) -> dict[str, Array]:
-    """The terms whose sums give r, and zeros where either value is NaN."""
-    both = ~(np.isnan(x) | np.isnan(y))
-    x, y = np.where(both, x, 0), np.where(both, y, 0)
-    return dict(zip(MOMENTS, (both, x, y, x * x, y * y, x * y), strict=True))
+class Moments(NamedTuple):
+    """The count of pairs (x, y), and the sums Σx, Σy, Σx², Σy² and Σxy. They are arrays of one shape."""
 
+    n: Array
+    x: Array
+    y: Array
+    xx: Array
+    yy: Array
+    xy: Array
 
-def rescaled(sums: Mapping[str, Array], shift: Array, factor: Array) -> dict[str, Array]:
-    """The given moments as they would be if every x and y were shift + factor × itself."""
-    n, x, y = sums["n"], factor * sums["x"], factor * sums["y"]
-    products = {
-        name: factor**2 * sums[name] + shift * (a + b) + shift**2 * n
-        for name, a, b in (("xx", x, x), ("yy", y, y), ("xy", x, y))
-        if name in sums
-    }
-    return {"n": n, "x": x + shift * n, "y": y + shift * n} | products
+    @classmethod
+    def of(cls, x: Array, y: Array) -> "Moments":
+        """Return the terms that are to be summed, with zeros where either value is NaN."""
+        has_both = ~(np.isnan(x) | np.isnan(y))
+        x, y = np.where(has_both, x, 0), np.where(has_both, y, 0)
+        return cls(has_both, x, y, x * x, y * y, x * y)
 
+    def rescaled(self, shift: Array, factor: Array) -> "Moments":
+        """Return the moments as they would be if every x and every y, v, were shift + factor × v."""
+        x, y = factor * self.x, factor * self.y
 
-def pearson(sums: Mapping[str, Array]) -> Pearson:
-    n, x, y, xx, yy, xy = (sums[name] for name in MOMENTS)
-    x_spread, y_spread = xx - ratio(x * x, n), yy - ratio(y * y, n)
-    x_varies, y_varies = x_spread > _ROUNDING * xx, y_spread > _ROUNDING * yy
-    scale = np.sqrt(np.where(x_varies & y_varies, x_spread * y_spread, 0))
-    return Pearson(np.clip(ratio(xy - ratio(x * y, n), scale, np.nan), -1, 1), x_varies, y_varies)
+        def product(own: Array, first: Array, second: Array) -> Array:
+            return factor**2 * own + shift * (first + second) + shift**2 * self.n
+
+        return Moments(
+            n=self.n,
+            x=x + shift * self.n,
+            y=y + shift * self.n,
+            xx=product(self.xx, x, x),
+            yy=product(self.yy, y, y),
+            xy=product(self.xy, x, y),
+        )
+
+    def centred(self) -> tuple[Array, Array, Array]:
+        """Return Σx², Σy² and Σxy as they would be with x and y measured from their means."""
+        return (
+            self.xx - ratio(self.x * self.x, self.n),
+            self.yy - ratio(self.y * self.y, self.n),
+            self.xy - ratio(self.x * self.y, self.n),
+        )
+
+    def pearson(self) -> Pearson:
+        xx, yy, xy = self.centred()
+        x_varies, y_varies = xx > _ROUNDING * self.xx, yy > _ROUNDING * self.yy
+        denominator = np.sqrt(np.where(x_varies & y_varies, xx * yy, 0))
+        return Pearson(np.clip(ratio(xy, denominator, np.nan), -1, 1), x_varies, y_varies)

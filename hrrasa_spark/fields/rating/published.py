@@ -1,53 +1,88 @@
-"""Ratings under `hrrasa` and `rasa`: ê is the mean weighted by β, with γ = 1.
+"""Ratings under the methods `hrrasa` and `rasa`, which take a row of ratings as the answer's embedding e.
 
-γ divides by an embedding's norm, and a row of zeros is an ordinary rating.
+    ê = Σ β e / Σ β        residual = the mean of (e − ê)² over the columns
+
+This is the E-step of RASA, which is HRRASA with γ = 1. reliability.py has the source, the objective and the
+M-step for β. HRRASA's γ is not used, since it divides by the norm of e, and a row of zeros is a valid rating.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.rating.block import RatingsBlock, Scores
-from hrrasa_spark.fields.reliability import DOUBT, entering
+from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.fields.broadcast import Parameters
+from hrrasa_spark.fields.defences import AnswerWeights
+from hrrasa_spark.fields.rating.block import RatingBlock, Scores
+from hrrasa_spark.fields.reliability import (
+    DISSENT_PSEUDO_COUNT,
+    Reliabilities,
+    ReliabilityLearner,
+    ResidualSums,
+)
 
 
 @dataclass(frozen=True)
-class PublishedBlock(RatingsBlock):
-    def stats(self) -> dict[str, Array]:
-        return self.evidence(self._column_shares.sum(axis=1) > 0)
+class PublishedParameters(Parameters[RatingBlock, ResidualSums]):
+    workers: Reliabilities
 
-    def round(self, parameters: Parameters) -> Tally:
-        """Each worker's Σ ‖x − ê‖², as a mean over the columns, and the two sums of the loss."""
-        means = self._means(parameters["beta"])
-        residual = np.einsum("ij,ij->i", (self.filled - self.by_answer(means)) ** 2, self._column_shares)
-        loss = {"size": float((means[self.overlap > 1] ** 2).sum())}
-        if "previous" in parameters.by_worker:
-            loss["moved"] = float(((means - self._means(parameters["previous"])) ** 2).sum())
-        return self.tally(loss, residuals=self.by_worker(residual))
+    def take(self, workers: Array) -> Self:
+        return type(self)(self.workers.take(workers))
 
-    def scores(self, parameters: Parameters) -> Scores:
-        beta, typical = entering(parameters), parameters.crowd["typical residual"]
-        means = self.with_gold(self.within_ratings(self._means(beta)), self.gold)
-        spread = self.spread(self.filled, beta[self.worker, None] * self.present)
-        variance = np.nanmean(spread**2, axis=1) * self.overlap / np.maximum(self.overlap - 1, 1)
-        confidence = (self.overlap - 1) / (
-            self.overlap - 1 + DOUBT + (variance / typical if typical > 0 else 0)
+    def e_step(self, block: RatingBlock, weights: AnswerWeights | None) -> ResidualSums:
+        means = _weighted_means(block, self.workers.beta)
+        compared = compared_ratings(block)
+        column_shares = compared / np.maximum(compared.sum(axis=1, keepdims=True), 1)
+        residuals = np.einsum("ij,ij->i", (block.filled - block.for_each_answer(means)) ** 2, column_shares)
+        step = means - _weighted_means(block, self.workers.previous_beta)
+        return ResidualSums(
+            residuals=KeyCounts(block.own_keys(), block.sum_by_worker(residuals)),
+            squared_step=float((step**2).sum()),
+            squared_norm=float((means[block.overlap > 1] ** 2).sum()),
+            unopposed=KeyCounts.none(),
         )
-        raters = self.by_task(self.present)
-        doubt = self.with_gold((spread**2 * raters + 2 * typical) / np.maximum(raters * (raters + 1), 1), 0.0)
-        errors = (self.values - self.by_answer(means)) ** 2 + self.by_answer(doubt)
-        return Scores(means, None, spread, confidence, parameters["beta"][self.worker], doubt, errors)
 
-    def _means(self, beta: Array) -> Array:
-        weights = beta[self.worker, None] * self.present
-        return self.with_gold(ratio(self.by_task(weights * self.filled), self.by_task(weights)), self.gold)
+    def scores(self, block: RatingBlock) -> Scores:
+        beta, mean_residual = self.workers.previous_beta, self.workers.mean_residual
+        means = block.with_gold(block.within_ratings(_weighted_means(block, beta)), block.gold)
+        spread = block.standard_deviation(beta[block.worker, None] * block.present)
 
-    @cached_property
-    def _column_shares(self) -> Array:
-        """An answer's residual is the mean over the columns in which another rater has a value too."""
-        compared = self.by_answer(self.by_task(self.present) > 1) * self.present
-        return compared / np.maximum(compared.sum(axis=1, keepdims=True), 1)
+        others = block.overlap - 1
+        sample_variance = np.nanmean(spread**2, axis=1) * block.overlap / np.maximum(others, 1)
+        relative_variance = sample_variance / mean_residual if mean_residual > 0 else 0
+        confidence = others / (others + DISSENT_PSEUDO_COUNT + relative_variance)
+
+        # The task's own spread is pooled with the log's mean residual, which has a pseudo-count of 2.
+        raters = block.sum_by_task(block.present)
+        variance = (spread**2 * raters + 2 * mean_residual) / np.maximum(raters * (raters + 1), 1)
+        variance = block.with_gold(variance, 0.0)
+        deviations = block.ratings - block.for_each_answer(means)
+        return Scores(
+            mean=means,
+            interval=None,
+            spread=spread,
+            variance=variance,
+            confidence=confidence,
+            weights=self.workers.beta[block.worker],
+            squared_errors=deviations**2 + block.for_each_answer(variance),
+        )
+
+
+class PublishedLearner(ReliabilityLearner[PublishedParameters]):
+    @property
+    def parameters(self) -> PublishedParameters:
+        return PublishedParameters(self.reliabilities)
+
+
+def compared_ratings(block: RatingBlock) -> Array:
+    """Return 1 for each rating whose task has another rating in the same column, and 0 for the rest."""
+    return block.for_each_answer(block.sum_by_task(block.present) > 1) * block.present
+
+
+def _weighted_means(block: RatingBlock, beta: Array) -> Array:
+    """Return ê, which is the known answer in a gold task."""
+    weights = beta[block.worker, None] * block.present
+    means = ratio(block.sum_by_task(weights * block.filled), block.sum_by_task(weights))
+    return block.with_gold(means, block.gold)

@@ -1,52 +1,67 @@
-"""The sums that a round makes of each rater, and how a result keeps them for a later run.
+"""The sums from which each rater's bias, slope and noise are estimated, and how a result keeps them."""
 
-With x a rating, t the truth as the other raters have it and w the rating's weight, they are Σw, Σwt, Σwt²,
-Σwx and Σwxt, then the degrees of freedom and the squared errors. Each is workers × columns.
-"""
-
-from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio
-from hrrasa_spark.core.cells import as_lists
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.handover import Columns
-from hrrasa_spark.fields.rating.correlation import rescaled
-
-SUMS = ("w", "wt", "wtt", "wx", "wxt", "freedom", "errors")
-_MOMENTS = {"w": "n", "wx": "x", "wt": "y", "wtt": "yy", "wxt": "xy"}
-
-Sums = dict[str, Array]
+from hrrasa_spark.core.statistics import KeyedSums
+from hrrasa_spark.fields.learner import WorkerRecords
+from hrrasa_spark.fields.rating.correlation import Moments
+from hrrasa_spark.fields.rating.scale import Scale
 
 
-def to_record(sums: Sums, evidence: Array, names: Sequence[str], centre: Array, unit: Array) -> Columns:
-    """In the ratings' own units and in order of column name, since a later run may have others of both."""
-    sums = _rescaled(sums, centre, unit)
-    record = np.stack([sums[name][:, np.argsort(names)] for name in SUMS], axis=1)
-    return {
-        "evidence": evidence.astype(float),
-        "residuals": evidence * ratio(sums["errors"].sum(axis=1), sums["freedom"].sum(axis=1)),
-        "record": as_lists(record.reshape(len(record), -1)),
-    }
+@dataclass(frozen=True)
+class RegressionSums(KeyedSums):
+    """The sums of a weighted regression of each rater's ratings on the truth. Each is (workers, columns).
+
+    x is a standardised rating, t is the truth as the task's other raters have it, and w is the weight. The
+    order of the fields is their order in a result's `record` column, so it must not change.
+    """
+
+    w: Array
+    wt: Array
+    wtt: Array
+    wx: Array
+    wxt: Array
+    degrees_of_freedom: Array
+    squared_errors: Array
+
+    @classmethod
+    def from_records(cls, records: WorkerRecords, in_name_order: Array, scale: Scale) -> Self:
+        stored = records.model_sums.reshape(len(records.keys), SUMS_IN_A_COLUMN, len(in_name_order))
+        in_own_order = stored[:, :, np.argsort(in_name_order)]
+        sums = cls(records.keys, *in_own_order.transpose(1, 0, 2))
+        return sums._rescaled(-scale.centre / scale.unit, 1 / scale.unit)
+
+    def to_records(self, evidence: Array, in_name_order: Array, scale: Scale) -> WorkerRecords:
+        """Use the ratings' own units and the order of the columns' names, which a later run can rely on."""
+        sums = self._rescaled(scale.centre, scale.unit)
+        arrays = [getattr(sums, each.name)[:, in_name_order] for each in fields(sums) if each.name != "keys"]
+        mean_squared_error = ratio(sums.squared_errors.sum(axis=1), sums.degrees_of_freedom.sum(axis=1))
+        return WorkerRecords(
+            self.keys,
+            evidence=evidence.astype(float),
+            residuals=evidence * mean_squared_error,
+            model_sums=np.stack(arrays, axis=1).reshape(len(self.keys), -1),
+        )
+
+    def _rescaled(self, shift: Array, factor: Array) -> Self:
+        """Return the sums as they would be if every rating and every truth, v, were shift + factor × v."""
+        no_squared_ratings = np.zeros_like(self.w)
+        moments = Moments(self.w, self.wx, self.wt, no_squared_ratings, self.wtt, self.wxt)
+        moments = moments.rescaled(shift, factor)
+        return type(self)(
+            self.keys,
+            w=moments.n,
+            wt=moments.y,
+            wtt=moments.yy,
+            wx=moments.x,
+            wxt=moments.xy,
+            degrees_of_freedom=self.degrees_of_freedom,
+            squared_errors=factor**2 * self.squared_errors,
+        )
 
 
-def from_record(earlier: Tally, names: Sequence[str], centre: Array, unit: Array) -> Sums:
-    zeros = np.zeros((len(earlier.keys), len(names)))
-    if earlier["record"].ndim > 1:
-        record = earlier["record"].reshape(len(zeros), len(SUMS), -1)[:, :, np.argsort(np.argsort(names))]
-        sums = dict(zip(SUMS, record.transpose(1, 0, 2), strict=True))
-    else:  # a result of release 0.1 knows how noisy each rater is, and no more
-        sums = dict.fromkeys(SUMS, zeros)
-        sums |= {
-            "freedom": earlier["evidence"][:, None] + zeros,
-            "errors": earlier["residuals"][:, None] + zeros,
-        }
-    return _rescaled(sums, -centre / unit, 1 / unit)
-
-
-def _rescaled(sums: Sums, shift: Array, factor: Array) -> Sums:
-    """The sums as they would be if every rating and truth v were shift + factor × v."""
-    moments = rescaled({moment: sums[name] for name, moment in _MOMENTS.items()}, shift, factor)
-    errors = {"errors": factor**2 * sums["errors"]}
-    return sums | {name: moments[moment] for name, moment in _MOMENTS.items()} | errors
+SUMS_IN_A_COLUMN = len(fields(RegressionSums)) - 1  # The keys are not one of them.

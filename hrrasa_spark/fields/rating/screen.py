@@ -1,137 +1,231 @@
-"""The screen that compares each rater with the others on the same tasks.
+"""The correlation screen, which removes raters whose ratings do not follow the other raters'.
 
-With a threshold, it is the song study's rule to the letter: Pearson's r against the mean of the others,
-pooled over the columns. `auto` removes only a rater whom the evidence convicts.
+Each rating x is paired with y, the mean of the other ratings of its task, and each rater gets Pearson's r.
+
+With a threshold, this is the rule of the song study in docs/ratings.md, to the letter: r is pooled over the
+columns, and a rater under the threshold is removed. With `auto`, r is computed within each column, and a
+rater is removed only if it is shown to be far below the crowd's.
 """
 
+from dataclasses import dataclass
 from functools import partial
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, group_sums, ratio, weighted_quantile
+from hrrasa_spark.core.arrays import Array, find, group_sums, ratio, weighted_quantile
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.handover import Reduce, Screening
-from hrrasa_spark.fields.rating.correlation import MOMENTS, moments, pearson, rescaled
-from hrrasa_spark.fields.rating.scale import scale_of
+from hrrasa_spark.core.statistics import KeyedSums
+from hrrasa_spark.fields.layout import Columns
+from hrrasa_spark.fields.rating.correlation import Moments
+from hrrasa_spark.fields.rating.scale import RaterMoments, Scale
+from hrrasa_spark.fields.screen import (
+    ReduceAnswers,
+    Screen,
+    ScreenedAnswers,
+    ScreenErrors,
+    Screening,
+    ScreenRecords,
+)
 
-LEAST_OTHER_RATERS = 2
-LEAST_TASKS = 10
-_LOW = 0.4  # the song study's threshold
-_FAR_BELOW = 0.5  # of the median rater's r
-_SURE = 2.0  # standard errors
-_REACH = 4  # units from a column's centre, at which `auto` caps a value
-
-
-def screen_raters(reduce: Reduce, least: float | str | None, earlier: Tally, by_name: Array) -> Screening:
-    """Judge on all the evidence so far. `by_name` orders the columns, as a record keeps them."""
-    scale = np.zeros(len(by_name)), np.ones(len(by_name))
-    if not isinstance(least, float) and len((own := reduce(_own_sums)).keys):
-        scale = scale_of(own["count"], own["sum"], own["squares"])
-    today = reduce(partial(_against_others, None if isinstance(least, float) else scale))
-    sums = Tally.merge([today, _from_record(earlier, by_name, *scale)])
-    if not len(sums.keys):
-        return Screening()
-    r, goes, is_flat = _by_threshold(sums, least) if isinstance(least, float) else _convicted(sums)
-    squares = sums["xx"] - 2 * sums["xy"] + sums["yy"] - ratio((sums["x"] - sums["y"]) ** 2, sums["n"])
-    errors = sums["tasks"] * ratio(
-        (np.maximum(squares, 0) * scale[1] ** 2).sum(axis=1), sums["n"].sum(axis=1)
-    )
-    found = {
-        "r": np.nan_to_num(r),
-        "has r": ~np.isnan(r),
-        "flat": is_flat,
-        "tasks": sums["tasks"],
-        "errors": errors,
-    }
-    removed = {Reason.NEVER_VARIES: sums.keys[is_flat], Reason.LOW_CORRELATION: sums.keys[goes & ~is_flat]}
-    return Screening(
-        {} if least is None else removed,
-        Tally(sums.keys, found | {"record": _to_record(sums, by_name, *scale)}),
-    )
+_LEAST_OTHER_RATERS = 2  # A task with fewer says too little about a rater to count.
+_LEAST_TASKS = 10  # A rater with fewer such tasks is not judged.
+_LOW_CORRELATION = 0.4  # This is the song study's threshold.
+_FAR_BELOW = 0.5  # `auto` removes nobody who has this share of the median rater's r.
+_STANDARD_ERRORS = 2.0
+_MOST_STANDARD_RATING = 4  # `auto` caps a rating at this many units from the centre, so no outlier sets an r.
+_MOMENTS = len(Moments._fields)
 
 
-def _own_sums(task: Array, worker_keys: Array, values: Array, novelty: Array) -> Tally:
-    filled = np.nan_to_num(values)
-    return Tally.by_key(worker_keys, count=~np.isnan(values) * 1.0, sum=filled, squares=filled**2)
+@dataclass(frozen=True)
+class CorrelationSums(KeyedSums):
+    """Each rater's sums.
 
-
-def _against_others(
-    scale: tuple[Array, Array] | None, task: Array, worker_keys: Array, values: Array, novelty: Array
-) -> Tally:
-    """Each worker's moments against the others' mean, in each column. Only tasks with enough raters count."""
-    if scale:
-        values = np.clip((values - scale[0]) / scale[1], -_REACH, _REACH)
-    present, filled, raters = ~np.isnan(values) * 1.0, np.nan_to_num(values), np.bincount(task)
-    others = ratio(group_sums(task, filled)[task] - filled, group_sums(task, present)[task] - present, np.nan)
-    others[raters[task] <= LEAST_OTHER_RATERS] = np.nan
-    terms = moments(values, others)
-    is_judged = terms["n"].any(axis=1)
-    if (novelty < 1).any():
-        terms = {name: each * novelty[:, None] for name, each in terms.items()}
-    return Tally.by_key(worker_keys, tasks=is_judged * novelty, answers=novelty, **terms)
-
-
-def _to_record(sums: Tally, by_name: Array, centre: Array, unit: Array) -> Array:
-    """A row for each worker: their tasks, their answers, then the moments in the ratings' own units."""
-    plain = rescaled(sums.sums, centre, unit)
-    return np.column_stack([sums["tasks"], sums["answers"], *(plain[name][:, by_name] for name in MOMENTS)])
-
-
-def _from_record(earlier: Tally, by_name: Array, centre: Array, unit: Array) -> Tally:
-    if "screen_record" not in earlier.sums:
-        return Tally()
-    earlier = earlier.where(earlier["screen_record"][:, 1] > 0)
-    record = earlier["screen_record"]
-    terms = record[:, 2:].reshape(len(record), len(MOMENTS), len(by_name))[:, :, np.argsort(by_name)]
-    sums = rescaled(dict(zip(MOMENTS, terms.transpose(1, 0, 2), strict=True)), -centre / unit, 1 / unit)
-    return Tally(earlier.keys, sums | {"tasks": record[:, 0], "answers": record[:, 1]})
-
-
-def _by_threshold(sums: Tally, least: float) -> tuple[Array, Array, Array]:
-    found = pearson({name: sums[name].sum(axis=1) for name in MOMENTS})
-    judged = (sums["tasks"] >= LEAST_TASKS) & found.y_varies
-    r, is_flat, answers = np.where(judged, found.r, np.nan), judged & ~found.x_varies, sums["answers"]
-    goes = is_flat | (r < least)
-    if 2 * answers[goes].sum() > answers.sum():
-        raise InputError(
-            f"The correlation screen at {least} would remove {goes.sum():,} workers and "
-            f"{answers[goes].sum() / answers.sum():.0%} of the answers, so these raters agree too little "
-            "for it. Lower --min-correlation, or set it to auto."
-        )
-    return r, goes, is_flat
-
-
-def _convicted(sums: Tally) -> tuple[Array, Array, Array]:
-    """r with each column centred on its own, who is to go, and which of them never vary.
-
-    r has to be under 0.4, and under half of the median rater's, by two standard errors of Fisher's z. A
-    rater whose tasks are more alike than the crowd's is held to the r that the median rater would have there.
+    Attributes:
+        tasks: Their tasks that have enough other raters.
+        answers: All their answers.
+        moment_sums: The `Moments` of x and y.
     """
-    n = sums["n"]
-    xx, yy, xy = (sums[a + b] - ratio(sums[a] * sums[b], n) for a, b in ("xx", "yy", "xy"))
-    freedom = np.maximum(n - 1, 0).sum(axis=1)
-    xx, yy, xy = (
-        np.where(np.abs(each) > 1e-9 * np.maximum(n, 1), each, 0).sum(axis=1) for each in (xx, yy, xy)
+
+    tasks: Array  # (workers,)
+    answers: Array  # (workers,)
+    moment_sums: Array  # (workers, moments, columns)
+
+    @property
+    def moments(self) -> Moments:
+        return Moments(*self.moment_sums.transpose(1, 0, 2))
+
+    @classmethod
+    def from_records(cls, records: ScreenRecords, in_name_order: Array, scale: Scale) -> Self:
+        records = records.where(records.sums[:, 1] > 0)
+        tasks, answers, stored = records.sums[:, 0], records.sums[:, 1], records.sums[:, 2:]
+        stored = stored.reshape(len(records.keys), _MOMENTS, len(in_name_order))
+        moments = Moments(*stored[:, :, np.argsort(in_name_order)].transpose(1, 0, 2))
+        moments = moments.rescaled(-scale.centre / scale.unit, 1 / scale.unit)
+        return cls(records.keys, tasks, answers, np.stack(moments, axis=1))
+
+    def to_records(self, in_name_order: Array, scale: Scale) -> ScreenRecords:
+        """Use the ratings' own units and the order of the columns' names, which a later run can rely on."""
+        moments = [moment[:, in_name_order] for moment in self.moments.rescaled(scale.centre, scale.unit)]
+        return ScreenRecords(self.keys, np.column_stack([self.tasks, self.answers, *moments]))
+
+
+class Judgement(NamedTuple):
+    """Each rater's r, which is NaN if they cannot be judged, and whether to remove them for each reason."""
+
+    r: Array
+    is_low: Array
+    never_varies: Array
+
+
+@dataclass(frozen=True)
+class CorrelationScreening(Screening):
+    """`judgement` follows `records.keys`."""
+
+    judgement: Judgement
+
+    def worker_columns(self, keys: Array) -> Columns:
+        # A worker whom the screen never met has the position -1, which picks the appended value.
+        position = find(self.records.keys, keys)
+        r = np.append(self.judgement.r, np.nan)[position]
+        never_varies = np.append(self.judgement.never_varies, False)[position]
+        return {"correlation": pa.array(r, from_pandas=True), "judged": ~np.isnan(r) | never_varies}
+
+
+@dataclass(frozen=True)
+class CorrelationScreen(Screen):
+    """If `min_correlation` is None, the correlations are reported as for `auto`, and nobody is removed."""
+
+    min_correlation: float | Literal["auto"] | None
+    in_name_order: Array
+
+    @property
+    def record_width(self) -> int:
+        return 2 + _MOMENTS * len(self.in_name_order)
+
+    @property
+    def reported_reasons(self) -> tuple[Reason, ...]:
+        return () if self.min_correlation is None else (Reason.LOW_CORRELATION,)
+
+    def run(self, reduce: ReduceAnswers, earlier: ScreenRecords) -> CorrelationScreening:
+        scale = Scale.identity(len(self.in_name_order))
+        if isinstance(self.min_correlation, float):
+            today = reduce(partial(_correlation_sums, None))
+        else:
+            moments = reduce(_rater_moments)
+            scale = scale if moments is None else moments.scale()
+            today = reduce(partial(_correlation_sums, scale))
+        sums = CorrelationSums.from_records(earlier, self.in_name_order, scale)
+        if today is not None:
+            sums = today + sums
+
+        if isinstance(self.min_correlation, float):
+            judgement = _judge_by_threshold(sums, self.min_correlation)
+        else:
+            judgement = _judge_against_crowd(sums)
+        removed = {
+            Reason.NEVER_VARIES: sums.keys[judgement.never_varies],
+            Reason.LOW_CORRELATION: sums.keys[judgement.is_low & ~judgement.never_varies],
+        }
+        return CorrelationScreening(
+            removed={} if self.min_correlation is None else removed,
+            records=sums.to_records(self.in_name_order, scale),
+            errors=_errors(sums, scale),
+            judgement=judgement,
+        )
+
+
+def _rater_moments(answers: ScreenedAnswers) -> RaterMoments:
+    filled = np.nan_to_num(answers.matrix)
+    return RaterMoments(answers.worker_keys, ~np.isnan(answers.matrix) * 1.0, filled, filled**2).summed()
+
+
+def _correlation_sums(scale: Scale | None, answers: ScreenedAnswers) -> CorrelationSums:
+    """Sum one batch. With a scale, the ratings are standardised and capped first."""
+    ratings, task = answers.matrix, answers.task
+    if scale is not None:
+        ratings = np.clip(scale.standardised(ratings), -_MOST_STANDARD_RATING, _MOST_STANDARD_RATING)
+    present, filled = ~np.isnan(ratings) * 1.0, np.nan_to_num(ratings)
+    others_sum, others_count = (
+        group_sums(task, filled)[task] - filled,
+        group_sums(task, present)[task] - present,
     )
-    judged = (sums["tasks"] >= LEAST_TASKS) & (yy > 0)
-    r = np.where(judged, np.clip(ratio(xy, np.sqrt(np.maximum(xx * yy, 0)), np.nan), -1, 1), np.nan)
-    say = 1.0 * ~np.isnan(r)  # the same for all, or a ring that answers everything would be the median
-    if not say.any():
-        return r, judged & False, judged & False
+    others_mean = ratio(others_sum, others_count, np.nan)
+    others_mean[np.bincount(task)[task] - 1 < _LEAST_OTHER_RATERS] = np.nan
+    terms = Moments.of(ratings, others_mean)
+    return CorrelationSums(
+        answers.worker_keys,
+        tasks=terms.n.any(axis=1) * answers.new_share,
+        answers=answers.new_share,
+        moment_sums=np.stack(terms, axis=1) * answers.new_share[:, None, None],
+    ).summed()
 
-    usual = np.clip(weighted_quantile(np.nan_to_num(r), say, 0.5), 0, 0.999)
-    variety = ratio(yy, freedom)
-    narrowing = np.minimum(variety / weighted_quantile(variety, say, 0.5), 1)
-    expected = usual * np.sqrt(narrowing / (1 - usual**2 * (1 - narrowing)))
-    # Columns of one task move together, so they count as no more than three independent ones.
-    error = 1 / np.sqrt(np.maximum(np.minimum(freedom, 3 * sums["tasks"]) - 2, 1))
-    upper = np.tanh(np.arctanh(np.clip(r, -0.999, 0.999)) + _SURE * error)
-    is_low = (upper < _LOW) & (r < _FAR_BELOW * expected) & (np.tanh(np.arctanh(upper) + error) < expected)
 
-    is_flat = judged & (xx <= 0) & (narrowing > 0.25) & (usual >= _LOW / 2)
-    goes = is_low | is_flat
-    if 2 * sums["answers"][goes].sum() > sums["answers"].sum():
-        goes = is_flat = is_flat & (2 * sums["answers"][is_flat].sum() <= sums["answers"].sum())
-    return r, goes, is_flat
+def _errors(sums: CorrelationSums, scale: Scale) -> ScreenErrors:
+    """Sum each rater's squared differences from the others, leaving out their mean difference."""
+    n, x, y, xx, yy, xy = sums.moments
+    squares = np.maximum(xx - 2 * xy + yy - ratio((x - y) ** 2, n), 0) * scale.unit**2
+    return ScreenErrors(sums.keys, sums.tasks, sums.tasks * ratio(squares.sum(axis=1), n.sum(axis=1)))
+
+
+def _judge_by_threshold(sums: CorrelationSums, threshold: float) -> Judgement:
+    pooled = Moments(*(moment.sum(axis=1) for moment in sums.moments)).pearson()
+    is_judged = (sums.tasks >= _LEAST_TASKS) & pooled.y_varies
+    r, never_varies = np.where(is_judged, pooled.r, np.nan), is_judged & ~pooled.x_varies
+    is_removed = never_varies | (r < threshold)
+    if _gave_most_answers(sums, is_removed):
+        raise InputError(
+            f"The correlation screen at {threshold} would remove {is_removed.sum():,} workers and "
+            f"{sums.answers[is_removed].sum() / sums.answers.sum():.0%} of the answers, so these raters "
+            "agree too little for it. Lower --min-correlation, or set it to auto."
+        )
+    return Judgement(r, r < threshold, never_varies)
+
+
+def _judge_against_crowd(sums: CorrelationSums) -> Judgement:
+    """Remove a rater whose r is shown to be under 0.4, and is under half of what the median rater would have.
+
+    A rater whose tasks are more alike than the crowd's has a lower r through no fault of theirs. So the
+    median r is corrected for that restriction of range before it is compared with the rater's.
+    """
+    moments = sums.moments
+
+    def over_columns(centred: Array) -> Array:
+        is_rounding = np.abs(centred) <= 1e-9 * np.maximum(moments.n, 1)
+        return np.where(is_rounding, 0, centred).sum(axis=1)
+
+    xx, yy, xy = map(over_columns, moments.centred())
+    is_judged = (sums.tasks >= _LEAST_TASKS) & (yy > 0)
+    r = np.where(is_judged, np.clip(ratio(xy, np.sqrt(np.maximum(xx * yy, 0)), np.nan), -1, 1), np.nan)
+    nobody = np.zeros(len(r), bool)
+    # Every rater counts once in the medians. By answers, a ring that rates everything would be the median.
+    has_r = 1.0 * ~np.isnan(r)
+    if not has_r.any():
+        return Judgement(r, nobody, nobody)
+
+    degrees_of_freedom = np.maximum(moments.n - 1, 0).sum(axis=1)
+    median_r = np.clip(weighted_quantile(np.nan_to_num(r), has_r, 0.5), 0, 0.999)
+    task_variance = ratio(yy, degrees_of_freedom)
+    relative_variance = np.minimum(task_variance / weighted_quantile(task_variance, has_r, 0.5), 1)
+    expected_r = median_r * np.sqrt(relative_variance / (1 - median_r**2 * (1 - relative_variance)))
+
+    # The bounds use Fisher's z. A task's columns move together, so they count as at most three observations.
+    standard_error = 1 / np.sqrt(np.maximum(np.minimum(degrees_of_freedom, 3 * sums.tasks) - 2, 1))
+    upper_bound = np.tanh(np.arctanh(np.clip(r, -0.999, 0.999)) + _STANDARD_ERRORS * standard_error)
+    wider_upper_bound = np.tanh(np.arctanh(upper_bound) + standard_error)
+    is_low = (
+        (upper_bound < _LOW_CORRELATION) & (r < _FAR_BELOW * expected_r) & (wider_upper_bound < expected_r)
+    )
+    # Giving one rating throughout is a fault only where the tasks differ, and the crowd agrees that they do.
+    never_varies = is_judged & (xx <= 0) & (relative_variance > 0.25) & (median_r >= _LOW_CORRELATION / 2)
+
+    # The screen never removes most of the answers, since the crowd that it trusts would then be a minority.
+    if _gave_most_answers(sums, is_low | never_varies):
+        return Judgement(r, nobody, nobody if _gave_most_answers(sums, never_varies) else never_varies)
+    return Judgement(r, is_low, never_varies)
+
+
+def _gave_most_answers(sums: CorrelationSums, raters: Array) -> bool:
+    return bool(2 * sums.answers[raters].sum() > sums.answers.sum())

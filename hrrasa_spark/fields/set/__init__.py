@@ -1,1 +1,1 @@
-"""Check boxes: each task gets the options that apply."""
+"""The kind `set`: check boxes. Each task gets the options that apply."""

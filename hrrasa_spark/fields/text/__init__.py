@@ -1,1 +1,1 @@
-"""Free text: each task gets the answer that is nearest to the consensus."""
+"""The kind `text`: transcriptions, translations and other free text. Its model is in hrrasa.py."""

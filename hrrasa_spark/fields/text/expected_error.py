@@ -1,78 +1,102 @@
-"""The WER to expect of a chosen answer: a logistic function of how far the task's other answers are from it.
+"""The word error rate (WER) to expect of a chosen answer, by a logistic regression.
 
-scripts/fit_text.py fits its weights, on transcriptions with from one to seven answers a task.
+    expected WER = logistic(features · coefficients + log(log's disagreement / 0.2) / (1 + other answers))
+
+The features say how far the task's other answers are from the chosen one, and how reliable their workers
+are. The last term is a fixed offset: a task with few answers is about as hard as its log usually is.
+
+scripts/fit_text.py fits the coefficients to the real WER of the CrowdSpeech transcriptions, thinned to
+between one and seven answers a task. They are shipped in fitted.json.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from hrrasa_spark.core.arrays import Array, offsets_of, ratio
-from hrrasa_spark.fields.blocks import Parameters
-from hrrasa_spark.fields.reliability import entering
+from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.fitted import fitted
+from hrrasa_spark.fields.text.hrrasa import NEGLIGIBLE_WEIGHT, DefendedBlock, TextParameters
 
-_IMAGINED_PAIRS, _USUAL_GAP = 3, 0.2
-
-
-def gap_sums(block: TextBlock, coded: CodedTexts) -> dict[str, float]:
-    """How far apart two answers to a task are, from one pair in each."""
-    tasks = np.flatnonzero(block.overlap > 1)
-    first, size = offsets_of(block.overlap)[tasks], block.overlap[tasks]
-    one, step = ((block.task_keys[tasks] >> np.uint64(shift)).astype(np.int64) for shift in (8, 36))
-    pair = (block.variant[first + each % size] for each in (one, one + 1 + step % (size - 1)))
-    return {"gaps": float(np.minimum(coded.error_rates(*pair), 1).sum()), "gap pairs": len(tasks)}
+# A log's disagreement has a prior with this mean, and with the strength of this many pairs of answers.
+_PRIOR_DISAGREEMENT = 0.2
+_PRIOR_STRENGTH = 3
+_MOST_LOG_SKILL = 2.5
 
 
-def usual_gap(totals: Mapping[Any, float]) -> float:
-    return (totals["gaps"] + _IMAGINED_PAIRS * _USUAL_GAP) / (totals["gap pairs"] + _IMAGINED_PAIRS)
+@dataclass(frozen=True)
+class DisagreementSums(Sums):
+    """The summed WER between two answers to a task, over one pair from each task that has a pair."""
+
+    error_rates: float = 0.0
+    pairs: int = 0
+
+    @classmethod
+    def of(cls, block: TextBlock, coded: CodedTexts) -> Self:
+        """Two stretches of the task's hash pick the pair, so the pick is the same in every run."""
+        tasks = np.flatnonzero(block.overlap > 1)
+        start, size, keys = offsets_of(block.overlap)[tasks], block.overlap[tasks], block.task_keys[tasks]
+        first = (keys >> np.uint64(8)).astype(np.int64)
+        second = first + 1 + (keys >> np.uint64(36)).astype(np.int64) % (size - 1)
+        rates = coded.error_rates(block.variant[start + first % size], block.variant[start + second % size])
+        return cls(float(np.minimum(rates, 1).sum()), len(tasks))
+
+    @property
+    def mean(self) -> float:
+        return (self.error_rates + _PRIOR_STRENGTH * _PRIOR_DISAGREEMENT) / (self.pairs + _PRIOR_STRENGTH)
 
 
-def distances_from_result(block: TextBlock, coded: CodedTexts, winners: Array) -> Array:
-    """By answer: its WER if the known answer, or else the chosen one, is right."""
-    result = np.where(block.truth >= 0, block.truth, block.variant[winners])
-    return np.minimum(coded.error_rates(np.arange(len(block.gamma)), result[block.variant_task]), 1)[
-        block.variant
-    ]
+def error_rates_against_result(block: TextBlock, coded: CodedTexts, winners: Array) -> Array:
+    """Return each answer's WER, up to 1, if the known answer is right, or else if the chosen one is."""
+    result = np.where(block.is_gold, block.truth, block.variant[winners])
+    by_variant = coded.error_rates(np.arange(len(block.gamma)), result[block.variant_task])
+    return np.minimum(by_variant, 1)[block.variant]
 
 
 def features(
-    block: TextBlock, coded: CodedTexts, winners: Array, distances: Array, parameters: Parameters
+    defended: DefendedBlock, coded: CodedTexts, winners: Array, error_rates: Array, parameters: TextParameters
 ) -> Array:
-    """Tasks × features. The others are the voices but the winner's, as the defences have them."""
-    task, beta = block.task, entering(parameters)
-    skill = np.clip(np.log(beta / parameters.crowd["usual beta"]), -2.5, 2.5)[block.worker]
-    speaker = block.voices.speaker if block.voices else np.arange(len(task))
-    voice = (block.voices.weight if block.voices else 1.0) * (speaker != speaker[winners][task])
-    voice = voice * (voice > 1e-6)
-    others = np.bincount(task, voice)
-    has_others, few = others > 0, 1 / (1 + others)
+    """Return a row of features for each task, with the offset as the last one.
 
-    def mean(values: Array, weights: Array = voice) -> Array:
-        return ratio(np.bincount(task, values * weights), np.bincount(task, weights))
+    `error_rates` is the result of `error_rates_against_result`. Every mean is over the task's other sources,
+    with the weights that the defences give them.
+    """
+    block, beta = defended.block, parameters.workers.previous_beta
+    weight = defended.defence_weight * defended.is_from_other_source(winners)
+    weight = weight * (weight > NEGLIGIBLE_WEIGHT)
+    others = np.bincount(block.task, weight)
+    is_alone = others <= 0
 
-    nearest = (
-        np.minimum.reduceat(np.where(voice > 0, distances, 1), offsets_of(block.overlap)[:-1]) * has_others
+    def mean(values: Array, weights: Array = weight) -> Array:
+        return ratio(np.bincount(block.task, values * weights), np.bincount(block.task, weights))
+
+    log_skill = np.log(beta / parameters.workers.median_beta)
+    log_skill = np.clip(log_skill, -_MOST_LOG_SKILL, _MOST_LOG_SKILL)[block.worker]
+    least_error_rate = np.minimum.reduceat(
+        np.where(weight > 0, error_rates, 1), offsets_of(block.overlap)[:-1]
     )
-    rooted = np.sqrt(distances)
-    apart = [
-        mean(rooted),
-        mean(rooted, voice * block.weights(beta)),
-        np.sqrt(nearest),
-        mean(distances == 0),
-        mean(distances),
+    root_error_rates = np.sqrt(error_rates)
+    main_effects = [
+        np.ones(len(others)),
+        mean(root_error_rates),
+        mean(root_error_rates, weight * defended.answer_weights(beta)),
+        np.sqrt(least_error_rate * ~is_alone),
+        mean(error_rates == 0),
+        mean(error_rates),
+        log_skill[winners],
+        mean(log_skill),
+        1 / np.sqrt(np.maximum(coded.lengths[block.variant[winners]], 4)),
     ]
-    gap = np.full(len(others), np.log(parameters.crowd["usual gap"] / _USUAL_GAP))
-    shortness = 1 / np.sqrt(np.maximum(coded.lengths[block.variant[winners]], 4))
-    plain = [np.ones(len(others)), *apart, skill[winners], mean(skill), shortness]
-    lone = [~has_others, ~has_others * skill[winners]]
-    return np.column_stack([*plain, *(each * few for each in plain), *lone, gap * few])
+    scarcity = 1 / (1 + others)
+    interactions = [feature * scarcity for feature in main_effects]
+    for_lone_answers = [is_alone, is_alone * log_skill[winners]]
+    offset = np.log(parameters.mean_disagreement / _PRIOR_DISAGREEMENT) * scarcity
+    return np.column_stack([*main_effects, *interactions, *for_lone_answers, offset])
 
 
-def expected_errors(found: Array) -> Array:
-    """The last feature has a weight of 1: with few answers, a task is as hard as its log's usually are."""
-    return expit(found[:, :-1] @ fitted()["expected error"] + found[:, -1])
+def expected_errors(task_features: Array) -> Array:
+    return expit(task_features[:, :-1] @ fitted()["expected error"] + task_features[:, -1])

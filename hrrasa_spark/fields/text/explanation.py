@@ -16,20 +16,20 @@ Stretch = tuple[str, bool]
 
 
 def why_chosen(
-    worker: Any, is_its_text: "pd.Series[bool]", answers: pd.DataFrame
+    worker: Any, has_chosen_text: "pd.Series[bool]", answers: pd.DataFrame
 ) -> tuple[str, pd.DataFrame]:
     """Say why a worker's answer won its task.
 
     Args:
         worker: The worker whose answer was chosen.
-        is_its_text: Whether each answer has the chosen text.
+        has_chosen_text: Whether each answer has the chosen text.
         answers: The task's answers, with `worker` and `weight`. They also have `score`, the cosine
             distance from the consensus, unless the result was written without `ranks`.
 
     Returns:
         The reason in words, and the answers from best to worst with a new column `chosen`.
     """
-    answers = answers.assign(chosen=(answers["worker"] == worker) & is_its_text)
+    answers = answers.assign(chosen=(answers["worker"] == worker) & has_chosen_text)
     nearest = f"The answer of {worker} is the nearest to the weighted consensus"
     if "score" not in answers:
         answers = answers.sort_values(["chosen", "weight", "worker"], ascending=[False, False, True])

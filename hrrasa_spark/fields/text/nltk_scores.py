@@ -31,4 +31,4 @@ def chrf(first: str, second: str) -> float:
 
 
 # GLEU has no function of two strings here, because `overlap.py` computes it for whole tasks at once.
-NAMED: dict[str, Callable[[str, str], float] | None] = {"gleu": None, "bleu": bleu, "chrf": chrf}
+SIMILARITIES: dict[str, Callable[[str, str], float] | None] = {"gleu": None, "bleu": bleu, "chrf": chrf}

@@ -17,7 +17,7 @@ text is a vector of zeros and ones, and the dot product of two texts is the sum 
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import MIXER, Array, ranges, ratio, run_heads, run_lengths
+from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, ranges, ratio, run_heads, run_lengths
 from hrrasa_spark.fields.text.feature_keys import Keys
 from hrrasa_spark.fields.text.words import Words
 
@@ -65,7 +65,7 @@ def _ngram_keys(words: Words, layout: Keys, m: int) -> Array:
     ngram_hashes = word_hashes
     for n in range(2, _LONGEST_NGRAM + 1):
         # Extend the n-gram that starts at each word by one more word.
-        ngram_hashes = ngram_hashes[:-1] * MIXER + word_hashes[n - 1 :]
+        ngram_hashes = ngram_hashes[:-1] * HASH_MULTIPLIER + word_hashes[n - 1 :]
         first_word_frames = frames[: len(ngram_hashes)]
         is_within_one_text = first_word_frames == frames[n - 1 :]
         keys.append((first_word_frames | (ngram_hashes & layout.feature_mask))[is_within_one_text])
@@ -78,4 +78,4 @@ def _as_features_of_their_own(copies: Array, layout: Keys) -> Array:
     `copies` holds the sorted keys of the second and later copies of n-grams. The result is sorted too.
     """
     copy_number = ranges(1, run_lengths(run_heads(copies))).astype(np.uint64)
-    return np.sort(copies ^ ((copy_number * MIXER) & layout.feature_mask))
+    return np.sort(copies ^ ((copy_number * HASH_MULTIPLIER) & layout.feature_mask))

@@ -32,7 +32,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hrrasa_spark.core.arrays import (
-    MIXER,
+    HASH_MULTIPLIER,
     Array,
     offsets_of,
     owners,
@@ -58,7 +58,7 @@ _WORDS_AT_ONCE = _NUMBERS_AT_ONCE // 4
 # Word ids are int32, so a task and a word id fit side by side in an int64.
 _WORD_ID_BITS = 32
 
-# These are the Arrow types in which `blend` and `export` return the vectors of the two classes.
+# These are the Arrow types in which `weighted_sums` and `export` return the vectors of the two classes.
 DENSE_TYPE = pa.list_(pa.float64())
 SPARSE_TYPE = pa.struct({"indices": pa.list_(pa.int32()), "values": DENSE_TYPE})
 
@@ -107,7 +107,7 @@ class DenseVectors:
             differ[chunk] = (self.rows[left_rows] != self.rows[right_rows]).any(axis=1)
         return differ
 
-    def blend(self, weights: sparse.csr_matrix) -> pa.Array:
+    def weighted_sums(self, weights: sparse.csr_matrix) -> pa.Array:
         """Compute a weighted sum of the vectors for each row of `weights`, which is (sums, texts)."""
         dimensions = self.rows.shape[1]
         sums = np.empty((weights.shape[0], dimensions))
@@ -122,7 +122,7 @@ class DenseVectors:
         """Return each text's vector, as `DENSE_TYPE`."""
         return as_lists(self.rows[self.index].astype(np.float64))
 
-    def settled(self) -> "DenseVectors":
+    def compacted(self) -> "DenseVectors":
         """Prepare the vectors to be kept between rounds, by dropping unused rows if they are half or more."""
         if 2 * len(self.index) > len(self.rows):
             return self
@@ -171,7 +171,7 @@ class NgramVectors:
         weighted_sum = self.buckets.T @ (self._word_weights.T @ weights)
         return np.asarray(self._word_weights @ (self.buckets @ weighted_sum))
 
-    def blend(self, weights: sparse.csr_matrix) -> pa.Array:
+    def weighted_sums(self, weights: sparse.csr_matrix) -> pa.Array:
         """Compute a weighted sum of the vectors for each row of `weights`, which is (sums, texts)."""
         sums = weights @ self._word_weights @ self.buckets
         sums.sort_indices()
@@ -182,9 +182,9 @@ class NgramVectors:
 
     def export(self) -> pa.Array:
         """Return each text's vector, as `SPARSE_TYPE`."""
-        return self.blend(sparse.identity(len(self.words.lengths), format="csr"))
+        return self.weighted_sums(sparse.identity(len(self.words.lengths), format="csr"))
 
-    def settled(self) -> "NgramVectors":
+    def compacted(self) -> "NgramVectors":
         """Prepare the vectors to be kept between rounds, by computing and caching their norms now."""
         _ = self._word_weights
         return self
@@ -259,7 +259,7 @@ def _hash_ngrams(vocabulary: Array) -> sparse.csr_matrix:
     hashes = code_points + np.uint64(1)
     for column, n in enumerate(_NGRAM_LENGTHS):
         # Extend the n-gram that starts at each character by one more character.
-        hashes = hashes[:-1] * MIXER + code_points[n - 1 :]
+        hashes = hashes[:-1] * HASH_MULTIPLIER + code_points[n - 1 :]
         buckets[: len(hashes), column] = scramble(hashes) >> np.uint64(64 - BUCKET_BITS)
 
     is_within_word = np.column_stack([characters_left >= n for n in _NGRAM_LENGTHS])

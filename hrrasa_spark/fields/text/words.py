@@ -22,13 +22,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, ranges, scramble, stable_hash
+from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, offsets_of, ranges, scramble, stable_hash
 from hrrasa_spark.fields.text.cleanup import STOPS
 from hrrasa_spark.fields.text.tokenizer import PieceStream
 
 # A text needs five words to have two 4-grams, of which a sketch takes the least and the greatest.
 _LEAST_WORDS_FOR_SKETCH = 5
-# This is a second odd multiplier, for combining hashes that `MIXER` has already combined.
+# This is a second odd multiplier, for combining hashes that `HASH_MULTIPLIER` has already combined.
 _SECOND_MIXER = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
@@ -94,7 +94,7 @@ class Words:
         four_grams = np.append(four_grams, np.uint64(0))
         least = np.minimum.reduceat(four_grams, bounds)[::2]
         greatest = np.maximum.reduceat(four_grams, bounds)[::2]
-        sketches[long_texts] = least + greatest * MIXER
+        sketches[long_texts] = least + greatest * HASH_MULTIPLIER
         return sketches
 
     def joined(self) -> list[str]:
@@ -105,8 +105,8 @@ class Words:
     def _four_gram_hashes(self) -> Array:
         """Hash every four neighbouring words of `ids`, whichever texts they are in: (words − 3,)."""
         word_hashes = self.hashes[self.ids]
-        bigrams = word_hashes[:-1] * MIXER + word_hashes[1:]
-        return (bigrams[:-2] * MIXER + bigrams[2:] * _SECOND_MIXER) * MIXER
+        bigrams = word_hashes[:-1] * HASH_MULTIPLIER + word_hashes[1:]
+        return (bigrams[:-2] * HASH_MULTIPLIER + bigrams[2:] * _SECOND_MIXER) * HASH_MULTIPLIER
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 from hrrasa_spark.core.settings import KINDS, Settings
+from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers.columns.header import ColumnKinds, Header, unsupported_kind_error
 from hrrasa_spark.readers.columns.mapping import FILE, GOLD_PREFIX, ColumnMapping, normalized_name
@@ -15,14 +15,6 @@ from hrrasa_spark.readers.platforms.platform import Platform
 _ID_ROLES = ("task", "worker", "time")
 # No `*` matches a column without a name, those that Google Forms adds to a sheet, or the file's name.
 _NEVER_ITEMS = ("", "timestamp", "email address", "username", FILE)
-
-
-class HasInputs(Protocol):
-    """A field, as far as it takes to find its columns."""
-
-    @property
-    def inputs(self) -> Sequence[Input]:
-        """The columns that the field reads."""
 
 
 def result_name(column: str) -> str:
@@ -54,7 +46,7 @@ class ColumnRequest:
     may_lack_header: bool = False
 
     @classmethod
-    def for_log(cls, settings: Settings, fields: Sequence[HasInputs]) -> "ColumnRequest":
+    def for_log(cls, settings: Settings, fields: Sequence[Field]) -> "ColumnRequest":
         """Ask for the ids, the columns that the user wants kept, and the fields' inputs."""
         id_roles = ["task"]
         if not settings.anonymous:
@@ -62,7 +54,7 @@ class ColumnRequest:
         if settings.time_col:
             id_roles.append("time")
         kept = [Input(f"keep{i}", name, (), "--keep-cols") for i, name in enumerate(settings.keep_cols)]
-        answers = [wanted for answer_field in fields for wanted in answer_field.inputs]
+        answers = [wanted for answer_field in fields for wanted in answer_field.parser.inputs]
         return cls([*id_inputs(settings, *id_roles), *kept, *answers], settings, is_log=True)
 
     @classmethod
@@ -136,7 +128,7 @@ class ColumnRequest:
             more_task_columns=tuple(more_task_columns),
             answer_roles=tuple(wanted.role for wanted in answers),
             number_roles=(*number_roles, *(GOLD_PREFIX + role for role in number_roles)),
-            vector_roles=tuple(wanted.role for wanted in answers if _holds_vectors(wanted)),
+            vector_roles=tuple(wanted.role for wanted in answers if wanted.holds == "vectors"),
             is_anonymous=self.is_log and self.settings.anonymous,
         )
 
@@ -170,11 +162,6 @@ class ColumnRequest:
         if self.settings.platform_gold:
             roles |= _gold_roles(platform, mapping, header)
         return {role: name for role, name in roles.items() if name}
-
-
-def _holds_vectors(wanted: Input) -> bool:
-    # The crowd-kit estimators ask for their vectors by role alone.
-    return wanted.holds == "vectors" or wanted.role == "embedding"
 
 
 def _for_side_file(wanted: Input, form_size: int) -> Input:

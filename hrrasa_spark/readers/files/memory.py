@@ -10,6 +10,7 @@ from typing import Any
 
 from hrrasa_spark.core.machine import memory_bytes
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.fields.memory import memory_factor
 from hrrasa_spark.readers.files.listing import GZIP_RATIO, LogFile
 
 # A run in this process may count on this share of the machine's memory. The rest is for other programs.
@@ -18,9 +19,6 @@ _USABLE_SHARE = 0.6
 _MEMORY_PER_BYTE = 8
 # Vectors take less, because they are not parsed or indexed.
 _MEMORY_PER_VECTOR_BYTE = 1.5
-# These two settings multiply the memory that a run takes by about this much.
-_FUSION_FACTOR = 1.4
-_KEPT_VECTORS_FACTOR = 4
 # Parquet's dictionaries hide how much text a column unpacks to, so each value counts as at least this much.
 _LEAST_BYTES_PER_VALUE = 24
 _BYTES_PER_FLOAT = {"FLOAT": 4, "DOUBLE": 8}
@@ -28,20 +26,11 @@ _BYTES_PER_FLOAT = {"FLOAT": 4, "DOUBLE": 8}
 
 def memory_shortfall(files: Iterable[LogFile], settings: Settings) -> str | None:
     """Return a clause that says why the files will not fit in memory, or None if they will."""
-    needed = _factor_for(settings) * sum(map(_memory_for_file, set(files)))
+    needed = memory_factor(settings) * sum(map(_memory_for_file, set(files)))
     usable = _USABLE_SHARE * memory_bytes()
     if needed <= usable:
         return None
     return f"the log would take {needed / 2**30:,.1f} GB of memory, with {usable / 2**30:,.1f} GB to spare"
-
-
-def _factor_for(settings: Settings) -> float:
-    factor = 1.0
-    if settings.fuse:
-        factor *= _FUSION_FACTOR
-    if settings.keep_embeddings:
-        factor *= _KEPT_VECTORS_FACTOR
-    return factor
 
 
 def _memory_for_file(file: LogFile) -> float:

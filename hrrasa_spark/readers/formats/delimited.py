@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.core.machine import cores, side_by_side
+from hrrasa_spark.core.machine import cores, thread_map
 from hrrasa_spark.readers.columns.mapping import NOTE, normalized_name
 from hrrasa_spark.readers.columns.request import ColumnRequest
 from hrrasa_spark.readers.formats import quotes
@@ -153,7 +153,7 @@ def _parsed_pieces(
         chunk = _parse_piece(piece.data, layout, id_positions, has_quoting, first_line)
         return _ParsedPiece(chunk, piece.was_repaired, _count_swallowed_rows(chunk.table, layout))
 
-    return side_by_side(parse, pieces_with_first_lines(), min(cores(), _MOST_THREADS))
+    return thread_map(parse, pieces_with_first_lines(), min(cores(), _MOST_THREADS))
 
 
 def _parse_piece(

@@ -19,7 +19,7 @@ import pyarrow as pa
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from hrrasa_spark.core import embedding_bytes, limits
+from hrrasa_spark.core import limits, vector_bytes
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.engines.spark import sizing
 from hrrasa_spark.engines.spark.udfs import Loader
@@ -163,7 +163,7 @@ def _read_udf(load_read: Loader, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 
 def _for_shuffle(table: pa.Table) -> pa.Table:
-    return embedding_bytes.with_packed_vectors(table, pa.binary())
+    return vector_bytes.with_packed_vectors(table, pa.binary())
 
 
 def _filtered(

@@ -1,14 +1,17 @@
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from hrrasa_spark import InputError, aggregate, evaluate
+from hrrasa_spark import InputError, Settings, aggregate, evaluate
 from hrrasa_spark.core import limits
-from hrrasa_spark.core.tally import Tally
-from hrrasa_spark.fields.label import model
+from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.fields.block import AnswerCounts
+from hrrasa_spark.fields.exact.one_coin import AccuracySums
+from hrrasa_spark.fields.gold import GoldSums
+from hrrasa_spark.fields.label import confusion_matrices
 from hrrasa_spark.fields.label.classes import Classes
+from hrrasa_spark.fields.label.confusion_matrices import ConfusionMatrixLearner, MatrixSums
+from hrrasa_spark.fields.learner import StartingPoint, Statistics, WorkerRecords
 from scripts.bench.quality import vote_accuracy
 from scripts.forms import labels
 from tests.logs import column
@@ -63,7 +66,7 @@ def test_on_tiny_logs_it_does_not_lose_to_a_vote(tasks, classes, overlap):
 def test_workers_who_share_a_matrix_lose_little(monkeypatch):
     log, truth = labels(3000)
     own = accuracy(log, truth)
-    monkeypatch.setattr(model, "_MATRIX_CELLS", 5 * 4**2)
+    monkeypatch.setattr(confusion_matrices, "_MOST_CELLS", 5 * 4**2)
     assert accuracy(log, truth) > own - 0.01
 
 
@@ -143,16 +146,16 @@ def test_among_many_classes_a_usual_confusion_is_learnt():
 
 
 def test_a_good_workers_errors_keep_closer_to_the_crowds_usual_ones():
-    keys, names = (
-        np.arange(3, dtype=np.uint64),
-        Classes(np.arange(3, dtype=np.uint64), list("abc"), np.ones(3)),
+    keys, zeros = np.arange(3, dtype=np.uint64), np.zeros(3)
+    counts, no_gold = AnswerCounts(keys, zeros + 1, zeros + 1), GoldSums.none().for_keys(keys)
+    start = StartingPoint(
+        keys, counts, no_gold, WorkerRecords.of(keys, zeros, zeros), Statistics(), Settings()
     )
-    matrices = model.Matrices(Tally(keys, {"evidence": np.array([999, 50, 50])}), Tally(keys), names)
+    learner = ConfusionMatrixLearner(start, Classes(keys, list("abc"), np.ones(3)))
     usual = np.array([[[700, 100, 100], [270, 800, 100], [30, 100, 800]]], float)
-    counts = Tally(keys[:1], {"given by true": usual}, Counter(classes=1))
-    right = {"answers": np.array([3000, 50, 50]), "right": np.array([2300, 48, 25])}
-    matrices.update({"workers": Tally(keys, right), "counts": counts})
-    good, poor = matrices.parameters.crowd["log confusions"][matrices.parameters["slot"][1:], :, 0]
+    workers = AccuracySums(keys, answers=np.array([3000, 50, 50]), expected_correct=np.array([2300, 48, 25]))
+    learner.m_step(MatrixSums(workers, KeyCounts(keys[:1], usual), np.ones(3)))
+    good, poor = learner.parameters.fitted.confusions[learner.parameters.matrix[1:], :, 0]
     assert good[1] - good[2] > poor[1] - poor[2] + 1 > 1
 
 

@@ -12,7 +12,7 @@ from nltk.translate.chrf_score import sentence_chrf
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.spark import batching
-from hrrasa_spark.fields.text import block, packing, similarity
+from hrrasa_spark.fields.text import block, hrrasa, packing, similarity
 from tests.fields.text.reference import guarded, ngram_counts, published
 from tests.logs import assert_same_result, chosen, column, crowdwsa, generated, log_of
 
@@ -117,7 +117,7 @@ def test_row_order_and_batch_size_change_nothing(rows, random, method, batch_row
 @given(st.lists(st.integers(0, 9), min_size=1).map(sorted), st.integers(1, 5), st.randoms())
 def test_no_task_is_cut_in_two_even_if_it_shares_a_hash(hashes, arrow_rows, random):
     tasks = [f"{each}{random.choice('ab')}" for each in hashes]
-    batches = pa.table({"task": tasks, batching.ORDER: hashes}).to_batches(arrow_rows)
+    batches = pa.table({"task": tasks, batching.TASK_HASH: hashes}).to_batches(arrow_rows)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batching, "batch_rows", lambda *_: 3)
         tables = list(batching.whole_tasks(batches))
@@ -172,7 +172,7 @@ def test_the_guard_beats_the_published_update_in_fewer_rounds():
 def test_a_large_task_that_keeps_its_vectors_fits_as_a_small_one_does(monkeypatch, embedding):
     log, _ = generated(300, overlap=(10, 30), embedding=embedding)
     expected = aggregate(log, method="rasa", n_iter=5)
-    for module in (similarity, block, packing):
+    for module in (similarity, block, hrrasa, packing):
         monkeypatch.setattr(module, "MOST_VARIANTS", 4)
     assert_same_result(aggregate(log, method="rasa", n_iter=5), expected, ["tasks", "workers", "answers"])
 
@@ -183,7 +183,7 @@ def test_a_huge_tasks_sampled_gamma_is_near_the_exact_one_in_any_order(monkeypat
     assert result.answers["local_skill"].nunique() > similarity.MOST_VARIANTS
     assert_same_result(aggregate(log.iloc[::-1]), result, ["tasks", "answers"])
     assert evaluate(result, truth).scores["output"]["wer"] == 0
-    for module in (similarity, block, packing):
+    for module in (similarity, block, hrrasa, packing):
         monkeypatch.setattr(module, "MOST_VARIANTS", 900)
     exact = aggregate(log).answers["local_skill"]
     assert result.answers["local_skill"].tolist() == pytest.approx(exact.tolist(), abs=0.03)

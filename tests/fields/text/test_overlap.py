@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from nltk.translate.gleu_score import sentence_gleu
 from scipy import sparse
 
-from hrrasa_spark.core import embedding_bytes
+from hrrasa_spark.core import vector_bytes
 from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.overlap import gleu
 from hrrasa_spark.fields.text.similarity import Comparison
@@ -69,15 +69,15 @@ def test_the_encoders_gram_dots_and_blend_agree():
     weights = np.array([0.5, 0.3, 0.2])
     gram = vectors.gram(panel)[0]
     assert vectors.dots(weights) == pytest.approx(gram @ weights)
-    blended = np.array(vectors.blend(sparse.csr_matrix(weights[None])).to_pylist()[0]["values"])
+    blended = np.array(vectors.weighted_sums(sparse.csr_matrix(weights[None])).to_pylist()[0]["values"])
     assert blended @ blended == pytest.approx(weights @ gram @ weights)
 
 
 @pytest.mark.parametrize("binary", [pa.binary(), pa.large_binary()])
 def test_packed_embeddings_come_back_from_any_slice(binary):
     lists = pa.array([[9.0], [1.0, 2.0], None, [3.0, 4.0]], pa.list_(pa.float32()))
-    packed = embedding_bytes.packed(lists[1:], binary)
-    assert embedding_bytes.unpacked(packed[1:]).to_pylist() == [[], [3.0, 4.0]]
+    packed = vector_bytes.packed(lists[1:], binary)
+    assert vector_bytes.unpacked(packed[1:]).to_pylist() == [[], [3.0, 4.0]]
 
 
 def test_a_count_too_large_for_uint16_does_not_spill_into_the_next_text():

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hrrasa_spark.core.arrays import MIXER, Array, offsets_of, owners, ranges, run_heads
+from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, offsets_of, owners, ranges, run_heads
 from hrrasa_spark.fields.text.fusion.progressive import Alignment, WeightedTexts, align_progressively
 from hrrasa_spark.fields.text.fusion.segments import Segments, cut_at_anchors, cut_long_tasks
 
@@ -66,7 +66,7 @@ def _merge_equal_texts(texts: WeightedTexts) -> tuple[WeightedTexts, Array]:
     The second result has the shape (texts,), and gives the position of each text's copy among those kept.
     """
     text_task = owners(texts.texts_per_task)
-    task_and_text = texts.words.fingerprints() + text_task.astype(np.uint64) * MIXER
+    task_and_text = texts.words.fingerprints() + text_task.astype(np.uint64) * HASH_MULTIPLIER
     kept_copy = pd.factorize(task_and_text)[0]
     # `factorize` numbers values as it first meets them, so a first copy raises the running maximum.
     first_copies = np.flatnonzero(run_heads(np.maximum.accumulate(kept_copy)))

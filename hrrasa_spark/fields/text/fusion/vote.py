@@ -30,7 +30,7 @@ from typing import Self
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, numbered
+from hrrasa_spark.core.arrays import Array, unique_inverse
 from hrrasa_spark.core.statistics import KeyedSums, Sums
 from hrrasa_spark.fields.text.fitted import fitted
 from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks, Voters, argmax_by_group, text_shares
@@ -220,7 +220,7 @@ def _miss_rates(voters: Voters, workers: WorkerMisses) -> Array:
 
 def _priors(first: FirstVote, words: WordOutcomes, parameters: VoteParameters) -> tuple[Array, Array]:
     """Return each candidate's prior score, and the number of slots of the log that have its word."""
-    distinct_keys, candidate_word = numbered(first.networks.word_key)
+    distinct_keys, candidate_word = unique_inverse(first.networks.word_key)
     outcomes = words.for_keys(distinct_keys)
     slots = np.maximum(outcomes.slots[candidate_word], 1)
     wins_elsewhere = np.maximum(outcomes.wins[candidate_word] - first.has_won, 0)

@@ -1,0 +1,142 @@
+"""The two scales on which errors are measured, and 95% intervals for a mean error on each.
+
+Errors are skewed, and often all zero, so that the usual mean ± 2 standard errors fails. The intervals here
+start from the *widest variance*: the most that errors with a given mean can be expected to vary.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from hrrasa_spark.core.arrays import Array, ratio
+
+Errors = TypeVar("Errors", float, Array)
+
+_Z = 1.96  # A normal variable is within this many standard deviations of its mean 95% of the time.
+# A sample's variance is shrunk toward the widest by this pseudo-count, so a few equal errors prove little.
+_PRIOR_STRENGTH = 2
+_LEAST_COUNT = 1e-3  # This keeps the interval of an empty sample finite.
+
+
+@dataclass(frozen=True)
+class ErrorScale(ABC):
+    """How a metric's errors are bounded, averaged and shown.
+
+    Attributes:
+        name: What a mean error is called in a sentence.
+        unit: Its short name, which the manifest has.
+    """
+
+    name: str
+    unit: str
+    upper_bound: ClassVar[float]
+    error_of_no_answer: ClassVar[float]  # It is NaN if a task without an answer has no error to speak of.
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.upper_bound)
+
+    @abstractmethod
+    def to_reported(self, errors: Errors) -> Errors:
+        """Convert from the errors that are averaged to those that users are shown."""
+
+    @abstractmethod
+    def from_reported(self, errors: Errors) -> Errors:
+        """Undo `to_reported`."""
+
+    @abstractmethod
+    def format(self, reported: float) -> str:
+        """Write a reported error for a person to read."""
+
+    @abstractmethod
+    def least_guessing_error(self, typical: Array) -> Array:
+        """Return the least error that is taken for guessing, given the error of a typical worker."""
+
+    @abstractmethod
+    def widest_variance(self, mean: Array) -> Array:
+        """Return the variance of one error, at the most, given the mean error."""
+
+    @abstractmethod
+    def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
+        """Return the 95% interval for a mean of `count` errors that have the widest variance."""
+
+    def sample_interval(self, count: Array, mean: Array, squared_deviations: Array) -> tuple[Array, Array]:
+        """Return the 95% interval for a sample's mean. The sample's own variance counts more as it grows."""
+        widest = self.widest_variance(mean)
+        degrees_of_freedom = np.maximum(count - 1, 0)
+        relative_variance = ratio(
+            squared_deviations + _PRIOR_STRENGTH * widest,
+            (degrees_of_freedom + _PRIOR_STRENGTH) * widest,
+            otherwise=1.0,
+        )
+        if self.is_bounded:
+            # Bounded errors cannot vary more widely than the widest.
+            relative_variance = np.minimum(relative_variance, 1)
+        return self.interval(mean, count / relative_variance)
+
+
+@dataclass(frozen=True)
+class Share(ErrorScale):
+    """Errors from 0 to 1, such as an error rate or a word error rate. They are reported as they are."""
+
+    upper_bound = 1.0
+    error_of_no_answer = 1.0
+
+    def to_reported(self, errors: Errors) -> Errors:
+        return errors
+
+    def from_reported(self, errors: Errors) -> Errors:
+        return errors
+
+    def format(self, reported: float) -> str:
+        return f"{reported:.1%}"
+
+    def least_guessing_error(self, typical: Array) -> Array:
+        """A guesser gets at least three tenths of what a typical worker gets right wrong as well."""
+        return typical + 0.3 * (1 - typical)
+
+    def widest_variance(self, mean: Array) -> Array:
+        """Errors vary most when each is 0 or 1, which gives the variance of a Bernoulli variable."""
+        return mean * (1 - mean)
+
+    def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
+        """This is Wilson's score interval."""
+        count = np.maximum(count, _LEAST_COUNT)
+        centre = mean + _Z**2 / (2 * count)
+        margin = _Z * np.sqrt(mean * (1 - mean) / count + _Z**2 / (4 * count**2))
+        divisor = 1 + _Z**2 / count
+        return np.clip((centre - margin) / divisor, 0, mean), np.clip((centre + margin) / divisor, mean, 1)
+
+
+@dataclass(frozen=True)
+class SquaredError(ErrorScale):
+    """Squared differences, which have no bound. Their mean is reported as its square root."""
+
+    upper_bound = math.inf
+    error_of_no_answer = math.nan
+
+    def to_reported(self, errors: Errors) -> Errors:
+        return errors**0.5
+
+    def from_reported(self, errors: Errors) -> Errors:
+        return errors**2
+
+    def format(self, reported: float) -> str:
+        return f"{reported:,.0f}" if reported >= 1000 else f"{reported:.3g}"
+
+    def least_guessing_error(self, typical: Array) -> Array:
+        """A guesser has at least six times the squared error of a typical worker."""
+        return 6 * typical
+
+    def widest_variance(self, mean: Array) -> Array:
+        """This is the variance of the square of a normal error."""
+        return 2 * mean**2
+
+    def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
+        """The logarithm of the mean is taken to be normal, with the variance 2 / count."""
+        count = np.maximum(count, _LEAST_COUNT)
+        factor = np.exp(np.minimum(_Z * np.sqrt(2 / count), 10))
+        return mean / factor, mean * factor

@@ -1,0 +1,187 @@
+"""A block of exact answers, and the posterior over each task's true value that every model of them gives.
+
+A posterior is over a task's *candidates*. With few classes, every class is a candidate in every task.
+Otherwise the candidates are the task's commonest answers, and the rest of the probability goes to *something
+else*, which nobody gave. So nothing costs the square of a large number of classes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from hrrasa_spark.core.arrays import Array, offsets_of, ranges, ratio, run_heads, run_lengths, unique_inverse
+from hrrasa_spark.fields.answers import Answers
+from hrrasa_spark.fields.block import Block
+from hrrasa_spark.fields.defences import AnswerWeights
+
+NONE = -1  # This stands for no value in an array of positions.
+_MOST_CANDIDATES = 8
+# The first vote raises the shares to this power. As plain shares, stray answers would make a rare class
+# seem common.
+_VOTE_SHARPNESS = 4
+
+
+class Candidates(NamedTuple):
+    """The values that each task could have, and the votes for them.
+
+    Attributes:
+        values: Each task's candidates, padded with `NONE`. They are the numbers of classes or, for a kind
+            with no classes, positions in the block's `hashes`.
+        truth: Each task's true value, numbered in the same way, or `NONE`.
+        given: Each answer's value, numbered in the same way.
+        place: The column of `values` that holds each answer, or `NONE` if it is not a candidate.
+        weight: The weight that the defences give each answer.
+        votes: The sum of those weights for each candidate.
+    """
+
+    values: Array  # (tasks, candidates)
+    truth: Array  # (tasks,)
+    given: Array  # (answers,)
+    place: Array  # (answers,)
+    weight: Array  # (answers,)
+    votes: Array  # (tasks, candidates)
+
+    def vote_shares(self) -> Array:
+        """Return the probabilities with which EM starts, before anything is known of the workers."""
+        sharpened = ratio(self.votes, self.votes.max(axis=1, keepdims=True)) ** _VOTE_SHARPNESS
+        return ratio(sharpened, sharpened.sum(axis=1, keepdims=True))
+
+    def posterior(self, probabilities: Array) -> "Posterior":
+        """Attach the candidates' probabilities. In a gold task they are overwritten with 1 for the truth."""
+        is_gold = self.truth != NONE
+        probabilities[is_gold] = self.values[is_gold] == self.truth[is_gold, None]
+        return Posterior(self, probabilities)
+
+
+class Posterior(NamedTuple):
+    """The probability of each candidate. What a row lacks of 1 is the probability of something else."""
+
+    candidates: Candidates
+    probabilities: Array  # (tasks, candidates)
+
+
+@dataclass(frozen=True)
+class ValueBlock(Block):
+    """Each answer is one of the block's distinct values.
+
+    Attributes:
+        hashes: The sorted hashes of the distinct values.
+        value: Each answer's value, as a position in `hashes`.
+        truth: Each task's true value, as a position in `hashes`, or `NONE` if it is not gold.
+    """
+
+    hashes: Array  # (values,)
+    value: Array  # (answers,)
+    truth: Array  # (tasks,)
+
+    @classmethod
+    def of(cls, answers: Answers, hashes: Array, gold_hashes: Array) -> Self:
+        """Make a block from the hash of each answer's value, and that of each gold task's true value."""
+        keys, worker = unique_inverse(answers.worker_keys)
+        distinct, value = unique_inverse(np.append(hashes, gold_hashes))
+        truth = np.full(len(answers.task_keys), NONE, np.int32)
+        truth[answers.gold_tasks] = value[len(hashes) :]
+        return cls(
+            keys=keys,
+            worker=worker.astype(np.int32),
+            overlap=np.bincount(answers.task),
+            task_keys=answers.task_keys,
+            new_share=answers.fit_shares,
+            hashes=distinct,
+            value=value[: len(hashes)].astype(np.int32),
+            truth=truth,
+        )
+
+    @property
+    def is_gold(self) -> Array:
+        return self.truth != NONE
+
+    def is_compared(self, weights: AnswerWeights | None = None) -> Array:
+        """Say whether each answer tells anything about its worker. That takes another source, or gold."""
+        if weights is None:
+            return self._has_company
+        return ((weights.sources_by_task > 1) | self.is_gold)[self.task]
+
+    def weight(self, weights: AnswerWeights | None) -> Array:
+        """Return the weight that the defences give each answer."""
+        return self._ones if weights is None else weights.weight
+
+    def sum_by_task(self, weight: Array) -> sparse.csr_matrix:
+        """Return the (tasks, answers) matrix that takes a weighted sum over each task's answers."""
+        return sparse.csr_matrix((weight, np.arange(len(weight), dtype=np.int32), offsets_of(self.overlap)))
+
+    def inequalities(self, panels: Array) -> Array:
+        """Return 1 for each two answers of a panel that differ: (panels, m) in, (panels, m, m) out."""
+        value = self.value[panels]
+        return (value[:, :, None] != value[:, None, :]).astype(float)
+
+    def every_class(self, class_of_value: Array, classes: int, weights: AnswerWeights | None) -> Candidates:
+        """Make every class a candidate. `class_of_value` gives the class of each of the block's values."""
+        values = np.broadcast_to(np.arange(classes), (len(self.truth), classes))
+        given = class_of_value[self.value]
+        return self._candidates(values, class_of_value, given, given, weights)
+
+    def commonest_answers(self, class_of_value: Array, weights: AnswerWeights | None) -> Candidates:
+        """Make each task's commonest answers its candidates, numbered as `class_of_value` says."""
+        values = np.append(class_of_value, NONE)[self._commonest]
+        return self._candidates(values, class_of_value, class_of_value[self.value], self._places, weights)
+
+    def _candidates(
+        self, values: Array, class_of_value: Array, given: Array, place: Array, weights: AnswerWeights | None
+    ) -> Candidates:
+        truth = np.where(self.is_gold, class_of_value[self.truth], NONE)
+        weight, width = self.weight(weights), values.shape[1]
+        # An answer that is no candidate adds a weight of 0 to the last cell of its task.
+        cell = self.task * width + place % width
+        votes = np.bincount(cell, weight * (place != NONE), values.size).reshape(-1, width)
+        return Candidates(values, truth, given, place, weight, votes)
+
+    @cached_property
+    def _has_company(self) -> Array:
+        return ((self.overlap > 1) | self.is_gold)[self.task]
+
+    @cached_property
+    def _ones(self) -> Array:
+        return np.ones(len(self.worker))
+
+    @cached_property
+    def _places(self) -> Array:
+        """The column of `_commonest` that holds each answer's value, or `NONE`."""
+        is_own_value = self._commonest[self.task] == self.value[:, None]
+        return np.where(is_own_value.any(axis=1), is_own_value.argmax(axis=1), NONE).astype(np.int8)
+
+    @cached_property
+    def _commonest(self) -> Array:
+        """A row for each task: any true value, then the values with the most answers, then `NONE`."""
+        gold_tasks = np.flatnonzero(self.is_gold)
+        task_and_value = np.append(self.task, gold_tasks) << 32 | np.append(
+            self.value, self.truth[gold_tasks]
+        )
+        task_and_value, counts = np.unique(task_and_value, return_counts=True)
+        task, value = task_and_value >> 32, task_and_value & (2**32 - 1)
+        best_first = np.lexsort((-counts, value != self.truth[task], task))
+        rank = ranges(0, run_lengths(run_heads(task)))
+        is_kept = rank < _MOST_CANDIDATES
+        commonest = np.full((len(self.truth), min(rank.max() + 1, _MOST_CANDIDATES)), NONE)
+        commonest[task[is_kept], rank[is_kept]] = value[best_first][is_kept]
+        return commonest
+
+
+def softmax(log_odds: Array) -> Array:
+    """Normalise each row. NumPy's `max` and `sum` are slow along a short axis, so this avoids them."""
+    odds = np.exp(log_odds - reduce(np.maximum, log_odds.T)[:, None])
+    return odds / np.einsum("ij->i", odds)[:, None]
+
+
+def candidate_probabilities(log_likelihoods: Array, priors: Array) -> Array:
+    """Apply Bayes' rule over the candidates and something else, and return the candidates' part.
+
+    Both arguments are (tasks, candidates + 1). The last column is for something else, and its prior is set
+    here to whatever the candidates leave.
+    """
+    priors[:, -1] = np.maximum(1 - priors.sum(axis=1), 1e-9)
+    log_priors = np.where(priors > 0, np.log(np.maximum(priors, 1e-300)), -np.inf)
+    return softmax(log_likelihoods + log_priors)[:, :-1]

@@ -1,0 +1,137 @@
+"""From a posterior to each task's result, and to the probabilities that the result states."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock
+from hrrasa_spark.fields.exact.one_coin import PRIOR_ACCURACY, ExactParameters
+from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
+from hrrasa_spark.fields.model import Decision, Errors
+
+# Workers err together on hard tasks, which a model of independent workers cannot see. A strong runner-up is
+# the sign of such a task. This factor times the runner-up's share of the two leaders' votes is taken as the
+# probability that the task is hard. It was chosen by trial on the label sets in docs/quality.md.
+_HARDNESS = 0.9
+
+
+class Choice(NamedTuple):
+    """The column of each task's winner among its candidates, and the probabilities that are stated."""
+
+    place: Array  # (tasks,)
+    probabilities: Array  # (tasks, candidates)
+
+    @property
+    def confidence(self) -> Array:
+        return self.probabilities[np.arange(len(self.place)), self.place]
+
+
+def choose(posterior: Posterior) -> Choice:
+    """Choose the likeliest value that some worker gave. A tie goes to the most votes, and then by hash."""
+    votes = posterior.candidates.votes
+    merit = np.where(votes > 0, posterior.probabilities.round(9) + 1e-12 * votes.round(3), -1)
+    place = merit.argmax(axis=1)
+    probabilities = _with_winner_first(posterior.probabilities, place)
+    return Choice(place, _allowing_for_hard_tasks(probabilities, votes, place))
+
+
+def _with_winner_first(probabilities: Array, place: Array) -> Array:
+    """A class that nobody gave cannot win, so give the winner half of what any class has above it."""
+    tasks = np.arange(len(place))
+    excess = np.maximum(probabilities - probabilities[tasks, place, None], 0) / 2
+    probabilities = probabilities - excess
+    probabilities[tasks, place] += excess.sum(axis=1)
+    return probabilities
+
+
+def _allowing_for_hard_tasks(probabilities: Array, votes: Array, place: Array) -> Array:
+    """Mix in the case that the task is hard, in which the winner and the runners-up are equally likely."""
+    tasks = np.arange(len(place))
+    other_votes = votes.copy()
+    other_votes[tasks, place] = 0
+    runner_up = other_votes.max(axis=1)
+    is_leader = (other_votes == runner_up[:, None]) & (votes > 0)
+    is_leader[tasks, place] = True
+    hard = (_HARDNESS * ratio(runner_up, runner_up + votes[tasks, place]))[:, None]
+    return (1 - hard) * probabilities + hard * is_leader / is_leader.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class ExactDecision(Decision):
+    """Each task gets the value of one of its answers.
+
+    Attributes:
+        role: The role of the answer's column.
+        values: The value of each of the block's answers.
+    """
+
+    bound: BoundBlock[Any, Any]
+    role: str
+    values: pa.Array
+
+    @property
+    def block(self) -> ValueBlock:
+        return self.bound.block
+
+    @property
+    def parameters(self) -> ExactParameters[Any]:
+        return self.bound.parameters
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return self.parameters.posterior(self.block, self.bound.weights)
+
+    @cached_property
+    def choice(self) -> Choice:
+        return choose(self.posterior)
+
+    @cached_property
+    def confidence(self) -> Array:
+        """The probability that each task's result is right."""
+        return self.choice.confidence
+
+    @cached_property
+    def answer_probability(self) -> Array:
+        """The probability that each answer is right. In a gold task it is 0 or 1."""
+        task, place = self.block.task, self.posterior.candidates.place
+        probability = np.where(
+            self.block.is_gold[task],
+            self.posterior.probabilities[task, place],
+            self.choice.probabilities[task, place],
+        )
+        return probability * (place != NONE)
+
+    @cached_property
+    def answer_weight(self) -> Array:
+        """The weight that is shown for each answer: that from the defences, times its worker's accuracy."""
+        weight = self.block.weight(self.bound.weights)
+        accuracy = self.parameters.accuracy
+        return weight if accuracy is None else weight * accuracy[self.block.worker]
+
+    def results(self) -> pa.Array:
+        """Return each task's winning value."""
+        task = self.block.task
+        winning_answers = np.flatnonzero(self.posterior.candidates.place == self.choice.place[task])
+        one_for_each_task = np.zeros(len(self.block.overlap), np.int64)
+        one_for_each_task[task[winning_answers]] = winning_answers
+        return self.values.take(one_for_each_task)
+
+    def task_columns(self) -> Columns:
+        return {self.role: self.results(), CONFIDENCE: self.confidence}
+
+    def answer_columns(self) -> Columns:
+        return {self.role: self.values, WEIGHT: self.answer_weight, "probability": self.answer_probability}
+
+    def errors(self) -> Errors:
+        accuracy = self.parameters.accuracy
+        if accuracy is None:
+            accuracy = np.full(len(self.block.keys), PRIOR_ACCURACY)
+        # Even where a log has only one class, all of a task's workers may be wrong.
+        all_wrong = np.exp(np.bincount(self.block.task, np.log1p(-accuracy)[self.block.worker]))
+        expected_error = np.maximum(1 - self.confidence, all_wrong)
+        return Errors({EXPECTED_ERROR: expected_error}, 1 - self.answer_probability)

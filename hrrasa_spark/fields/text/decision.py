@@ -1,0 +1,152 @@
+"""The columns that a block of texts gives the result: the winners, their errors and any fused texts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hrrasa_spark.core.arrays import Array, offsets_of
+from hrrasa_spark.core.statistics import Sums
+from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
+from hrrasa_spark.fields.model import Decision, Errors
+from hrrasa_spark.fields.text import choice, expected_error
+from hrrasa_spark.fields.text.distances import CodedTexts
+from hrrasa_spark.fields.text.embeddings import EMBEDDING
+from hrrasa_spark.fields.text.fusion.fuse import Fusion, PendingFusion, ScoredAnswers, VoteStatistics
+from hrrasa_spark.fields.text.hrrasa import Consensus, DefendedBlock, TextParameters
+from hrrasa_spark.fields.text.vectors import Vectors
+
+FUSED = "fused"
+AGGREGATED_EMBEDDING = "aggregated_embedding"
+
+
+@dataclass(frozen=True)
+class TextDetails:
+    """What is kept beside a block, for the decision alone. `vectors` is None unless the result needs them."""
+
+    typed: pa.Array  # (answers,)
+    wordings: choice.Wordings
+    coded: CodedTexts  # (variants,)
+    vectors: Vectors | None  # (variants,)
+
+
+@dataclass(frozen=True)
+class PasteCount(Sums):
+    answers: int
+
+
+@dataclass(frozen=True)
+class FusionPass:
+    """Fusion has to wait for the whole log, which shows how common each word is."""
+
+    pending: PendingFusion
+
+    def sums(self) -> VoteStatistics | None:
+        return self.pending.statistics()
+
+    def revised(self, task_columns: Columns, log_sums: VoteStatistics | None) -> Columns:
+        texts, errors = self.pending.finish(log_sums, task_columns[FUSED], task_columns.get(EXPECTED_ERROR))
+        return {FUSED: texts} if errors is None else {FUSED: texts, EXPECTED_ERROR: errors}
+
+
+@dataclass(frozen=True)
+class TextDecision(Decision):
+    """As in the published method, the β that went into the last round makes the choice.
+
+    The β that came out of it is the one that `skill`, `weight` and `rank` show.
+    """
+
+    defended: DefendedBlock
+    parameters: TextParameters
+    details: TextDetails
+    role: str
+    clean: bool
+    fusion: Fusion | None
+    shows_vectors: bool
+
+    @cached_property
+    def _consensus(self) -> Consensus:
+        return self.defended.consensus(self.parameters.workers.previous_beta)
+
+    @cached_property
+    def _scores(self) -> Array:
+        return choice.cosine_distances(self.defended.block, self._consensus)
+
+    @cached_property
+    def _choice(self) -> choice.Choice:
+        return choice.choose(self.defended, self.details.wordings, self._scores, self._consensus.weight)
+
+    @cached_property
+    def _error_rates(self) -> Array:
+        return expected_error.error_rates_against_result(
+            self.defended.block, self.details.coded, self.winners()
+        )
+
+    def winners(self) -> Array:
+        return self._choice.winners
+
+    def task_columns(self) -> Columns:
+        block, chosen = self.defended.block, self.details.typed.take(self.winners())
+        columns = {
+            self.role: chosen,
+            CONFIDENCE: choice.confidence(self.defended, self._consensus.weight, self._choice),
+        }
+        if self.fusion is not None:
+            columns[FUSED] = chosen  # The second pass starts from it.
+        if self.shows_vectors and self.details.vectors is not None:
+            share = self._consensus.share
+            shares_by_task = sparse.csr_matrix((share, np.arange(len(share)), offsets_of(block.sizes)))
+            columns[EMBEDDING] = self.details.vectors.take(block.variant[self.winners()]).export()
+            columns[AGGREGATED_EMBEDDING] = self.details.vectors.weighted_sums(shares_by_task)
+        return columns
+
+    def answer_columns(self) -> Columns:
+        block, beta = self.defended.block, self.parameters.workers.beta
+        columns = {
+            self.role: self.details.typed,
+            "local_skill": block.gamma[block.variant],
+            "skill": beta[block.worker],
+            WEIGHT: self.defended.answer_weights(beta),
+            "score": self._scores,
+            "rank": choice.ranks(block, self._consensus, beta),
+        }
+        if self.shows_vectors and self.details.vectors is not None:
+            columns[EMBEDDING] = self.details.vectors.take(block.variant).export()
+        return columns
+
+    def error_features(self) -> Array:
+        """Return the features from which each chosen answer's error is predicted."""
+        coded, winners = self.details.coded, self.winners()
+        return expected_error.features(self.defended, coded, winners, self._error_rates, self.parameters)
+
+    def errors(self) -> Errors:
+        block = self.defended.block
+        expected = expected_error.expected_errors(self.error_features())
+        expected[self.defended.is_pasted[self.winners()]] = 1
+        # An answer that is like the chosen one has the chosen one's errors too.
+        shared_with_result = (expected * ~block.is_gold)[block.task]
+        return Errors({EXPECTED_ERROR: expected}, np.maximum(self._error_rates, shared_with_result))
+
+    def sums(self) -> PasteCount:
+        return PasteCount(int(self.defended.is_pasted.sum()))
+
+    def second_pass(self) -> FusionPass | None:
+        if self.fusion is None:
+            return None
+        block = self.defended.block
+        answers = ScoredAnswers(
+            task=block.task,
+            text=self.details.typed,
+            text_id=self.details.wordings.typed,
+            worker_key=block.keys[block.worker],
+            gamma=block.gamma[block.variant],
+            beta=self.parameters.workers.previous_beta[block.worker],
+            weight=self.defended.defence_weight,
+            is_pasted=self.defended.is_pasted,
+            score=self._scores,
+            chosen=self.winners(),
+            is_gold=block.is_gold,
+        )
+        return FusionPass(self.fusion.begin(answers, style=self.parameters.style, clean=self.clean))

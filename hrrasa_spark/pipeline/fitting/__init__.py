@@ -1,0 +1,1 @@
+"""Fitting the models: the driver loop, and the defences that it finds after the first round."""

@@ -1,0 +1,41 @@
+"""What a worker's skill on the other fields of a form says about their weight on each field.
+
+    trust = min(1, Π skill^(1/√m))^(10 / (10 + n))
+
+The product runs over the m other fields that the worker has answered, and n is the number of their answers
+to this one. So a poor record elsewhere costs weight, a good one gains none, and the effect fades as the
+worker's own answers pile up. With a skill of 0.25 on one other field and 10 answers here, the trust is 0.5.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.learner import Learner
+
+_PRIOR_STRENGTH = 10  # After this many answers to a field, the other fields count half.
+_FULL_TRUST = 0.9  # A trust above this is rounded up to 1, which spares most blocks the work of weighing.
+
+
+def trust_from_other_fields(
+    fields: Sequence[Field], learners: Sequence[Learner[Any, Any]]
+) -> list[Array | float]:
+    """Return the workers' trust for each field. It is 1 unless there are several fields with defences."""
+    trust: list[Array | float] = [1.0] * len(fields)
+    defended = [number for number, field in enumerate(fields) if field.model.is_defended]
+    if len(defended) < 2:
+        return trust
+
+    estimates = {number: learners[number].estimates() for number in defended}
+    log_skills = {number: np.log(np.asarray(each.skill)) for number, each in estimates.items()}
+    for number in defended:
+        elsewhere = np.array([log_skills[other] for other in defended if other != number])
+        fields_answered = (~np.isnan(elsewhere)).sum(axis=0)
+        log_product = np.nansum(elsewhere, axis=0) / np.sqrt(np.maximum(fields_answered, 1))
+        own_answers = estimates[number].records.evidence
+        own_trust = np.exp(np.minimum(log_product, 0) * _PRIOR_STRENGTH / (_PRIOR_STRENGTH + own_answers))
+        trust[number] = np.where(own_trust < _FULL_TRUST, own_trust, 1.0)
+    return trust

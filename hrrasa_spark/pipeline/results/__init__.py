@@ -1,0 +1,1 @@
+"""From the fitted models to a result: its tables, its manifest and its folder."""

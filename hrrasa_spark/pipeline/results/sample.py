@@ -1,0 +1,148 @@
+"""The few tasks that the summary and the report show. Their number does not grow with the log."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hrrasa_spark.core import cells
+from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT
+from hrrasa_spark.pipeline.names import Names
+from hrrasa_spark.pipeline.parts import BatchRows
+from hrrasa_spark.pipeline.results.tables import DecidedTasks
+
+_FIRST_TASKS = 3
+_DOUBTFUL_TASKS = 10
+_ANSWERS_SHOWN = 8
+_CHARACTERS_SHOWN = 500
+_DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change the sample.
+
+
+@dataclass(frozen=True)
+class SampledTask:
+    """One task, with its values made fit for JSON.
+
+    Attributes:
+        results: Each estimated result.
+        expected_errors: Their expected errors by name, before calibration. One is NaN if there is no result.
+        known: The names of the results that are known answers.
+        greatest_error: The greatest expected error among the results that stand for the whole task.
+        answers: The heaviest answers, if the report shows them.
+    """
+
+    id: str
+    confidence: float
+    answer_count: int
+    results: list[Any]
+    expected_errors: dict[str, float]
+    known: frozenset[str]
+    greatest_error: float
+    answers: list[dict[str, Any]] | None = None
+
+    def as_json(self, calibrated: Callable[[str, float], float]) -> dict[str, Any]:
+        """Describe the task for the manifest. `calibrated` takes a result's name and its expected error."""
+        errors: dict[str, float | None] = {}
+        for name, error in self.expected_errors.items():
+            if name in self.known:
+                errors[name] = 0.0
+            else:
+                errors[name] = None if np.isnan(error) else calibrated(name, error)
+        described = {
+            "task": self.id,
+            "confidence": self.confidence,
+            "expected_errors": errors,
+            "n_answers": self.answer_count,
+            "answer": self.results,
+        }
+        return described if self.answers is None else described | {"answers": self.answers}
+
+
+@dataclass(frozen=True)
+class ReportSample:
+    """The tasks whose ids sort first, and the open tasks with several answers that seem most wrong."""
+
+    first: list[SampledTask] = field(default_factory=list)
+    doubtful: list[SampledTask] = field(default_factory=list)
+
+    @classmethod
+    def merge(cls, values: Sequence[Self]) -> Self:
+        first = sorted((task for value in values for task in value.first), key=lambda task: task.id)
+        doubtful = [task for value in values for task in value.doubtful]
+        doubtful.sort(key=lambda task: (-task.greatest_error, task.id))
+        return cls(first[:_FIRST_TASKS], doubtful[:_DOUBTFUL_TASKS])
+
+    def split(self, pieces: int) -> list[Self]:
+        return [self, *[type(self)()] * (pieces - 1)]
+
+
+def sample_of(names: Names, decided: DecidedTasks, answers: pa.Table, rows: BatchRows) -> ReportSample:
+    """Sample one batch, given its rows of `tasks` and of `answers`."""
+    tasks = decided.table
+    ids, answer_counts = cells.as_text(tasks["task"]), np.asarray(tasks[names.added("n_answers")])
+    confidence = np.asarray(tasks[names.added(CONFIDENCE)]).round(_DIGITS)
+    errors = {
+        column.name: np.asarray(tasks[names.of(field, column.error)]).round(_DIGITS)
+        for field, column in names.estimated
+    }
+    greatest_error = np.nan_to_num(np.fmax.reduce([errors[name] for name in names.leading]))
+
+    def sampled(task: int) -> SampledTask:
+        results = [tasks[names.of(field, column.result)][task].as_py() for field, column in names.estimated]
+        return SampledTask(
+            id=shortened(ids[task].as_py()),
+            confidence=confidence[task],
+            answer_count=int(answer_counts[task]),
+            results=list(map(shortened, results)),
+            expected_errors={name: float(own_errors[task]) for name, own_errors in errors.items()},
+            known=frozenset(name for name, is_known in decided.is_known.items() if is_known[task]),
+            greatest_error=greatest_error[task],
+        )
+
+    def with_answers(task: int) -> SampledTask:
+        own_answers = answers[slice(*np.searchsorted(rows.task, [task, task + 1]))]
+        return replace(sampled(task), answers=_heaviest_answers(names, own_answers))
+
+    first = _least(_FIRST_TASKS, answer_counts > 0, pa.table({"id": ids}))
+    may_be_doubtful = ~np.asarray(tasks[names.added("is_gold")]) & (answer_counts > 1)
+    doubtful = _least(_DOUBTFUL_TASKS, may_be_doubtful, pa.table({"sureness": -greatest_error, "id": ids}))
+    return ReportSample(list(map(sampled, first)), list(map(with_answers, doubtful)))
+
+
+def _heaviest_answers(names: Names, answers: pa.Table) -> list[dict[str, Any]]:
+    """Describe one task's heaviest answers. An answer's share of the weight is its mean over the fields."""
+    weights = np.nan_to_num([np.asarray(answers[names.of(field, WEIGHT)]) for field in names.fields])
+    shares = ratio(weights, weights.sum(axis=1, keepdims=True)).sum(axis=0)
+    shares = (shares / (shares.sum() or 1)).round(_DIGITS)
+    workers = cells.as_text(answers["worker"]).to_pylist()
+    heaviest_first = sorted(range(len(answers)), key=lambda row: (-shares[row], workers[row]))
+    return [
+        {
+            "worker": shortened(workers[row]),
+            "share": shares[row],
+            "answer": [shortened(answers[column.name][row].as_py()) for _, column in names.estimated],
+        }
+        for row in heaviest_first[:_ANSWERS_SHOWN]
+    ]
+
+
+def shortened(value: Any) -> Any:
+    """Make a value fit for JSON and for a page: a number or None stays, and anything else is short text."""
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return None if np.isnan(value) else value
+    text = cells.text_of(value) or ""
+    return text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "…"
+
+
+def _least(count: int, is_candidate: Array, sort_keys: pa.Table) -> list[int]:
+    """Return the positions of the first few candidates, in the order of the table's columns."""
+    candidates = np.flatnonzero(is_candidate)
+    if not len(candidates):
+        return []
+    order = [(name, "ascending") for name in sort_keys.column_names]
+    return candidates[np.asarray(pc.select_k_unstable(sort_keys.take(candidates), count, order))].tolist()

@@ -1,0 +1,17 @@
+"""What a result folder holds in the current format. docs/results.md describes it for users."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Manifest = Mapping[str, Any]
+
+FORMAT_VERSION = 3
+MANIFEST = "manifest.json"
+REPORT = "report.html"
+TABLES = ("tasks", "workers", "answers", "rejected")
+KNOWN_ANSWERS = "known_answers"  # This table is there for a later run that uses the result as its history.
+
+
+def stored_tables(manifest: Manifest) -> dict[str, int]:
+    """Return the name and the number of rows of every table that a result's folder has."""
+    return {**manifest["tables"], **manifest["history_tables"]}
