@@ -113,3 +113,22 @@ def test_toloka_work_that_is_rejected_expired_or_skipped_is_left_out_with_its_st
     details = column(result.rejected, "detail", "worker")
     assert set(details) == {"REJECTED", "EXPIRED", "SKIPPED"}
     assert all(status in detail for status, detail in details.items())
+
+
+@pytest.mark.parametrize(
+    ("later", "used"),
+    [
+        ({"reviews": [review(1, False)], "last_action": "accepted"}, True),
+        ({"reviews": [review(1, False), review(2, True)]}, True),
+        ({"reviews": [review(1, False, fixed_annotation_history=7)]}, True),
+        ({}, False),
+    ],
+)
+def test_label_studio_work_that_one_export_rejects_is_used_if_another_accepts_it(tmp_path, later, used):
+    rejected, mended = annotation(1, 1, "wrong", reviews=[review(1, False)]), annotation(1, 1, **later)
+    assert is_used(label_studio(tmp_path, [rejected], [mended]), "1") == used
+
+
+def test_label_studio_gold_that_a_reviewer_accepted_is_gold(tmp_path):
+    result = label_studio(tmp_path, [annotation(1, 1, "known", ground_truth=True, last_action="accepted")])
+    assert chosen(result) == {"1": "known"} and result.tasks["is_gold"].all()

@@ -33,8 +33,8 @@ _KIND_OF_KEY = {
 }
 # A region with one of these keys is about a part of a text, an image or a recording.
 _POSITION_KEYS = {"start", "end", "x", "y", "points", "rle", "startOffset", "sequence", "ranges"}
-# After any of these actions, an earlier rejection no longer stands.
-_ACTIONS_THAT_CLEAR_REJECTION = ("updated", "accepted", "fixed_and_accepted")
+_ACCEPTING_ACTIONS = ("accepted", "fixed_and_accepted")
+_EXCLUDED_STATUSES = ("cancelled", "rejected")
 
 
 def _is_nested(keys: Collection[str]) -> bool:
@@ -49,7 +49,7 @@ def _flatten_task(record: Record) -> Iterator[Record]:
     for annotation in json_value(task["annotations"]) or ():
         status = _status(annotation)
         flat = data | _metadata(task, annotation, status)
-        is_gold = annotation.get("ground_truth") and not status
+        is_gold = annotation.get("ground_truth") and status not in _EXCLUDED_STATUSES
         for name, regions in _regions_by_control(annotation).items():
             answer = _control(regions)
             flat[f"result.{name}"] = answer
@@ -78,27 +78,29 @@ def _metadata(task: Record, annotation: Record, status: str | None) -> Record:
 
 
 def _status(annotation: Record) -> str | None:
-    """Return `cancelled`, `rejected`, or None for work that counts.
+    """Return `cancelled`, `rejected`, `approved`, or None for work that awaits review.
 
-    The latest review stands, unless the work has been changed or accepted since.
+    The latest review stands, unless the work has been changed, accepted or rejected since. A reviewer who
+    fixes the work approves it.
     """
+    last_action, review = annotation.get("last_action"), _latest_review(annotation)
     if annotation.get("was_cancelled"):
         return "cancelled"
-    last_action = annotation.get("last_action")
-    if _latest_review_rejects(annotation) and last_action not in _ACTIONS_THAT_CLEAR_REJECTION:
+    if last_action == "rejected":
         return "rejected"
-    return "rejected" if last_action == "rejected" else None
+    if last_action in _ACCEPTING_ACTIONS:
+        return "approved"
+    if last_action == "updated":
+        return None
+    if review.get("accepted") or review.get("fixed_annotation_history"):
+        return "approved"
+    return "rejected" if review.get("accepted") is False else None
 
 
-def _latest_review_rejects(annotation: Record) -> bool:
-    """Tell whether the latest reviewer rejected the work without fixing it."""
-    reviews = sorted(
-        json_value(annotation.get("reviews")) or (),
-        key=lambda review: (review.get("created_at") or "", review.get("id") or 0),
-    )
-    if not reviews:
-        return False
-    return reviews[-1].get("accepted") is False and not reviews[-1].get("fixed_annotation_history")
+def _latest_review(annotation: Record) -> Record:
+    """Return the annotation's latest review, or an empty record if it has none."""
+    reviews = json_value(annotation.get("reviews")) or [{}]
+    return max(reviews, key=lambda review: (review.get("created_at") or "", review.get("id") or 0))
 
 
 def _regions_by_control(annotation: Record) -> dict[str, list[Record]]:
@@ -188,7 +190,7 @@ JSON = Platform(
     answer_regex=r"result\..*",
     prefixes=("result.", "data."),
     status="annotation_status",
-    excluded_statuses=("cancelled", "rejected"),
+    excluded_statuses=_EXCLUDED_STATUSES,
     assignment="annotation_id",
     time=("updated_at",),
     gold_name="ground_truth.{}",
