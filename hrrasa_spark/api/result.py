@@ -21,6 +21,7 @@ from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
 from hrrasa_spark.storage.contents import TABLES, stored_tables
 from hrrasa_spark.storage.folder import ResultFolder
+from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.tables import read_table
 
 
@@ -37,7 +38,7 @@ class Result(Generic[Table]):
 
     def __init__(
         self,
-        manifest: dict[str, Any],
+        manifest: Manifest,
         makers: Mapping[str, Callable[[], Frame]],
         engine: Engine,
         read_columns: reading.Read | None = None,
@@ -191,7 +192,7 @@ def open_result(path: Path, spark: SparkSession[Table] | None = None) -> Result[
 
 
 def _read_unchanged(
-    folder: ResultFolder, manifest: dict[str, Any], spark: Any, name: str, columns: Sequence[str] | None
+    folder: ResultFolder, manifest: Manifest, spark: Any, name: str, columns: Sequence[str] | None
 ) -> Frame:
     """Read a table, and make sure that it belongs to the result that was opened."""
     table = read_table(folder.storage, f"{folder.path}/{name}", spark, columns)

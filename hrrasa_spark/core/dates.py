@@ -268,3 +268,9 @@ def _read_local_time(text: str, day_first: bool) -> datetime:
         return dateutil_parser.parse(text, dayfirst=starts_with_day, tzinfos=_US_ZONE_SECONDS)
     except (ValueError, OverflowError):
         raise InputError(f"Cannot read the time {text!r:.60}. Write it as 2026-03-01 09:30:00.") from None
+
+
+def as_iso_times(texts: Column, time_format: str) -> Column:
+    """Rewrite the times that are in a known `strptime` format as ISO 8601, and leave other text alone."""
+    parsed = pc.strptime(texts, time_format, "s", error_is_null=True)
+    return pc.coalesce(parsed.cast(pa.string()), texts)

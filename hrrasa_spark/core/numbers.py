@@ -23,7 +23,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, offsets_of
-from hrrasa_spark.core.cells import Column, as_text, distinct_texts, is_text
+from hrrasa_spark.core.cells import Column, as_text, distinct_texts, is_text, text_of
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.statistics import Sums
 
@@ -88,11 +88,6 @@ class NumberFormat:
 
     decimal: str = "auto"
 
-    @property
-    def decimal_mark(self) -> str:
-        """The mark with which to write a number so that `parse` reads the same value."""
-        return "," if self.decimal == "comma" else "."
-
     def parse(self, column: Column) -> Array:
         """Read each cell on its own as a float64: NaN if it is missing, and infinity if it is no number."""
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
@@ -124,6 +119,11 @@ class NumberFormat:
         if self.decimal == "comma" and texts.type != column.type:
             return pc.replace_substring(texts, ".", ",")
         return texts
+
+    def write_float(self, number: float) -> str:
+        """Write one number as text that `parse` reads as the same value."""
+        text = text_of(number) or ""
+        return text.replace(".", ",") if self.decimal == "comma" else text
 
     def ambiguity_notes(self, unparsed: Column) -> frozenset[str]:
         """Return a note for the user if `--decimal` would mend any of the cells that `parse` rejected."""

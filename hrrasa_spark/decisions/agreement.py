@@ -7,9 +7,6 @@ where workers always agree, and 0 where their answers have nothing to do with th
 gives the distances. The 95% interval is by the delta method, with the tasks as the units that were sampled.
 """
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from scipy.special import stdtrit
@@ -19,23 +16,15 @@ from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.core.statistics import Rows
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.metric import Metric
+from hrrasa_spark.storage.manifest import Agreement, Alpha
+
+_UNKNOWN: Alpha = {"value": None, "low": None, "high": None, "chance": None, "tasks": 0}
 
 
-@dataclass(frozen=True)
-class Alpha:
-    """α with its interval. `expected_disagreement` is D_e."""
-
-    value: float
-    low: float
-    high: float
-    expected_disagreement: float
-    tasks: int
-
-
-def agreement(field: Field, sample: Rows | None) -> dict[str, Any]:
+def agreement(field: Field, sample: Rows | None) -> Agreement:
     """Return the manifest's entry: α among the answers that are used, and α with the removed workers' too."""
     if sample is None:
-        return _as_json(None) | {"before_screening": _as_json(None)}
+        return {**_UNKNOWN, "before_screening": _UNKNOWN}
     answers = sample.table
     if not field.parser.accepts_blanks:
         answers = answers.filter(answers["value"].is_valid())
@@ -43,24 +32,24 @@ def agreement(field: Field, sample: Rows | None) -> dict[str, Any]:
     used = answers.filter(answers["is_used"])
     after = _alpha(field.metric, used)
     before = after if len(used) == len(answers) else _alpha(field.metric, answers)
-    return _as_json(after) | {"before_screening": _as_json(before)}
+    return {**after, "before_screening": before}
 
 
-def _alpha(metric: Metric, answers: pa.Table) -> Alpha | None:
-    """Return None if fewer than two tasks have two answers, or if all the answers are the same."""
+def _alpha(metric: Metric, answers: pa.Table) -> Alpha:
+    """α is unknown if fewer than two tasks have two answers, or if all the answers are the same."""
     task = _task_numbers(answers)
     answers = answers.filter(np.bincount(task)[task] > 1)
     task, values = _task_numbers(answers), cells.whole(answers["value"])
     sizes, count = np.bincount(task), len(task)
     tasks = len(sizes)
     if tasks < 2:
-        return None
+        return _UNKNOWN
     # Each task's terms of D_o and of D_e are sums, over its answers, of their mean distance from the others.
     within = np.bincount(task, metric.disagreements(values, task)) / (sizes - 1)
     overall = np.bincount(task, metric.disagreements(values, np.zeros_like(task))) / (count - 1)
     observed, expected = within.sum() / count, overall.sum() / count
     if expected <= 0:
-        return None
+        return _UNKNOWN
 
     # A task's influence is the first-order change in D_o / D_e that it causes. D_e has it in two places.
     on_observed, on_expected = within - observed * sizes, overall - expected * sizes
@@ -69,15 +58,15 @@ def _alpha(metric: Metric, answers: pa.Table) -> Alpha | None:
     value = 1 - observed / expected
     # With no disagreement at all the margin is 0, so the rule of three gives the lower bound.
     low = value - (margin if observed else 3 / tasks)
-    return Alpha(float(value), float(max(low, -1)), float(min(value + margin, 1)), float(expected), tasks)
+    high = min(value + margin, 1)
+    return {
+        "value": float(value),
+        "low": float(max(low, -1)),
+        "high": float(high),
+        "chance": float(expected),
+        "tasks": tasks,
+    }
 
 
 def _task_numbers(answers: pa.Table) -> Array:
     return np.cumsum(run_heads(np.asarray(answers["task"]))) - 1
-
-
-def _as_json(alpha: Alpha | None) -> dict[str, Any]:
-    if alpha is None:
-        return dict.fromkeys(("value", "low", "high", "chance"))
-    figures = {"value": alpha.value, "low": alpha.low, "high": alpha.high}
-    return figures | {"chance": alpha.expected_disagreement, "tasks": alpha.tasks}

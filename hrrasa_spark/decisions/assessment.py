@@ -1,5 +1,6 @@
 """Judging a run. Its estimated error, agreement, verdict and trend go into the manifest and the tasks."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -21,11 +22,9 @@ from hrrasa_spark.pipeline.history.earlier import History
 from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.pipeline.results.tables import DecidedTasks, Makers
 from hrrasa_spark.pipeline.run import Run
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import EstimatedError, Manifest, TrendEntry
 
 _RESULTS_IN_TREND = 60
-# Earlier gold speaks for today's results only if these settings, which change the results, are the same.
-_SETTINGS_THAT_CHANGE_RESULTS = ("fuse", "language", "language_model")
 _LEAST_OPEN_ERROR = 1e-9  # No task is certain unless its answer is known.
 
 
@@ -44,15 +43,15 @@ class _Calibrator:
         )
 
 
-def assessed(run: Run) -> tuple[dict[str, Any], Makers]:
+def assessed(run: Run) -> tuple[Manifest, Makers]:
     """Return the run's whole manifest, and the makers of its tables."""
     names, history, settings = Names(run.packed.fields), run.packed.history, run.manifest["settings"]
     assert run.sums.measures is not None and run.sums.sample is not None, "The run must estimate errors."
-    manifest: dict[str, Any] = run.manifest | {"estimated_error": {}, "agreement": {}, "gold_errors": {}}
+    manifest = copy.deepcopy(run.manifest)
     manifest["trend"] = _trend(history)
     calibrators = {}
     for (field, column), measures in zip(names.estimated, run.sums.measures, strict=True):
-        scale, earlier = field.metric.scale, _earlier_gold(history, column.name, settings)
+        scale, earlier = field.metric.scale, _earlier_gold(history, column.name, names, settings)
         estimated = estimate(measures.errors, earlier, settings["history_decay"], scale)
         calibrators[column.name] = _Calibrator(scale, estimated.calibration)
         manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
@@ -70,21 +69,25 @@ def assessed(run: Run) -> tuple[dict[str, Any], Makers]:
     return manifest, run.tables(partial(_with_stated_errors, names, calibrators))
 
 
-def _earlier_gold(history: History, name: str, settings: Mapping[str, Any]) -> GoldTasks:
+def _earlier_gold(history: History, name: str, names: Names, settings: Mapping[str, Any]) -> GoldTasks:
     earlier = history.manifest
     if earlier is None or name not in earlier["gold_errors"]:
         return GoldTasks.none()
-    if any(earlier["settings"][setting] != settings[setting] for setting in _SETTINGS_THAT_CHANGE_RESULTS):
+    # Earlier gold speaks for today's results only if those are made in the same way.
+    shaping = [setting for field in names.fields for setting in field.model.result_settings]
+    if any(earlier["settings"][setting] != settings[setting] for setting in shaping):
         return GoldTasks.none()
     return GoldTasks.from_json(earlier["gold_errors"][name])
 
 
-def _estimate_as_json(estimated: Estimate, scale: ErrorScale) -> dict[str, Any]:
-    figures: dict[str, float | None] = dict.fromkeys(("value", "low", "high"))
+def _estimate_as_json(estimated: Estimate, scale: ErrorScale) -> EstimatedError:
+    value = low = high = None
     if estimated.interval is not None:
-        figures = {name: scale.to_reported(bound) for name, bound in estimated.interval._asdict().items()}
+        value, low, high = (scale.to_reported(bound) for bound in estimated.interval)
     return {
-        **figures,
+        "value": value,
+        "low": low,
+        "high": high,
         "unit": scale.unit,
         "basis": "gold" if len(estimated.gold) else "model",
         "gold_tasks": len(estimated.gold) - estimated.earlier_gold_tasks,
@@ -110,7 +113,7 @@ def _with_stated_errors(
     return pa.table(columns)
 
 
-def _trend(history: History) -> list[dict[str, Any]]:
+def _trend(history: History) -> list[TrendEntry]:
     """Describe the earlier results, the oldest first."""
     if history.manifest is None:
         return []
@@ -118,7 +121,7 @@ def _trend(history: History) -> list[dict[str, Any]]:
     return [*history.manifest["trend"], trend_entry(history.manifest, name)][-_RESULTS_IN_TREND:]
 
 
-def trend_entry(manifest: Manifest, name: str) -> dict[str, Any]:
+def trend_entry(manifest: Manifest, name: str) -> TrendEntry:
     """Describe one result, as a point on the trend."""
     return {
         "name": name,

@@ -13,15 +13,15 @@ Errors here are in the terms of the field's metric, so for ratings they are squa
 by trial on the sets in docs/quality.md.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.pipeline.results.measures import ErrorSums
+from hrrasa_spark.storage.manifest import GoldErrorLists
 
 _KEPT_GOLD_TASKS = 1_000  # A manifest keeps this many for later runs.
 _MODEL_RELATIVE_SD = 0.3  # This is the standard deviation of the model's own figure, as a share of it.
@@ -30,7 +30,12 @@ _SLOPE_PRIOR_SD = 0.5
 _DRIFT_RELATIVE_SD = 0.12
 _MODEL_PSEUDO_COUNT = 1.5  # The model's own figure counts for this many gold tasks.
 _CONTRADICTING_STANDARD_ERRORS = 2.5
-_LEAST_CALIBRATION_SLOPE = 0.25  # Calibration keeps at least this much of the differences between tasks.
+# The added task with the widest variance counts in full up to this many gold tasks, and fades beyond that.
+_FEW_GOLD_TASKS = 5
+# Gold may move the model's figure toward either end of the scale until this share of the way is left.
+_SHARE_LEFT = 0.1
+# Calibration keeps this much of the differences between tasks, unless that would take an error below zero.
+_LEAST_CALIBRATION_SLOPE = 0.25
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,11 @@ class GoldTasks:
         return cls(np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+    def from_json(cls, stored: GoldErrorLists) -> Self:
         keys = np.array([int(key, 16) for key in stored["keys"]], np.uint64)
         return cls(keys, np.array(stored["expected"], float), np.array(stored["real"], float))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> GoldErrorLists:
         kept = self.take(slice(_KEPT_GOLD_TASKS))
         return {
             "keys": [f"{key:x}" for key in kept.keys.tolist()],
@@ -160,29 +165,39 @@ def _regression(gold: GoldTasks, weights: Array, model_error: float, scale: Erro
     dx, dy = gold.expected - mean_x, gold.real - mean_y
     # A few gold tasks may happen to have no errors, so one task with the widest variance is added to them.
     widest = float(scale.widest_variance(np.array(min(max(mean_y, model_error), scale.upper_bound / 2))))
-    noise = max((weights @ (dy - dx) ** 2 + widest) / (count + 1), 1e-300)
-    slope_precision = weights @ dx**2 / noise + _SLOPE_PRIOR_SD**-2
-    slope = (weights @ (dx * dy) / noise + _SLOPE_PRIOR_SD**-2) / slope_precision
-    squared_residuals = weights @ (dy - slope * dx) ** 2 + widest * min(1, 5 / count)
+    slope, slope_precision = _posterior_slope(dx, dy, weights, widest)
+    squared_residuals = weights @ (dy - slope * dx) ** 2 + widest * min(1, _FEW_GOLD_TASKS / count)
     task_variance = squared_residuals / max(count - 1, min(count, 1))
 
-    on_line = mean_y + slope * (model_error - mean_x)
-    error = (count * on_line + _MODEL_PSEUDO_COUNT * model_error) / (count + _MODEL_PSEUDO_COUNT)
-    # Gold may move the model's figure at most nine tenths of the way to either end of the scale.
-    greatest = scale.upper_bound - 0.1 * (scale.upper_bound - model_error) if scale.is_bounded else np.inf
-    error = np.clip(error, 0.1 * model_error, greatest)
+    error = _shrunk_toward_model(mean_y + slope * (model_error - mean_x), count, model_error, scale)
     variance = task_variance / count + (model_error - mean_x) ** 2 / slope_precision
-    return _Line(float(error), float(slope), float(variance), float(task_variance))
+    return _Line(error, slope, float(variance), float(task_variance))
+
+
+def _posterior_slope(dx: Array, dy: Array, weights: Array, added_variance: float) -> tuple[float, float]:
+    """Return the mean and the precision of the slope, under a normal prior whose mean is 1."""
+    noise = max((weights @ (dy - dx) ** 2 + added_variance) / (weights.sum() + 1), 1e-300)
+    precision = weights @ dx**2 / noise + _SLOPE_PRIOR_SD**-2
+    return float((weights @ (dx * dy) / noise + _SLOPE_PRIOR_SD**-2) / precision), float(precision)
+
+
+def _shrunk_toward_model(by_gold: float, gold_tasks: float, model_error: float, scale: ErrorScale) -> float:
+    error = (gold_tasks * by_gold + _MODEL_PSEUDO_COUNT * model_error) / (gold_tasks + _MODEL_PSEUDO_COUNT)
+    greatest = np.inf
+    if scale.is_bounded:
+        greatest = scale.upper_bound - _SHARE_LEFT * (scale.upper_bound - model_error)
+    return float(np.clip(error, _SHARE_LEFT * model_error, greatest))
 
 
 def _interval(error: float, variance: float, tasks: int, gold: GoldTasks, scale: ErrorScale) -> Interval:
     """Find the sample size at which the widest variance gives `variance`, and use the scale's interval."""
-    level = error
+    # The widest variance depends on the rate of errors. `variance` was measured at gold's rate, which may be
+    # well above the open tasks', and a rate under one standard error cannot be told from that much.
+    rate = error
     if scale.is_bounded:
-        # The variance was measured at gold's level of error, which may be well above the open tasks' level.
-        gold_error = gold.real.mean() if len(gold) else 0
-        level = max(error, min(max(variance**0.5, gold_error), scale.upper_bound / 2))
-    effective_count = scale.widest_variance(np.array(level)) / variance if variance else np.array(tasks)
+        gold_rate = gold.real.mean() if len(gold) else 0
+        rate = max(error, min(max(variance**0.5, gold_rate), scale.upper_bound / 2))
+    effective_count = scale.widest_variance(np.array(rate)) / variance if variance else np.array(tasks)
     low, high = scale.interval(np.array(error), effective_count)
     if scale.is_bounded and not len(gold):
         # However sure the model is, one more task could be wrong.

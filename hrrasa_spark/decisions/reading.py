@@ -11,7 +11,7 @@ from hrrasa_spark.decisions import relabel, review
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.pipeline.names import Names, fields_in
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest
 
 # Returns the table that has this name. Given the names of some columns, it may leave the others out.
 Read = Callable[[str, Sequence[str] | None], Frame]

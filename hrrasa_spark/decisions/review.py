@@ -1,18 +1,20 @@
-"""Whom to keep. Pay hangs on this, so a worker is blocked only for what their 95% interval shows.
+"""Whom to keep. Pay hangs on this, so errors block a worker only if their whole 95% interval is too high.
 
-In each field, a worker's error is put on a scale from the *typical* error on their tasks to the *limit*:
+In each field, a worker's error is put on a scale from the *typical* error on their tasks to a *threshold*:
 
-    limit = typical + (guessing − typical) / 4        severity = (error − typical) / (limit − typical)
+    threshold = typical + (guessing − typical) / 4        severity = (error − typical) / (threshold − typical)
 
 They are blocked if the low end of their interval has a severity over 1. They are watched if that end has a
 severity over 0.5, or if the error itself has one over 1. With a typical error of 10% and a guesser's of 50%,
-the limit is 20%, so an error of 30% (22% to 39%) is blocked, and one of 25% (12% to 45%) is watched.
+the threshold is 20%, so an error of 30% (22% to 39%) is blocked, and one of 25% (12% to 45%) is watched.
+
+A worker whom the run removed is blocked too, unless a fixed threshold of a screen removed them. That, or
+being in a ring, leads only to a watch.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +22,12 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of, ratio, weighted_quantile
-from hrrasa_spark.core.reasons import STATISTICAL
+from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.pipeline.results.sample import shortened
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.pipeline.results.workers import rings_of
+from hrrasa_spark.storage.manifest import Manifest, ReviewedWorker, ReviewHighlights
 
 
 class Decision(IntEnum):
@@ -43,10 +46,8 @@ _MOST_SEVERITY = 1e5
 _WORKERS_IN_REPORT = 15
 _FIGURES = ("error", "error_low", "error_high")
 _REMOVALS = {
-    "banned": "They are banned.",
-    "failed_checkpoint": "They failed the checkpoints.",
-    "never_varies": "Their ratings never vary.",
-    "low_correlation": "Their ratings do not follow the other raters'.",
+    Reason.BANNED: "They are banned.",
+    Reason.FAILED_CHECKPOINT: "They failed the checkpoints.",
 }
 
 
@@ -64,8 +65,9 @@ def review(
 ) -> pa.Table:
     """Make a row for each worker, the worst first, or for only the `most` worst."""
     reviews = [_review_field(workers, field, manifest) for field in fields]
-    decision = _decisions(workers, reviews, manifest)
-    # A graver decision on a field outranks any severity.
+    decision = _decisions(workers, fields, reviews)
+    # A worker's worst field has the gravest decision, and then the greatest severity. Each step of decision
+    # is made to count for more than any severity can, so that one number sorts by both.
     gravity = np.array([each.severity - 10 * _MOST_SEVERITY * each.decision for each in reviews])
     order = np.lexsort((cells.ranks(workers["worker"]), -gravity.max(axis=0), decision))[:most]
     worst_field = gravity.argmax(axis=0)[order]
@@ -90,13 +92,17 @@ def review(
     return pa.table(columns)
 
 
-def highlights(workers: pa.Table, fields: Sequence[Field], manifest: Manifest) -> dict[str, Any]:
+def highlights(workers: pa.Table, fields: Sequence[Field], manifest: Manifest) -> ReviewHighlights:
     """Count the workers who get each decision, and list the first of those to block or watch."""
-    decision = _decisions(workers, [_review_field(workers, field, manifest) for field in fields], manifest)
+    decision = _decisions(workers, fields, [_review_field(workers, field, manifest) for field in fields])
     counts = dict(zip(_LABELS, np.bincount(decision, minlength=len(Decision)).tolist(), strict=True))
     worst = review(workers, fields, manifest, min(_WORKERS_IN_REPORT, counts["block"] + counts["watch"]))
     rows = worst.select(["worker", "decision", "why"]).to_pylist()
-    return {"counts": counts, "first": [row | {"worker": shortened(str(row["worker"]))} for row in rows]}
+    listed: list[ReviewedWorker] = [
+        {"worker": shortened(str(row["worker"])), "decision": row["decision"], "why": row["why"]}
+        for row in rows
+    ]
+    return {"counts": counts, "first": listed}
 
 
 def with_evidence(reviewed: pa.Table, answers: pa.Table) -> pa.Table:
@@ -137,7 +143,8 @@ def _review_field(workers: pa.Table, field: Field, manifest: Manifest) -> _Field
     weight = 1.0 * np.minimum(judged, _LEAST_ANSWERS) * ~np.asarray(workers["removed"])
     median_error = np.nan_to_num(weighted_quantile(errors_in("error"), weight, 0.5))
     typical = np.maximum(median_error, errors_in("peers_error"))
-    # A guesser is as far from the truth as two answers to unrelated tasks are from each other.
+    # A guesser is as far from the truth as two answers to unrelated tasks are from each other. The
+    # manifest has that distance as `chance`.
     unrelated = [manifest["agreement"][column.name]["chance"] or 0 for column in field.model.layout.estimated]
     guessing = np.maximum(np.mean(unrelated), scale.least_guessing_error(typical))
 
@@ -152,7 +159,7 @@ def _review_field(workers: pa.Table, field: Field, manifest: Manifest) -> _Field
     return _FieldReview(decision, scale.to_reported(typical), np.minimum(severity, _MOST_SEVERITY))
 
 
-def _decisions(workers: pa.Table, reviews: Sequence[_FieldReview], manifest: Manifest) -> Array:
+def _decisions(workers: pa.Table, fields: Sequence[Field], reviews: Sequence[_FieldReview]) -> Array:
     """Combine each worker's decisions on the fields with what else is known of them."""
     by_field = np.array([each.decision for each in reviews])
     decision = by_field.min(axis=0)
@@ -162,15 +169,14 @@ def _decisions(workers: pa.Table, reviews: Sequence[_FieldReview], manifest: Man
         (by_field != Decision.TOO_FEW).sum(axis=0),
     )
     decision[(decision == Decision.BLOCK) & (3 * blocking_fields < judged_fields)] = Decision.WATCH
-    if "ring" in workers.column_names:
-        decision[np.asarray(workers["ring"].is_valid()) & (decision == Decision.KEEP)] = Decision.WATCH
+    decision[np.asarray(rings_of(workers).is_valid()) & (decision == Decision.KEEP)] = Decision.WATCH
 
-    # A fixed threshold on the correlation removes honest raters too, so by itself it leads only to a watch.
-    is_by_threshold = np.zeros(len(workers), bool)
-    if manifest["settings"]["min_correlation"] != "auto":
-        is_by_threshold = np.asarray(
-            pc.is_in(workers["reason"], pa.array([why.label for why in STATISTICAL]))
-        )
+    # A fixed threshold removes honest workers too, so by itself it leads only to a watch.
+    fixed_screens = [
+        each.screen for each in fields if each.screen and each.screen.fixed_threshold is not None
+    ]
+    their_reasons = [reason.label for screen in fixed_screens for reason in screen.explanations]
+    is_by_threshold = np.asarray(pc.is_in(workers["reason"], pa.array(their_reasons, pa.string())))
     decision[is_by_threshold] = np.minimum(decision[is_by_threshold], Decision.WATCH)
     decision[np.asarray(workers["removed"]) & ~is_by_threshold] = Decision.BLOCK
     return decision
@@ -187,12 +193,16 @@ def _explanations(
     judged = in_worst_field("n_judged")
     figures = list(zip(*map(in_worst_field, _FIGURES), typical_error.tolist(), strict=True))
     removals = workers["reason"].to_pylist()
-    rings = workers["ring"].to_pylist() if "ring" in workers.column_names else [None] * len(workers)
+    rings = rings_of(workers).to_pylist()
+    removal_sentences = dict(_REMOVALS)
+    for field in fields:
+        if field.screen is not None:
+            removal_sentences |= field.screen.explanations
     explanations = []
     for row, field in enumerate(fields[number] for number in worst_field.tolist()):
         sentences = []
         if removals[row]:
-            sentences.append(_REMOVALS[removals[row]])
+            sentences.append(removal_sentences[Reason[removals[row].upper()]])
         if judged[row] >= _LEAST_ANSWERS:
             scale = field.metric.scale
             error, low, high, typical = map(scale.format, figures[row])

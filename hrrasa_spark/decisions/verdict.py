@@ -1,11 +1,11 @@
 """Whether a batch passes the limits that were set for it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest, Verdict
 
 if TYPE_CHECKING:  # The command imports this module before it pays for importing pandas.
     from hrrasa_spark.pipeline.names import Names
@@ -22,7 +22,7 @@ def unsoundness(manifest: Manifest, max_damaged: float | None) -> list[str]:
     return faults
 
 
-def verdict(manifest: Manifest, leading: Sequence[str]) -> dict[str, Any] | None:
+def verdict(manifest: Manifest, leading: Sequence[str]) -> Verdict | None:
     """Return the manifest's entry, which is None if no limit was set.
 
     An error passes only if the top of its interval is within the limit.

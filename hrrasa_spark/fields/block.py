@@ -86,7 +86,7 @@ class Block(ABC):
     def fingerprints(self) -> Array:
         """Return a hash of each answer that copies of a pasted answer share.
 
-        This and `unrelated` are needed only by a model whose parameters say that it `detects_pastes`.
+        This and `unrelated` are needed only where `DefendedParameters.has_free_answers` is true.
         """
         raise NotImplementedError
 

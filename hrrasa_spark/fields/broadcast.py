@@ -32,22 +32,29 @@ class Parameters(ABC, Generic[B, R]):
     def e_step(self, block: B, weights: AnswerWeights | None) -> R:
         """Return the block's sufficient statistics. The parameters follow `block.keys`."""
 
+
+class DefendedParameters(Parameters[B, R]):
+    """The parameters of a model that `is_defended`. They also compare answers in search of rings."""
+
+    @abstractmethod
     def squared_distances(self, block: B, panels: Array) -> Array:
-        """Compare answers in the search for rings. Only a model that `is_defended` needs this.
+        """Return the squared Euclidean distances between answers, as (panels, m, m).
 
-        Each row of `panels`, (panels, m), holds the positions of m answers to one task. The result,
-        (panels, m, m), holds their squared Euclidean distances.
+        Each row of `panels`, (panels, m), holds the positions of m answers to one task.
         """
-        raise NotImplementedError
 
     @property
-    def coincidence(self) -> float:
-        """About how often two independent workers who both err make the same error."""
-        return 0.25
+    @abstractmethod
+    def shared_error_rate(self) -> float:
+        """About how often two independent workers who both err make the same error.
+
+        It is the base rate in the test for rings, so a higher value convicts fewer pairs. Each kind's value
+        is an assumption, which is higher where there are fewer answers to choose from.
+        """
 
     @property
-    def detects_pastes(self) -> bool:
-        """Whether an answer that recurs in unrelated tasks is suspect. A label recurs by its nature."""
+    def has_free_answers(self) -> bool:
+        """Whether answers are so varied that one which recurs is suspect. A label recurs by its nature."""
         return False
 
 

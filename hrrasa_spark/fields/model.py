@@ -125,9 +125,14 @@ class Model(ABC, Generic[OwnParser, B, Details, S, P]):
         """Its columns in the result."""
 
     @property
+    @abstractmethod
     def is_defended(self) -> bool:
-        """Whether it allows for rings, pasted answers and blanks."""
-        return True
+        """Whether it allows for rings, pasted answers and blanks. If so, it has `DefendedParameters`."""
+
+    @property
+    def result_settings(self) -> tuple[str, ...]:
+        """The names of any settings that change its results, and not the workers' records."""
+        return ()
 
     @property
     def has_second_pass(self) -> bool:

@@ -3,9 +3,10 @@
 Source: Jiyi Li, "Crowdsourced Text Sequence Aggregation based on Hybrid Reliability and Representation",
 SIGIR 2020, doi:10.1145/3397271.3401239.
 
-Each answer is a vector e, and each task has a consensus ê. The objective is to make Σ β ‖e − ê‖² / γ small,
-with β as a worker's precision and γ as an answer's local reliability. The E-step, which belongs to the kind,
-computes ê and each answer's residual. This file has the M-step. For a worker with n answers:
+Each answer is a vector e, and each task has a consensus ê. The E-step, which belongs to the kind, computes ê
+and each answer's residual, which is ‖e − ê‖² divided by the answer's local reliability. This file has the
+M-step, whose objective is to estimate β as the precision of a worker's residuals. For a worker with n
+answers:
 
     published    β = χ² / Σ residuals               χ² is the upper α/2 quantile with n degrees of freedom
     guarded      β = (n + ν) / (Σ residuals + ν r̄)    r̄ is the log's mean residual, and ν = 2

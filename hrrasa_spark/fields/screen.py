@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.reasons import Reason
@@ -68,7 +68,20 @@ class Screening(ABC):
 
 
 class Screen(ABC):
-    """Judges workers on their answers alone."""
+    """Judges workers on their answers alone.
+
+    Attributes:
+        statistic_column: The column of `workers` that has the figure on which it judges them.
+        explanations: A sentence about the worker for each reason that it may remove one for.
+    """
+
+    statistic_column: ClassVar[str]
+    explanations: ClassVar[Mapping[Reason, str]]
+
+    @property
+    @abstractmethod
+    def fixed_threshold(self) -> float | None:
+        """The threshold on its statistic, if the user has set one in place of a test of significance."""
 
     @property
     @abstractmethod

@@ -65,16 +65,14 @@ def pack_folds(
         return
     is_gold = np.isin(np.arange(len(answers.task_keys)), answers.gold_tasks)
     for fold in range(FOLD_COUNT):
-        is_in_fold = is_gold & (answers.task_keys % np.uint64(FOLD_COUNT) == fold)
-        if not is_in_fold.any():
+        is_member = is_gold & (answers.task_keys % np.uint64(FOLD_COUNT) == fold)
+        if not is_member.any():
             continue
-        own_answers, positions = answers.of_tasks(is_in_fold)
+        own_answers, positions = answers.of_tasks(is_member)
         values = field.parser.values(own_answers)
         in_fold = field.model.pack(own_answers, values)
         held_out = field.model.pack(replace(own_answers, gold=None), values)
-        own_rows = BlockRows(
-            rows.tasks[is_in_fold], rows.answers[positions[held_out.order]], held_out.details
-        )
+        own_rows = BlockRows(rows.tasks[is_member], rows.answers[positions[held_out.order]], held_out.details)
         yield Fold(FoldId(number, fold), in_fold.block, held_out.block, own_rows), in_fold.statistics
 
 
@@ -99,6 +97,7 @@ def fit_without_each_fold(
 ) -> dict[FoldId, Broadcast[Any]]:
     """Return the parameters with which each fold's tasks are to be decided."""
     fits = {fold: _HeldOutFit(fold.field, fitted, starts[fold.field], each) for fold, each in folds.items()}
+    # A field that had nothing to learn from ran no round, so only its trust changes without the fold.
     last_rounds = {fold: last for fold in folds if (last := fitted.last_rounds[fold.field]) is not None}
 
     def sums_by_fold(broadcasts: dict[FoldId, Broadcast[Any]], is_held_out: bool) -> dict[FoldId, Sums]:

@@ -10,6 +10,7 @@ from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.kinds import fields_of
 from hrrasa_spark.fields.layout import Columns, Estimated
 from hrrasa_spark.readers.columns.request import result_name
+from hrrasa_spark.storage.manifest import Manifest
 
 # These settings decide which fields a result has, and how their values are read and compared.
 _SHAPING_SETTINGS = (
@@ -30,12 +31,12 @@ def fields_for(settings: Settings) -> list[Field]:
     return fields_of(settings, result_name)
 
 
-def settings_in(manifest: Mapping[str, Any]) -> Settings:
+def settings_in(manifest: Manifest) -> Settings:
     """Rebuild the settings that shaped a result's fields. Some of the others are stored only by name."""
     return Settings(**{name: manifest["settings"][name] for name in _SHAPING_SETTINGS})
 
 
-def fields_in(manifest: Mapping[str, Any]) -> list[Field]:
+def fields_in(manifest: Manifest) -> list[Field]:
     return fields_for(settings_in(manifest))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
@@ -30,6 +29,7 @@ from hrrasa_spark.pipeline.results.workers import workers_table
 from hrrasa_spark.pipeline.start import starting_points
 from hrrasa_spark.readers.log import Log
 from hrrasa_spark.storage.contents import KNOWN_ANSWERS
+from hrrasa_spark.storage.manifest import Manifest
 
 
 def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, mode: Mode = JOB) -> "Run":
@@ -68,7 +68,7 @@ class Run:
         source: The file or table that every row comes from, if the rows do not say so themselves.
     """
 
-    manifest: dict[str, Any]
+    manifest: Manifest
     workers: pa.Table
     packed: PackedLog
     fitted: Fit

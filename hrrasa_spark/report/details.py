@@ -5,10 +5,11 @@
 
 from collections.abc import Iterator
 
+from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import summary
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.wording import interval
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest
 
 
 def agreement(manifest: Manifest) -> Iterator[Html]:
@@ -40,9 +41,9 @@ def run(manifest: Manifest) -> Iterator[Html]:
     drawn = []
     if workers["skill"]:
         drawn.append(charts.reliability(workers["volume"], workers["skill"]))
-    if workers.get("correlation"):
-        threshold = manifest["settings"]["min_correlation"]
-        drawn.append(charts.correlations(workers["correlation"], None if threshold == "auto" else threshold))
+    screen = fields_in(manifest)[0].screen
+    if workers["correlation"] and screen is not None:
+        drawn.append(charts.correlations(workers["correlation"], screen.fixed_threshold))
     yield side_by_side(drawn)
 
 

@@ -1,14 +1,13 @@
 """The report's section on the tasks whose results are most likely to be wrong."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.metric import Piece
 from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.markup import Html, joined, side_by_side, table, tag
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest, ShownTask
 
 
 def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
@@ -25,11 +24,11 @@ def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
         yield side_by_side(tables)
 
 
-def _subheading(manifest: Manifest, task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> str:
+def _subheading(manifest: Manifest, task: ShownTask, field_by_column: Mapping[str, Field]) -> str:
     """Give the task's count of answers, and the expected error of its worst column."""
     text = f" {task['n_answers']:,} answers"
-    errors = task["expected_errors"]
-    columns = [column for column in field_by_column if errors.get(column)]
+    errors = {column: error for column, error in task["expected_errors"].items() if error}
+    columns = [column for column in field_by_column if column in errors]
     if not columns:
         return text
     # An error that has no upper bound cannot be compared with a rate, so any rate goes first.
@@ -41,7 +40,7 @@ def _subheading(manifest: Manifest, task: Mapping[str, Any], field_by_column: Ma
     return text
 
 
-def _rows(task: Mapping[str, Any], field_by_column: Mapping[str, Field]) -> list[list[str]]:
+def _rows(task: ShownTask, field_by_column: Mapping[str, Field]) -> list[list[str]]:
     """Make a row for the result and one for each answer, marking whatever differs from the result."""
     rows: list[list[str]] = [[tag("b", "result"), ""]]
     values_by_row = [task["answer"]]

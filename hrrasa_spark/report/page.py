@@ -3,8 +3,7 @@
 It is written for whoever accepts the batch, so it opens with the verdict and ends with technical details.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from hrrasa_spark.report import details, summary, wording
 from hrrasa_spark.report.doubtful_tasks import doubtful_tasks
@@ -12,7 +11,7 @@ from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
 from hrrasa_spark.report.trend import trend
 from hrrasa_spark.report.wording import Line, breakdown
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest, Verdict
 
 # The page shows text that workers typed, so the browser is told to run no script and to fetch nothing.
 _CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -82,7 +81,7 @@ def _headline(manifest: Manifest) -> Iterator[Html]:
     yield footnote(" ".join(wording.bases_of_estimates(manifest)))
 
 
-def _verdict(verdict: Mapping[str, Any] | None) -> Html:
+def _verdict(verdict: Verdict | None) -> Html:
     if not verdict:
         advice = "Set --max-error to have the batch pass or fail."
         return tag("p", tag("b", "No verdict. "), advice, class_="verdict")

@@ -1,12 +1,11 @@
 """The summary of a result, in a few lines of text, which the command prints and `repr` returns."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Agreement, Counts, Manifest
 
 # A sample task's id and answer are cut to these lengths, so that it takes about one line.
 _ID_CHARACTERS = 24
@@ -35,12 +34,12 @@ def facts(manifest: Manifest) -> Iterator[Line]:
         yield Line("Note", note)
 
 
-def rejections(counts: Mapping[str, Any]) -> dict[str, int]:
+def rejections(counts: Counts) -> dict[str, int]:
     """Count the rejected rows by reason. Answers to checkpoints are in that table too, but are no fault."""
     return {reason: count for reason, count in counts["rejected_by_reason"].items() if reason != "checkpoint"}
 
 
-def defences(counts: Mapping[str, Any]) -> Iterator[Line]:
+def defences(counts: Counts) -> Iterator[Line]:
     """Say which answers were used but given little or no weight."""
     if invalid := counts["values_invalid"]:
         yield Line(
@@ -55,7 +54,7 @@ def defences(counts: Mapping[str, Any]) -> Iterator[Line]:
         yield Line("Outliers", f"{counted(outliers, 'value')} far from all others, with next to no weight.")
 
 
-def _answers(counts: Mapping[str, Any]) -> str:
+def _answers(counts: Counts) -> str:
     parts = [f"{counts['answers_read']:,} read", f"{counts['answers_used']:,} used"]
     if to_checkpoints := counts["rejected_by_reason"].get("checkpoint"):
         parts.append(f"{to_checkpoints:,} to checkpoints")
@@ -64,7 +63,7 @@ def _answers(counts: Mapping[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def _tasks(counts: Mapping[str, Any]) -> str:
+def _tasks(counts: Counts) -> str:
     notable = {
         "with no answer": counts["tasks_with_no_answer"],
         "with one answer": counts["tasks_with_one_answer"],
@@ -98,8 +97,8 @@ def _fit(manifest: Manifest) -> str:
 
 def _history(manifest: Manifest) -> Iterator[str]:
     """Say what was taken from earlier results, and what could not be."""
-    history = manifest.get("history")
-    if not history:
+    history = manifest["history"]
+    if history is None:
         return
     if not history["chain"]:
         was_asked = manifest["settings"]["rejoin"] == "never"
@@ -114,8 +113,6 @@ def _history(manifest: Manifest) -> Iterator[str]:
     if history["gone"]:
         yield f"{history['gone']:,} of them are gone, so their answers cannot be recognised or rejoined."
     yield from history["caveats"]
-    if history["without_answers"]:
-        yield "One of them kept no answers: only its chosen texts rejoin, and its tasks count no more."
 
 
 def _quality(manifest: Manifest) -> Iterator[Line]:
@@ -137,7 +134,7 @@ def _quality(manifest: Manifest) -> Iterator[Line]:
         yield Line("Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}")
 
 
-def _agreement(alpha: Mapping[str, Any]) -> str:
+def _agreement(alpha: Agreement) -> str:
     """Write Krippendorff's α, with its value before workers were removed if that differs."""
     before = alpha["before_screening"]
     if before["value"] == alpha["value"]:

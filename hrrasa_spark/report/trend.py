@@ -1,12 +1,11 @@
 """The report's section on how the error and the agreement have moved over a series of batches."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from hrrasa_spark.decisions.assessment import trend_entry
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.markup import Html, side_by_side, table, tag
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Bounded, Manifest, TrendEntry
 
 # The table has a week of daily batches. The charts go back as far as the manifest does.
 _TABLE_ROWS = 7
@@ -43,11 +42,12 @@ def trend(manifest: Manifest) -> Iterator[Html]:
     yield tag("div", table(header, rows), class_="trend")
 
 
-def _estimate(batch: Mapping[str, Any], column: str) -> Mapping[str, Any]:
+def _estimate(batch: TrendEntry, column: str) -> Bounded:
     """Return a batch's estimated error in a column. An earlier batch may not have one."""
-    return batch["estimated_error"].get(column, {"value": None})
+    unknown: Bounded = {"value": None, "low": None, "high": None}
+    return batch["estimated_error"].get(column) or unknown
 
 
-def _least_alpha(batch: Mapping[str, Any]) -> float | None:
+def _least_alpha(batch: TrendEntry) -> float | None:
     """Return Krippendorff's α for the column on which the batch's workers agree least."""
     return min((alpha for alpha in batch["agreement"].values() if alpha is not None), default=None)

@@ -1,11 +1,11 @@
 """The words and number formats that the summary and the report share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.pipeline.names import fields_in
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Bounded, EstimatedError, Manifest
 
 
 class Line(NamedTuple):
@@ -29,15 +29,16 @@ def error_scales(manifest: Manifest) -> dict[str, ErrorScale]:
     }
 
 
-def interval(estimate: Mapping[str, Any], format_number: Callable[[float], str] = "{:.2f}".format) -> str:
+def interval(estimate: Bounded, format_number: Callable[[float], str] = "{:.2f}".format) -> str:
     """Write an estimate's `value`, `low` and `high`, as in "0.80 (0.75 to 0.85)"."""
     if estimate["value"] is None:
         return "unknown"
     return f"{format_number(estimate['value'])} ({bounds(estimate, format_number)})"
 
 
-def bounds(estimate: Mapping[str, Any], format_number: Callable[[float], str]) -> str:
-    return f"{format_number(estimate['low'])} to {format_number(estimate['high'])}"
+def bounds(estimate: Bounded, format_number: Callable[[float], str]) -> str:
+    low, high = estimate["low"], estimate["high"]
+    return "unknown" if low is None or high is None else f"{format_number(low)} to {format_number(high)}"
 
 
 def bases_of_estimates(manifest: Manifest) -> list[str]:
@@ -46,7 +47,7 @@ def bases_of_estimates(manifest: Manifest) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
-def _basis(estimate: Mapping[str, Any]) -> str:
+def _basis(estimate: EstimatedError) -> str:
     if estimate["basis"] == "model":
         return "With no gold, this comes from the model, which cannot see errors that all workers share."
     gold = counted(estimate["gold_tasks"], "gold task")

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from hrrasa_spark.core.errors import ResultError, SetupError
-from hrrasa_spark.storage.contents import MANIFEST, Manifest
+from hrrasa_spark.storage.contents import MANIFEST
 from hrrasa_spark.storage.folder import ResultFolder
+from hrrasa_spark.storage.manifest import ChainEntry, Manifest
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Link:
     folder: ResultFolder | None = None
     manifest: Manifest | None = None
 
-    def as_json(self) -> dict[str, str]:
+    def as_json(self) -> ChainEntry:
         return {"path": self.path, "created": self.created}
 
 
@@ -32,7 +33,8 @@ def chain_from(folder: ResultFolder, manifest: Manifest, spark: Any) -> list[Lin
     """Return a result and those that it was built on, the latest first."""
     chain = [Link(folder.path, manifest["created"], folder, manifest)]
     paths = {folder.path}
-    for entry in manifest["history"]["chain"] if "history" in manifest else ():
+    history = manifest["history"]
+    for entry in [] if history is None else history["chain"]:
         link = _find(entry, folder, manifest["model"], spark)
         if link.path in paths:
             # A folder that comes twice has been written over by a later result of this same chain.
@@ -57,7 +59,7 @@ def _sort_key(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
-def _find(entry: Mapping[str, str], latest: ResultFolder, model: Mapping[str, Any], spark: Any) -> Link:
+def _find(entry: ChainEntry, latest: ResultFolder, model: Mapping[str, Any], spark: Any) -> Link:
     """Look for a result beside the latest one, in case they were moved together, and then where it was.
 
     A folder in the first place must be the very same result. One in the second may have been run again.

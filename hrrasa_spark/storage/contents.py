@@ -1,9 +1,6 @@
 """What a result folder holds in the current format. docs/results.md describes it for users."""
 
-from collections.abc import Mapping
-from typing import Any
-
-Manifest = Mapping[str, Any]
+from hrrasa_spark.storage.manifest import Manifest
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"

@@ -19,6 +19,7 @@ from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.storage import lock
 from hrrasa_spark.storage.contents import FORMAT_VERSION, KNOWN_ANSWERS, MANIFEST, REPORT, TABLES
 from hrrasa_spark.storage.filesystems import storage_for
+from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.migrations.manifests import upgraded_manifest
 
 _STORED_TABLES = (*TABLES, KNOWN_ANSWERS)
@@ -39,7 +40,7 @@ class ResultFolder:
     def _is_complete(self) -> bool:
         return self.storage.exists(f"{self.path}/{MANIFEST}")
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """Read the manifest of a complete result, with any older format migrated."""
         if not self._is_complete():
             if self.storage.exists(self._mark):
@@ -47,9 +48,9 @@ class ResultFolder:
             raise ResultError(f"There is no result in {self.path}: it has no {MANIFEST}.")
         try:
             with self.storage.open(f"{self.path}/{MANIFEST}") as stream:
-                manifest: dict[str, Any] = json.load(stream)
-            version = int(manifest["format_version"])
-            manifest = upgraded_manifest(manifest)
+                stored = json.load(stream)
+            version = int(stored["format_version"])
+            manifest = upgraded_manifest(stored)
         except OSError as error:
             raise ResultError(f"Cannot read {self.path}/{MANIFEST}: {error}") from error
         except (ValueError, KeyError, TypeError):

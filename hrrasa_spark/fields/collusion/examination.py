@@ -1,7 +1,8 @@
 """The later passes of the search for rings: gather all the evidence on the suspects, for and against.
 
-Each ring that has been found so far counts as one answer in a task. That lets a pass see a second ring that
-the first one hid, and lets it measure how wrong the first one is.
+Answers are compared in *panels*, which are groups of up to 12 answers to one task. A panel has one answer
+from each *source*, and all the answers of a ring that is already found are one source. That lets a pass see a
+second ring that the first one hid, and lets it measure how wrong the first one is.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array, find, ratio
 from hrrasa_spark.core.statistics import KeyCounts, KeyedSums, Sums
-from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.block import Block
+from hrrasa_spark.fields.broadcast import BoundBlock, DefendedParameters
 from hrrasa_spark.fields.collusion.nomination import tasks_by_fingerprint
 from hrrasa_spark.fields.collusion.shared_errors import (
     LEAST_PANEL_SIZE,
@@ -23,9 +25,8 @@ from hrrasa_spark.fields.collusion.shared_errors import (
 
 # A pair that has a pasted answer has the stronger case, whatever its rival.
 _PASTE_STRENGTH = 1e6
-_RIVAL_MARGIN = (
-    1.1  # A rival's case must be this many times as strong, so that equals do not stop each other.
-)
+# A rival's case must be this many times as strong, so that equals do not stop each other.
+_RIVAL_MARGIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ class Evidence(Sums):
     opposed_paste_tasks: KeyCounts = field(default_factory=KeyCounts.none)
 
 
-def examine(bound: BoundBlock[Any, Any], suspects: Suspects) -> Evidence:
+def examine(bound: BoundBlock[Block, DefendedParameters[Any, Any]], suspects: Suspects) -> Evidence:
+    """Gather one block's evidence on the suspect pairs, on the suspect answers and on the rings so far."""
     block, defences = bound.block, bound.defences
     answers = len(block.worker)
     worker_number = bound.worker_numbers[block.worker]
@@ -111,9 +113,10 @@ def examine(bound: BoundBlock[Any, Any], suspects: Suspects) -> Evidence:
         may_be_pasted = find(suspects.fingerprints, block.fingerprints()) >= 0
         is_pasted = find(defences.pasted, block.fingerprints()) >= 0
 
-    # A task is examined if it has two suspect workers, a suspect answer or a ring.
     is_suspect_worker = np.isin(worker_number, np.concatenate(pair_members(suspects.pairs)))
-    is_examined = np.bincount(block.task, is_suspect_worker + 2.0 * (may_be_pasted | stands_for_ring)) > 1
+    has_two_suspects = np.bincount(block.task, is_suspect_worker) > 1
+    has_paste_or_ring = np.bincount(block.task, may_be_pasted | stands_for_ring) > 0
+    is_examined = has_two_suspects | has_paste_or_ring
     one_for_each_source = np.flatnonzero(source == np.arange(answers))
 
     found = [Evidence()]

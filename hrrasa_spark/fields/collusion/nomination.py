@@ -1,7 +1,8 @@
 """The first pass of the search for rings: name the suspects.
 
 A log has far too many pairs of workers to keep evidence on each. So a block emits only the pairs that share
-an error in it, and the answers that have nothing in common with most of their task.
+an error in it, and the answers that have nothing in common with most of their task. Answers are
+compared in *panels* of up to 12 from one task, as shared_errors.py describes.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,8 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ranges, run_heads, run_lengths
 from hrrasa_spark.core.statistics import KeyCounts, KeyedSums, Sums
-from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.block import Block
+from hrrasa_spark.fields.broadcast import BoundBlock, DefendedParameters
 from hrrasa_spark.fields.collusion.shared_errors import LEAST_PANEL_SIZE, PairErrors, pair_keys, panels_of
 
 # A pair must share an error, or an answer must stand apart, in this many tasks before it is a suspect.
@@ -69,7 +71,8 @@ class Nominations(Sums):
         return replace(self, pairs=pairs.where(np.sort(strongest)), pastes=pastes.where(np.sort(commonest)))
 
 
-def nominate(bound: BoundBlock[Any, Any]) -> Nominations:
+def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]]) -> Nominations:
+    """Find one block's suspect pairs and suspect answers, and count its pairs of each sort."""
     block, parameters = bound.block, bound.parameters
     worker_number = bound.worker_numbers[block.worker]
     keys, strengths = [np.zeros(0, np.uint64)], [np.zeros(0)]
@@ -77,7 +80,7 @@ def nominate(bound: BoundBlock[Any, Any]) -> Nominations:
     totals = PairTotals()
     for panels in panels_of(block, np.arange(len(block.worker))):
         size = panels.shape[1]
-        if parameters.detects_pastes:
+        if parameters.has_free_answers:
             unrelated_answers = np.einsum("tij->ti", block.unrelated(panels), dtype=np.int8)
             standing_apart.append(panels[2 * unrelated_answers >= size])
         if size >= LEAST_PANEL_SIZE:
@@ -95,7 +98,7 @@ def nominate(bound: BoundBlock[Any, Any]) -> Nominations:
 
     strength = np.concatenate(strengths)
     pairs = SuspectPairs(np.concatenate(keys), matching=np.ones(len(strength)), strength=strength).summed()
-    if not parameters.detects_pastes:
+    if not parameters.has_free_answers:
         return Nominations(pairs, totals)
     pastes = tasks_by_fingerprint(block.fingerprints(), block.task, np.concatenate(standing_apart))
     return Nominations(pairs, totals, pastes)

@@ -109,7 +109,7 @@ class ValueBlock(Block):
         """Return the weight that the defences give each answer."""
         return self._ones if weights is None else weights.weight
 
-    def sum_by_task(self, weight: Array) -> sparse.csr_matrix:
+    def task_sum_matrix(self, weight: Array) -> sparse.csr_matrix:
         """Return the (tasks, answers) matrix that takes a weighted sum over each task's answers."""
         return sparse.csr_matrix((weight, np.arange(len(weight), dtype=np.int32), offsets_of(self.overlap)))
 

@@ -36,6 +36,10 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
     kind: str
 
     @property
+    def is_defended(self) -> bool:
+        return True
+
+    @property
     def layout(self) -> Layout:
         role, value_type = self.parser.role, self.parser.value_type
         return Layout(

@@ -3,8 +3,8 @@
     P(answer = truth | worker w) = p_w            P(answer = one given wrong value | w) = (1 − p_w) c
     P(truth = one given value) = c                p_w ~ Beta, with mean m and strength s
 
-c is the probability of a coincidence, and m is the crowd's accuracy. The E-step gives each task a posterior,
-in which an answer's likelihood is raised to the weight that the defences give it. The M-step is
+c is the probability of any one wrong value, and m is the crowd's accuracy. The E-step gives each task a
+posterior, in which an answer's likelihood is raised to the weight that the defences give it. The M-step is
 
     p_w = (expected correct answers + s m) / (answers + s)
 
@@ -25,13 +25,13 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyedSums
-from hrrasa_spark.fields.broadcast import P, Parameters, R
+from hrrasa_spark.fields.broadcast import DefendedParameters, P, R
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock, candidate_probabilities
 from hrrasa_spark.fields.gold import GoldSums, trust_from_scores
 from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates, WorkerRecords, bounded_skill
 
-_COINCIDENCE = 0.05  # This is c.
+_WRONG_VALUE_PROBABILITY = 0.05  # This is c.
 PRIOR_STRENGTH = 2  # This is s, in a log where the workers have many answers each.
 # The priors are twice as strong if the worker behind a typical answer has only this many answers.
 _FEW_ANSWERS = 10
@@ -49,7 +49,11 @@ class AccuracySums(KeyedSums):
 
     @classmethod
     def of(cls, block: ValueBlock, is_compared: Array, probabilities: Array, place: Array) -> "AccuracySums":
-        """`probabilities` has a row for each answer, and `place` says which column is the answer's own."""
+        """Sum by worker the probability of each answer's own value.
+
+        `probabilities` is (answers, candidate values). `place` is the column of each answer's own value, or
+        `NONE` if that is too rare in its task to be a candidate.
+        """
         own_probability = np.take_along_axis(probabilities, place[:, None], axis=1)[:, 0]
         return AccuracySums(
             block.own_keys(),
@@ -66,7 +70,7 @@ def probabilities_by_answer(block: ValueBlock, posterior: Posterior, is_compared
 
 
 @dataclass(frozen=True)
-class ExactParameters(Parameters[Any, R]):
+class ExactParameters(DefendedParameters[Any, R]):
     """What the parameters of every model of exact answers have.
 
     Attributes:
@@ -86,7 +90,7 @@ class ExactParameters(Parameters[Any, R]):
         return block.inequalities(panels)
 
     @property
-    def coincidence(self) -> float:
+    def shared_error_rate(self) -> float:
         return 0.2
 
 
@@ -100,12 +104,12 @@ class Accuracies(ExactParameters[AccuracySums]):
             return candidates.posterior(candidates.vote_shares())
 
         # An answer is equally likely under every truth but its own value, so only that candidate gains.
-        gain = np.log(self.accuracy / (1 - self.accuracy) / _COINCIDENCE)[block.worker]
+        gain = np.log(self.accuracy / (1 - self.accuracy) / _WRONG_VALUE_PROBABILITY)[block.worker]
         gain = candidates.weight * gain * (candidates.place != NONE)
         truths = np.hstack([candidates.values, np.full((len(block.overlap), 1), NONE)])
         cell = block.task * truths.shape[1] + np.maximum(candidates.place, 0)
         log_likelihoods = np.bincount(cell, gain, truths.size).reshape(truths.shape)
-        priors = _COINCIDENCE * (truths != NONE)
+        priors = _WRONG_VALUE_PROBABILITY * (truths != NONE)
         return candidates.posterior(candidate_probabilities(log_likelihoods, priors))
 
     def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> AccuracySums:

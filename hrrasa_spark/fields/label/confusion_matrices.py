@@ -3,13 +3,13 @@
 It is Dawid and Skene's model (Applied Statistics, 1979), with a hierarchical prior on each matrix:
 
     P(truth = k | answers) ∝ π_k Π_answers θ_w[k, answer]^weight
-    θ_w[k, k] = h_wk                 h_wk = (correct on k + 3 g_wk) / (answers to k + 3)
+    θ_w[k, k] = h_wk                 h_wk = (correct on k + s g_wk) / (answers to k + s)
     θ_w[k, j] = (1 − h_wk) e_wkj     e_wkj ∝ (times that j was given for k) + 10 q_wkj
 
-The counts are expectations under the posterior. g_wk is the crowd's accuracy on class k, moved in log odds by
-as much as the worker is better than the crowd. q_wkj is the crowd's pattern of errors, which is sharpened for
-a good worker and flattened for a poor one. So the diagonal needs only a few answers to leave its prior, and
-the pattern of errors needs many.
+The counts are expectations under the posterior. s is 3, or more in a log whose workers have few answers. g_wk
+is the crowd's accuracy on class k, moved in log odds by as much as the worker is better than the crowd. q_wkj
+is the crowd's pattern of errors, which is sharpened for a good worker and flattened for a poor one. So the
+diagonal needs only a few answers to leave its prior, and the pattern of errors needs many.
 
 Each round is a step of EM for the log posterior of θ. The priors are estimated afresh from each round's
 counts, so the rounds as a whole maximise no one objective. The workers' overall accuracies, the loss and the
@@ -70,7 +70,7 @@ class LogProbabilities:
 
 @dataclass(frozen=True)
 class ConfusionMatrices(ExactParameters[MatrixSums]):
-    """The parameters.
+    """What the driver broadcasts: the matrices, and which of them each worker has.
 
     Attributes:
         class_hashes: The sorted hashes of the classes.
@@ -86,7 +86,7 @@ class ConfusionMatrices(ExactParameters[MatrixSums]):
         return replace(super().take(workers), matrix=self.matrix.take(workers))
 
     @property
-    def coincidence(self) -> float:
+    def shared_error_rate(self) -> float:
         return 0.4
 
     def posterior(self, block: ValueBlock, weights: AnswerWeights | None) -> Posterior:
@@ -96,7 +96,7 @@ class ConfusionMatrices(ExactParameters[MatrixSums]):
             return candidates.posterior(candidates.vote_shares())
         row = self.matrix.take(block.worker) * classes + candidates.given
         log_likelihoods = self.fitted.confusions.reshape(-1, classes).take(row, axis=0)  # (answers, classes)
-        log_odds = block.sum_by_task(candidates.weight) @ log_likelihoods + self.fitted.priors
+        log_odds = block.task_sum_matrix(candidates.weight) @ log_likelihoods + self.fitted.priors
         return candidates.posterior(softmax(log_odds))
 
     def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> MatrixSums:

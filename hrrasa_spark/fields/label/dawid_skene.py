@@ -103,7 +103,7 @@ class LogErrorRates:
 
 @dataclass(frozen=True)
 class ErrorRates(Parameters[RowBlock, RowSums]):
-    """The parameters.
+    """What the driver broadcasts: the weights of a vote, and then the fitted error rates.
 
     Attributes:
         worker_number: Each worker's position among all the workers.

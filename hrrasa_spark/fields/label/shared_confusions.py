@@ -44,7 +44,7 @@ class SharedConfusionSums(Sums):
 
 @dataclass(frozen=True)
 class SharedConfusions(ExactParameters[SharedConfusionSums]):
-    """The parameters. An array by class has one more entry, last, for a truth that is no candidate.
+    """What the driver broadcasts. An array by class has a last entry for a truth that is no candidate.
 
     Attributes:
         shares: This is π.
@@ -72,7 +72,7 @@ class SharedConfusions(ExactParameters[SharedConfusionSums]):
         error_share = (repeated + self.spread_errors[true] * self.shares[given]) / self.all_errors[true]
         accuracy = self.accuracy[block.worker, None]
         likelihoods = np.where(true == given, accuracy, (1 - accuracy) * error_share)
-        log_likelihoods = block.sum_by_task(candidates.weight) @ np.log(likelihoods)
+        log_likelihoods = block.task_sum_matrix(candidates.weight) @ np.log(likelihoods)
         return candidates.posterior(candidate_probabilities(log_likelihoods, self.shares[truths]))
 
     def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> SharedConfusionSums:

@@ -24,7 +24,7 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array, ratio, squared_distances
 from hrrasa_spark.core.statistics import Sums
-from hrrasa_spark.fields.broadcast import Parameters
+from hrrasa_spark.fields.broadcast import DefendedParameters
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.gold import GoldSums, trust_from_scores
 from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates, bounded_skill
@@ -37,9 +37,15 @@ from hrrasa_spark.fields.rating.shrinkage import column_sums
 # Past this many standard deviations, a rating's weight falls with the square of its residual.
 _OUTLIER_DEVIATIONS = 4.5
 _GOLD_PRECISION = 1e8
+_PRIOR_FREEDOM = 3.0  # These are the fewest whole degrees of freedom with which Student's t has a variance.
 _MOST_STANDARD_TRUTH = 6  # The crowd's statistics cap a truth at this many units from the centre.
 _PRIOR_BIAS_VARIANCE = 0.1  # This is the variance of the raters' biases, as a share of their noise.
 _PRIOR_SLOPE_VARIANCE = 0.03
+_LEAST_FREEDOM_SHARE = (
+    0.05  # Fitting a bias and a slope leaves at least this share of the degrees of freedom.
+)
+_LEAST_TYPICAL_SLOPE = 0.05  # Under this, the raters follow nothing, and the truth's scale is left as it is.
+_LEAST_WITHIN_POOL_SHARE = 0.15  # At least this share of the truth's variance is taken to lie within pools.
 # Before the first round, the truth and the noise are taken to share a column's variance in this way.
 _PRIOR_TRUTH_VARIANCE, _PRIOR_NOISE = 0.6, 0.4
 
@@ -79,7 +85,7 @@ class Crowd:
             noise=zeros + _PRIOR_NOISE,
             shift=zeros,
             stretch=zeros + 1.0,
-            degrees_of_freedom=zeros + 3.0,
+            degrees_of_freedom=zeros + _PRIOR_FREEDOM,
             mean_bias_variance=zeros,
             mean_slope_variance=zeros,
         )
@@ -125,8 +131,8 @@ class RatingSums(Sums):
 
 
 @dataclass(frozen=True)
-class LinearRaters(Parameters[RatingBlock, RatingSums]):
-    """The parameters. Each array is (workers, columns).
+class LinearRaters(DefendedParameters[RatingBlock, RatingSums]):
+    """What the driver broadcasts. Each array is (workers, columns).
 
     Attributes:
         noise: This is σ².
@@ -226,8 +232,15 @@ class LinearRaters(Parameters[RatingBlock, RatingSums]):
             d2_z2=column_sums(d2 * z2),
         )
 
+    @property
+    def shared_error_rate(self) -> float:
+        return 0.25
+
     def squared_distances(self, block: RatingBlock, panels: Array) -> Array:
-        """Take out what each rater's bias and slope explain, since two who share a bias are not a ring."""
+        """Take out each rater's bias first, since two raters who merely share a bias are not a ring.
+
+        Half of what their slope explains is taken out too, with the panel's mean standing in for the truth.
+        """
         rating = self.crowd.scale.standardised(block.ratings[panels])  # (panels, m, columns)
         is_present = ~np.isnan(rating)
         rating = np.clip(np.nan_to_num(rating), -5, 5)
@@ -273,6 +286,22 @@ class _Regressions(NamedTuple):
     observed_level: Array
     level: shrinkage.Shrunk
     slope_change: shrinkage.Shrunk
+
+    @property
+    def slope(self) -> Array:
+        return np.maximum(self.slope_change.mean + 1, 0.0)
+
+
+class _TypicalRater(NamedTuple):
+    """The truth has no scale of its own, so it is given this rater's. Each array is (columns,).
+
+    Attributes:
+        effective_raters: The effective number of raters behind the two averages, less one.
+    """
+
+    level: Array
+    slope: Array
+    effective_raters: Array
 
 
 class LinearRaterLearner(Learner[LinearRaters, RatingSums]):
@@ -355,62 +384,76 @@ class LinearRaterLearner(Learner[LinearRaters, RatingSums]):
 
     def _update_raters(self, step_size: float) -> None:
         """Move the parameters by this share of the way toward their new estimates."""
-        sums, old, crowd, fit = self._sums, self._raters, self._raters.crowd, self._regress()
+        old, fit = self._raters, self._regress()
         self._slope_variance, self._bias_variance = fit.slope_change.between_raters, fit.level.between_raters
-        freedom_left = sums.degrees_of_freedom - fit.slope_change.kept - fit.level.kept
-        freedom_left = np.maximum(freedom_left, 0.05 * sums.degrees_of_freedom)
-        noise, crowd_noise = shrinkage.noise_variances(
-            freedom_left, sums.squared_errors, crowd.noise, self._kurtosis_factor
+        freedom = self._sums.degrees_of_freedom
+        freedom_left = np.maximum(
+            freedom - fit.slope_change.kept - fit.level.kept, _LEAST_FREEDOM_SHARE * freedom
         )
-
-        # The truth has no scale of its own. It is given that of a typical rater among those who follow it.
-        slope = np.maximum(fit.slope_change.mean + 1, 0.0)
-        signal = slope**2 * crowd.truth_variance
-        weight = sums.w * signal / (signal + old.noise) * self.gold_trust[:, None]
-        typical_level = shrinkage.robust_means(fit.level.mean, weight, reach=2.0)
-        typical_slope = shrinkage.robust_means(slope, weight, reach=1.0)
-        typical_slope = np.where(typical_slope > 0.05, typical_slope, 1.0)
-        slope, pool_mean = slope / typical_slope, fit.pool_mean + typical_level
-        bias = fit.level.mean - typical_level + pool_mean * (1 - slope)
-        truth_variance = crowd.truth_variance * typical_slope ** (2 * step_size)
-        among_pools = shrinkage.column_means((fit.pool_mean - crowd.truth_mean) ** 2, sums.w)
-        within_pool = np.maximum(truth_variance - among_pools, 0.15 * truth_variance)
+        noise, crowd_noise = shrinkage.noise_variances(
+            freedom_left, self._sums.squared_errors, old.crowd.noise, self._kurtosis_factor
+        )
+        anchor = self._typical_rater(fit)
+        slope, pool_mean = fit.slope / anchor.slope, fit.pool_mean + anchor.level
+        bias = fit.level.mean - anchor.level + pool_mean * (1 - slope)
+        crowd, within_pool = self._updated_crowd(fit, anchor, crowd_noise, freedom_left, step_size)
 
         noise = old.noise ** (1 - step_size) * noise**step_size
-        uncertainty = (
-            fit.level.variance
-            + fit.slope_change.variance * within_pool
-            + fit.level.between_raters * fit.between_pools * fit.pool_share
-        )
-        shift, stretch = self._to_plain_mean(fit, slope, typical_level, truth_variance)
-        effective_raters = np.maximum(ratio(weight.sum(axis=0) ** 2, (weight**2).sum(axis=0)) - 1, 1)
+        # A noise variance that rests on few ratings may be too small, which Student's t would allow for.
+        inflated_noise = noise * (1 + 2 / (freedom_left + shrinkage.NOISE_PRIOR_STRENGTH))
+        pool_uncertainty = fit.level.between_raters * fit.between_pools * fit.pool_share
+        uncertainty = fit.level.variance + fit.slope_change.variance * within_pool + pool_uncertainty
         self._raters = LinearRaters(
-            crowd=Crowd(
-                self._scale,
-                truth_mean=crowd.truth_mean + step_size * typical_level,
-                truth_variance=truth_variance,
-                within_pool_variance=within_pool * (self._tasks + 3) / np.maximum(self._tasks - 1, 0.1),
-                noise=crowd_noise,
-                shift=shift,
-                stretch=stretch,
-                degrees_of_freedom=3 + freedom_left.sum(axis=0),
-                mean_bias_variance=fit.level.between_raters / effective_raters,
-                mean_slope_variance=fit.slope_change.between_raters / effective_raters,
-            ),
+            crowd,
             bias=old.bias + step_size * (bias - old.bias),
             slope=old.slope + step_size * (slope - old.slope),
             noise=noise,
-            predictive_variance=noise * (1 + 2 / (freedom_left + shrinkage.NOISE_PRIOR_STRENGTH))
-            + uncertainty,
+            predictive_variance=inflated_noise + uncertainty,
             pool_mean=old.pool_mean + step_size * (pool_mean - old.pool_mean),
         )
+
+    def _typical_rater(self, fit: _Regressions) -> _TypicalRater:
+        """Average over the raters, each weighted by the share of their ratings' variance that is signal."""
+        signal = fit.slope**2 * self._raters.crowd.truth_variance
+        weight = self._sums.w * signal / (signal + self._raters.noise) * self.gold_trust[:, None]
+        slope = shrinkage.robust_means(fit.slope, weight, reach=1.0)
+        return _TypicalRater(
+            level=shrinkage.robust_means(fit.level.mean, weight, reach=2.0),
+            slope=np.where(slope > _LEAST_TYPICAL_SLOPE, slope, 1.0),
+            effective_raters=np.maximum(ratio(weight.sum(axis=0) ** 2, (weight**2).sum(axis=0)) - 1, 1),
+        )
+
+    def _updated_crowd(
+        self, fit: _Regressions, anchor: _TypicalRater, noise: Array, freedom_left: Array, step_size: float
+    ) -> tuple[Crowd, Array]:
+        """Return the crowd's parameters on the typical rater's scale, and the variance within a pool."""
+        old = self._raters.crowd
+        truth_variance = old.truth_variance * anchor.slope ** (2 * step_size)
+        among_pools = shrinkage.column_means((fit.pool_mean - old.truth_mean) ** 2, self._sums.w)
+        within_pool = np.maximum(truth_variance - among_pools, _LEAST_WITHIN_POOL_SHARE * truth_variance)
+        shift, stretch = self._to_plain_mean(fit, fit.slope / anchor.slope, anchor.level, truth_variance)
+        crowd = Crowd(
+            self._scale,
+            truth_mean=old.truth_mean + step_size * anchor.level,
+            truth_variance=truth_variance,
+            # The prior is widened where it has been estimated from few tasks.
+            within_pool_variance=within_pool * (self._tasks + 3) / np.maximum(self._tasks - 1, 0.1),
+            noise=noise,
+            shift=shift,
+            stretch=stretch,
+            degrees_of_freedom=_PRIOR_FREEDOM + freedom_left.sum(axis=0),
+            mean_bias_variance=fit.level.between_raters / anchor.effective_raters,
+            mean_slope_variance=fit.slope_change.between_raters / anchor.effective_raters,
+        )
+        return crowd, within_pool
 
     def _to_plain_mean(
         self, fit: _Regressions, slope: Array, typical_level: Array, truth_variance: Array
     ) -> tuple[Array, Array]:
         """Regress the crowd's ratings on the truth, and return the `shift` and the `stretch`.
 
-        A rater whose slope is over four times the typical one, or under a quarter of it, is left out.
+        A rater whose slope is four times the typical one, or a quarter of it, has half of their weight.
+        Beyond that the weight falls steeply, since such a rater is using another scale.
         """
         weight = self.gold_trust[:, None] / (1 + np.abs(np.log(np.maximum(slope, 1e-3)) / 1.4) ** 12)
         shift = shrinkage.robust_means(fit.observed_level - typical_level, self._sums.w * weight, reach=6.0)

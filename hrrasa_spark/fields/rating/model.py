@@ -133,6 +133,10 @@ class LinearRaterModel(RatingModel[linear_raters.LinearRaters]):
         return ("spread", "low", "high")
 
     @property
+    def is_defended(self) -> bool:
+        return True
+
+    @property
     def record_width(self) -> int:
         return SUMS_IN_A_COLUMN * len(self.parser.columns)
 

@@ -7,9 +7,10 @@ columns, and a rater under the threshold is removed. With `auto`, r is computed 
 rater is removed only if it is shown to be far below the crowd's.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -91,7 +92,10 @@ class CorrelationScreening(Screening):
         position = find(self.records.keys, keys)
         r = np.append(self.judgement.r, np.nan)[position]
         never_varies = np.append(self.judgement.never_varies, False)[position]
-        return {"correlation": pa.array(r, from_pandas=True), "judged": ~np.isnan(r) | never_varies}
+        return {
+            CorrelationScreen.statistic_column: pa.array(r, from_pandas=True),
+            "judged": ~np.isnan(r) | never_varies,
+        }
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,16 @@ class CorrelationScreen(Screen):
 
     min_correlation: float | Literal["auto"] | None
     in_name_order: Array
+
+    statistic_column = "correlation"
+    explanations: ClassVar[Mapping[Reason, str]] = {
+        Reason.NEVER_VARIES: "Their ratings never vary.",
+        Reason.LOW_CORRELATION: "Their ratings do not follow the other raters'.",
+    }
+
+    @property
+    def fixed_threshold(self) -> float | None:
+        return self.min_correlation if isinstance(self.min_correlation, float) else None
 
     @property
     def record_width(self) -> int:
@@ -111,7 +125,7 @@ class CorrelationScreen(Screen):
 
     def run(self, reduce: ReduceAnswers, earlier: ScreenRecords) -> CorrelationScreening:
         scale = Scale.identity(len(self.in_name_order))
-        if isinstance(self.min_correlation, float):
+        if self.fixed_threshold is not None:
             today = reduce(partial(_correlation_sums, None))
         else:
             moments = reduce(_rater_moments)
@@ -121,8 +135,8 @@ class CorrelationScreen(Screen):
         if today is not None:
             sums = today + sums
 
-        if isinstance(self.min_correlation, float):
-            judgement = _judge_by_threshold(sums, self.min_correlation)
+        if self.fixed_threshold is not None:
+            judgement = _judge_by_threshold(sums, self.fixed_threshold)
         else:
             judgement = _judge_against_crowd(sums)
         removed = {

@@ -36,8 +36,9 @@ def shrink(observed: Array, precision: Array, between_raters: Array, prior_varia
     """Shrink each rater's observed effect toward 0, under a prior with heavy tails.
 
     With a between-rater variance τ², the share τ² / (τ² + 1 / precision) of an effect is kept. τ² is refined
-    from `between_raters`, its value in the last round, by three fixed-point steps. No one rater may count for
-    more than six in those.
+    from `between_raters`, its value in the last round, by three fixed-point steps. In those, a rater's
+    squared effect is capped at six times its expectation. A rater whose effect is an outlier then gets a
+    wider prior than τ², and so keeps more of it.
     """
     for _ in range(3):
         kept = between_raters * precision / (between_raters * precision + 1)
@@ -61,11 +62,14 @@ def noise_variances(
     """
     # No rater counts for more than 30 ratings, or an account that rates everything would be the crowd.
     weight = 1 / (1 + degrees_of_freedom / 30)
+    # A rater's errors are capped at four times the crowd's, with an allowance of two ratings more.
     capped = np.minimum(squared_errors, (4 * degrees_of_freedom + 8) * crowd_noise)
+    # The crowd's noise has a prior mean of 0.4, with a pseudo-count of 0.25.
     crowd_noise = ((weight * capped).sum(axis=0) + 0.1) / ((weight * degrees_of_freedom).sum(axis=0) + 0.25)
     crowd_noise = np.maximum(crowd_noise, _LEAST_NOISE)
 
     strength = NOISE_PRIOR_STRENGTH * kurtosis_factor
+    # No one column can make a rater seem more than 40 times as noisy as the crowd in the others.
     relative_errors = np.minimum(squared_errors / crowd_noise, 40 * degrees_of_freedom)
     errors_elsewhere = relative_errors.sum(axis=1, keepdims=True) - relative_errors + 2 * strength
     ratings_elsewhere = degrees_of_freedom.sum(axis=1, keepdims=True) - degrees_of_freedom + 2 * strength
@@ -83,6 +87,7 @@ def pool_effects(weight: Array, mean_truth: Array, squared_deviations: Array) ->
     raters = np.maximum((weight > 0).sum(axis=0), 1)
     within = ratio(squared_deviations.sum(axis=0), np.maximum(weight - 1, 0).sum(axis=0), np.inf)
     between_squares = (weight * (mean_truth - column_means(mean_truth, weight)) ** 2).sum(axis=0)
+    # Twice what random dealing would give is taken off, so that only a clear difference counts.
     between = ratio(np.maximum(between_squares - 2 * raters * within, 0), weight.sum(axis=0))
     return ratio(weight * between, weight * between + within), ratio(between, between + within)
 

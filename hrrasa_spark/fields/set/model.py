@@ -18,7 +18,7 @@ from hrrasa_spark.fields.exact.model import ExactModel, statistics_of
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Packed
 from hrrasa_spark.fields.set.parser import SetParser, set_sizes
-from hrrasa_spark.fields.set.ticks import SetBlock, TickRateLearner, TickRates
+from hrrasa_spark.fields.set.ticks import SetBlock, TickParameters, TickRateLearner
 
 _MOST_ACCURATE = 0.95  # No one worker is trusted to have missed nothing more often than this.
 
@@ -43,7 +43,7 @@ class SetModel(ExactModel[SetParser]):
         assert self.parser.options is not None
         return TickRateLearner(start, self.parser.options)
 
-    def decide(self, bound: BoundBlock[SetBlock, TickRates], details: pa.Array) -> Decision:
+    def decide(self, bound: BoundBlock[SetBlock, TickParameters], details: pa.Array) -> Decision:
         assert self.parser.options is not None
         return SetDecision(bound, self.parser.role, details, pa.array(self.parser.options.names, pa.string()))
 
@@ -52,7 +52,7 @@ class SetModel(ExactModel[SetParser]):
 class SetDecision(ExactDecision):
     """Each task gets the options whose probability is over a half. No worker need have given that set."""
 
-    bound: BoundBlock[SetBlock, TickRates]
+    bound: BoundBlock[SetBlock, TickParameters]
     option_names: pa.Array
 
     @cached_property

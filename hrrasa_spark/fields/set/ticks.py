@@ -1,5 +1,7 @@
 """The model of sets. Each option that anyone ticked in a task is a yes-or-no *question* of its own.
 
+An option that nobody ticked is taken not to apply, so it counts among the opportunities to tick falsely.
+
 Every question follows Dawid and Skene's model with two classes (Applied Statistics, 1979). A worker misses an
 option that applies at the rate m, and falsely ticks one that does not at the rate f:
 
@@ -128,8 +130,8 @@ class TickLogOdds:
 
 
 @dataclass(frozen=True)
-class TickRates(ExactParameters[TickSums]):
-    """The parameters. `log_odds` is None in the first round, which is a vote on each question."""
+class TickParameters(ExactParameters[TickSums]):
+    """What the driver broadcasts. `log_odds` holds the rates, and is None for the first round's vote."""
 
     option_hashes: Array  # (options,), sorted
     group_of_option: Array  # (options,)
@@ -140,7 +142,7 @@ class TickRates(ExactParameters[TickSums]):
         return replace(super().take(workers), log_odds=log_odds)
 
     @property
-    def coincidence(self) -> float:
+    def shared_error_rate(self) -> float:
         return 0.4
 
     def posterior(self, block: SetBlock, weights: AnswerWeights | None) -> Posterior:
@@ -196,7 +198,7 @@ class TickRates(ExactParameters[TickSums]):
         )
 
 
-class TickRateLearner(AccuracyLearner[TickRates, TickSums]):
+class TickRateLearner(AccuracyLearner[TickParameters, TickSums]):
     def __init__(self, start: StartingPoint[Any], options: Classes) -> None:
         super().__init__(start)
         groups = int(np.clip(_MOST_RATES // len(self.keys), 1, _MOST_GROUPS))
@@ -207,8 +209,10 @@ class TickRateLearner(AccuracyLearner[TickRates, TickSums]):
         self._log_odds: TickLogOdds | None = None
 
     @property
-    def parameters(self) -> TickRates:
-        return TickRates(self.accuracy_if_known, self._option_hashes, self._group_of_option, self._log_odds)
+    def parameters(self) -> TickParameters:
+        return TickParameters(
+            self.accuracy_if_known, self._option_hashes, self._group_of_option, self._log_odds
+        )
 
     def m_step(self, sums: TickSums) -> float:
         today = sums.for_keys(self.keys)

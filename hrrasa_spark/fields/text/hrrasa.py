@@ -3,20 +3,26 @@
 Source: Jiyi Li, SIGIR 2020, doi:10.1145/3397271.3401239.
 
 Each answer has an embedding e, and a *local reliability* γ that says how well it agrees with the rest of its
-task. Each worker has a *global reliability* β. The objective is to make Σ β ‖e − ê‖² / γ small, by turns:
+task. Each worker has a *global reliability* β. The method alternates two steps until ê stops moving:
 
     E-step    ê = Σ γ β e / Σ γ β, or the true answer's embedding        residual = ‖e − ê‖² / γ
     M-step    β from each worker's summed residuals, as reliability.py describes
 
-The default method, `guarded`, changes the E-step in three ways.
+The first step minimises Σ γ β ‖e − ê‖² over ê. The second takes β for the precision of residuals that are
+divided by γ, so the two steps share no single objective unless γ = 1, as it is in RASA.
+
+The default method, `guarded`, changes the E-step in these ways.
 
 - A residual is divided by 1 − w, where w is the answer's share of its task's weight. Otherwise a heavy worker
   would pull ê toward their own answer, and be rewarded for being near it.
 - The γ that divides a residual is at least 0.05, so one degenerate answer counts for at most 20 others.
 - Each γ β is multiplied by the weight that the defences give the answer, and γ is measured afresh against the
-  other sources, so that the members of a ring do not confirm each other.
+  other sources, so that the members of a ring do not confirm each other. A *source* is one answer, or all of
+  a ring's answers to a task. An answer with no other source beside it has no residual.
 
-similarity.py computes γ, block.py has the algebra that avoids forming ê, and choice.py picks the winner.
+Equal answers to a task share one *variant*, and D is the matrix of squared distances between a task's
+variants. block.py derives the residuals from D without forming ê. similarity.py computes γ, and choice.py
+picks the winner.
 """
 
 from dataclasses import dataclass, replace
@@ -27,7 +33,7 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import KeyCounts
-from hrrasa_spark.fields.broadcast import Parameters
+from hrrasa_spark.fields.broadcast import DefendedParameters
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.reliability import Reliabilities, ResidualSums, without_self_influence
 from hrrasa_spark.fields.text.block import TextBlock
@@ -114,10 +120,11 @@ class DefendedBlock:
 
 
 @dataclass(frozen=True)
-class TextParameters(Parameters[TextBlock, ResidualSums]):
-    """The parameters.
+class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
+    """What the driver broadcasts for a field of text.
 
     Attributes:
+        workers: The workers' β.
         is_guarded: Whether the method is `guarded`.
         lambdas: The parts of the embeddings and of the words in γ, or None for RASA, in which γ = 1.
         is_closed_set: Whether the texts are really labels, so that any two are simply equal or not.
@@ -195,11 +202,11 @@ class TextParameters(Parameters[TextBlock, ResidualSums]):
         return (variant[:, :, None] != variant[:, None, :]).astype(float)
 
     @property
-    def coincidence(self) -> float:
+    def shared_error_rate(self) -> float:
         return 0.4 if self.is_closed_set else 0.08
 
     @property
-    def detects_pastes(self) -> bool:
+    def has_free_answers(self) -> bool:
         return not self.is_closed_set
 
 

@@ -86,6 +86,10 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         return self.has_defences
 
     @property
+    def result_settings(self) -> tuple[str, ...]:
+        return ("fuse", "language", "language_model")
+
+    @property
     def has_second_pass(self) -> bool:
         return self.fusion is not None
 

@@ -21,8 +21,6 @@ from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, ranges, ratio, run_
 from hrrasa_spark.fields.text.feature_keys import Keys
 from hrrasa_spark.fields.text.words import Words
 
-__all__ = ["Keys", "gleu"]
-
 _LONGEST_NGRAM = 4  # This is part of GLEU's definition.
 
 

@@ -6,7 +6,8 @@ events in n trials,
 
     log odds = k log(p / q) + (n − k) log((1 − p) / (1 − q))
 
-where p is the rate for copiers and q is the crowd's rate. There are two tests:
+where p is the rate for copiers and q is the crowd's rate. q is measured, but is kept near the rate at which
+the field's model expects independent workers to share an error. There are two tests:
 
 - The pair copies throughout. An event is a matching error, a trial is a task where it errs, and p = 0.9.
 - It copies now and then. An event is a glaring error, a trial is any task that both answer, and p = 0.25.
@@ -14,6 +15,8 @@ where p is the rate for copiers and q is the crowd's rate. There are two tests:
 A pair is convicted if either has odds over e³, which is 20, times the number of pairs that could have been
 suspected. Convicted pairs are joined into rings. Joining is safe where removing would not be, since two true
 experts who are joined still count as one heavy source.
+
+The constants were chosen by trial, on the planted rings and the honest logs in docs/quality.md.
 """
 
 from collections.abc import Mapping, Sequence
@@ -29,7 +32,7 @@ from hrrasa_spark.core import progress
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import Several
 from hrrasa_spark.engines.engine import Parts
-from hrrasa_spark.fields.broadcast import Broadcast
+from hrrasa_spark.fields.broadcast import Broadcast, DefendedParameters
 from hrrasa_spark.fields.collusion.examination import Evidence, PairEvidence, Suspects, examine
 from hrrasa_spark.fields.collusion.nomination import (
     LEAST_TASKS,
@@ -51,9 +54,14 @@ _OCCASIONAL_COPYING_RATE = 0.25
 # A pair is examined only if it could be convicted were all its matching errors glaring, and were the crowd's
 # rate of those as low as this.
 _LEAST_CROWD_RATE = 0.002
-# Occasional copying is tested only where coincidences are rarer than this. Where there are few answers to
-# choose from, honest workers share a glaring error now and then.
-_FREE_ANSWERS_COINCIDENCE = 0.2
+# The crowd's measured rates are kept within these bounds, since a large ring is itself much of the crowd. For
+# matching errors this is the most that is added to the model's rate, and for glaring ones these are shares of
+# it.
+_MOST_EXCESS_MATCHING = 0.15
+_LEAST_GLARING_SHARE, _MOST_GLARING_SHARE = 1 / 8, 1 / 2
+# Workers who are right seem to have some error where the others' errors coincide. As a share of the others'
+# error, it is taken to be the first of these plus the second times the square of the model's rate.
+_APPARENT_ERROR, _APPARENT_ERROR_SLOPE = 0.06, 1.6
 _OPPOSED_SHARE = 0.8  # An answer is pasted if it is opposed in this share of the tasks that have it.
 
 
@@ -80,7 +88,7 @@ class _SearchedField:
 
     number: int
     keys: Array
-    parameters: Any
+    parameters: DefendedParameters[Any, Any]
     nominations: Nominations
 
     def broadcast(self, rings: Rings) -> Broadcast[Any]:
@@ -96,32 +104,38 @@ def find_rings(parts: Parts, fields: Sequence[Field], learners: Sequence[Learner
     searched = _nominations(parts, fields, learners)
     if not searched:
         return rings
-    compared_pairs = sum(field.nominations.totals.compared for field in searched)
-    threshold = np.log(max(min(workers**2 / 2, compared_pairs), 1)) + _CONVICTING_LOG_ODDS
-    pairs = SuspectPairs.merge([field.nominations.pairs for field in searched])
-    pairs = pairs.where(pairs.matching * np.log(_OCCASIONAL_COPYING_RATE / _LEAST_CROWD_RATE) > threshold)
+    threshold = _convicting_log_odds(workers, searched)
+    pairs = _convictable_pairs(searched, threshold)
     if not len(pairs.keys) and not any(len(field.nominations.pastes.keys) for field in searched):
         return rings
 
     strength = pairs.strength
     for pass_number in range(_MOST_JOINING_PASSES + 1):
         evidence = _evidence(parts, searched, rings, pairs.keys, strength)
+        rings = Rings(rings.ring, _pasted_by_field(len(fields), searched, evidence))
         pair_evidence = [each.pairs.for_keys(pairs.keys) for each in evidence]
         is_convicted = _log_odds(searched, pair_evidence) > threshold
-        pasted = list(rings.pasted)
-        for field, each in zip(searched, evidence, strict=True):
-            pasted[field.number] = _pasted(each)
         if pass_number == _MOST_JOINING_PASSES or not is_convicted.any():
             break
-
         strength = strength * is_convicted  # From now on only a convicted pair can be another's rival.
-        if pass_number == 0 and any(map(len, pasted)):
-            # A pair that pastes is to be joined before its rivals, and only the next pass can allow for that.
-            rings = Rings(rings.ring, pasted)
-        else:
+        # A pair that pastes is to be joined before its rivals, and only the second pass can allow for that.
+        waits_for_pastes = pass_number == 0 and any(map(len, rings.pasted))
+        if not waits_for_pastes:
             is_joined = is_convicted & ~_is_mostly_rivalled(pair_evidence)
-            rings = Rings(_joined(rings.ring, *pair_members(pairs.keys[is_joined])), pasted)
-    return Rings(_without_accurate_rings(rings.ring, searched, evidence), pasted)
+            rings = Rings(_joined(rings.ring, *pair_members(pairs.keys[is_joined])), rings.pasted)
+    return Rings(_without_accurate_rings(rings.ring, searched, evidence), rings.pasted)
+
+
+def _convicting_log_odds(workers: int, searched: Sequence[_SearchedField]) -> float:
+    """Allow for the number of pairs that could have been suspected, as Bonferroni's correction does."""
+    pairs_of_answers = sum(field.nominations.totals.compared for field in searched)
+    return float(np.log(max(min(workers**2 / 2, pairs_of_answers), 1)) + _CONVICTING_LOG_ODDS)
+
+
+def _convictable_pairs(searched: Sequence[_SearchedField], threshold: float) -> SuspectPairs:
+    pairs = SuspectPairs.merge([field.nominations.pairs for field in searched])
+    greatest_log_odds = pairs.matching * np.log(_OCCASIONAL_COPYING_RATE / _LEAST_CROWD_RATE)
+    return pairs.where(greatest_log_odds > threshold)
 
 
 def _nominations(
@@ -178,20 +192,27 @@ def _log_odds(searched: Sequence[_SearchedField], evidence: Sequence[PairEvidenc
     """Return each pair's greatest log odds, over both tests, in any one field or in all of them together."""
     by_field = np.array(
         [
-            _log_odds_in_field(own_evidence, field.nominations.totals, field.parameters.coincidence)
+            _log_odds_in_field(own_evidence, field.nominations.totals, field.parameters)
             for field, own_evidence in zip(searched, evidence, strict=True)
         ]
     )  # (fields, tests, pairs)
     return np.maximum(by_field.sum(axis=0), by_field.max(axis=0)).max(axis=0)
 
 
-def _log_odds_in_field(pairs: PairEvidence, crowd: PairTotals, coincidence: float) -> tuple[Array, Array]:
-    """Apply both tests. The crowd's rates are capped, since a large ring is itself much of the crowd."""
-    matching_rate = np.clip(crowd.matching / (crowd.erring or 1), coincidence, coincidence + 0.15)
+def _log_odds_in_field(
+    pairs: PairEvidence, crowd: PairTotals, parameters: DefendedParameters[Any, Any]
+) -> tuple[Array, Array]:
+    """Return each pair's log odds of copying throughout, and of copying now and then."""
+    model_rate = parameters.shared_error_rate
+    matching_rate = np.clip(
+        crowd.matching / (crowd.erring or 1), model_rate, model_rate + _MOST_EXCESS_MATCHING
+    )
     throughout = _log_likelihood_ratio(pairs.matching, pairs.erring, _COPYING_RATE, matching_rate)
-    if coincidence >= _FREE_ANSWERS_COINCIDENCE:
+    if not parameters.has_free_answers:
+        # Where there are few answers to choose from, honest workers share a glaring error now and then.
         return throughout, np.zeros(len(throughout))
-    glaring_rate = np.clip(crowd.glaring / (crowd.compared or 1), coincidence / 8, coincidence / 2)
+    bounds = (model_rate * _LEAST_GLARING_SHARE, model_rate * _MOST_GLARING_SHARE)
+    glaring_rate = np.clip(crowd.glaring / (crowd.compared or 1), *bounds)
     return throughout, _log_likelihood_ratio(pairs.glaring, pairs.met, _OCCASIONAL_COPYING_RATE, glaring_rate)
 
 
@@ -206,11 +227,16 @@ def _is_mostly_rivalled(evidence: Sequence[PairEvidence]) -> Array:
     return 2 * rivalled > np.sum([each.matching for each in evidence], axis=0)
 
 
-def _pasted(evidence: Evidence) -> Array:
+def _pasted_by_field(
+    fields: int, searched: Sequence[_SearchedField], evidence: Sequence[Evidence]
+) -> list[Array]:
     """Return the fingerprints of the answers that are opposed in nearly all the tasks that have them."""
-    tasks = evidence.paste_tasks
-    opposed = evidence.opposed_paste_tasks.for_keys(tasks.keys).count
-    return tasks.keys[opposed >= np.maximum(_OPPOSED_SHARE * tasks.count, LEAST_TASKS)]
+    pasted = [np.zeros(0, np.uint64)] * fields
+    for field, own_evidence in zip(searched, evidence, strict=True):
+        tasks = own_evidence.paste_tasks
+        opposed = own_evidence.opposed_paste_tasks.for_keys(tasks.keys).count
+        pasted[field.number] = tasks.keys[opposed >= np.maximum(_OPPOSED_SHARE * tasks.count, LEAST_TASKS)]
+    return pasted
 
 
 def _joined(ring: Array, first: Array, second: Array) -> Array:
@@ -228,13 +254,13 @@ def _without_accurate_rings(
 ) -> Array:
     """Undo each ring whose error is no more than workers who are simply right would seem to have.
 
-    Right answers seem to have some error where the others' errors coincide. That is allowed for as the share
-    0.06 + 1.6 coincidence² of the others' error. Each field's excess over it is scaled to lie in (−1, 1).
+    Each field's excess error is scaled to lie between −1 and 1, so that all the fields count alike.
     """
     excess_by_ring = np.zeros(len(ring))
     for field, each in zip(searched, evidence, strict=True):
         errors = each.rings
-        excess = errors.error - (0.06 + 1.6 * field.parameters.coincidence**2) * errors.noise
+        apparent = _APPARENT_ERROR + _APPARENT_ERROR_SLOPE * field.parameters.shared_error_rate**2
+        excess = errors.error - apparent * errors.noise
         excess_by_ring[errors.keys.astype(np.int64)] += excess / np.maximum(
             errors.noise + np.abs(excess), 1e-12
         )

@@ -10,7 +10,7 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Statistics
-from hrrasa_spark.storage.contents import Manifest
+from hrrasa_spark.storage.manifest import Manifest
 
 # In large batches, values that are this many times greater or smaller than the history's have another unit.
 _OTHER_UNIT = 1.6

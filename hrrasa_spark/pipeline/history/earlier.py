@@ -23,8 +23,8 @@ from hrrasa_spark.fields.screen import ScreenRecords
 from hrrasa_spark.pipeline.history import compatibility
 from hrrasa_spark.storage.chain import Link, chain_from
 from hrrasa_spark.storage.folder import ResultFolder
-from hrrasa_spark.storage.migrations.tables import upgraded_workers
-from hrrasa_spark.storage.tables import read_table
+from hrrasa_spark.storage.manifest import Manifest
+from hrrasa_spark.storage.migrations.tables import read_workers
 
 Removed = Mapping[Reason, Array]  # The sorted keys of the workers who are removed, for each reason.
 
@@ -62,7 +62,7 @@ class History:
         chain: The results whose answers may rejoin today's tasks: this one, and those that it was built on.
     """
 
-    manifest: Mapping[str, Any] | None = None
+    manifest: Manifest | None = None
     path: str = ""
     workers: pa.Table = field(default_factory=_no_workers)
     keys: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -83,7 +83,7 @@ class History:
         no_statistics = [each.model.empty_statistics() for each in fields]
         compatibility.refuse_other_model(manifest, compatibility.signature(fields, no_statistics, settings))
 
-        workers = upgraded_workers(read_table(folder.storage, f"{folder.path}/workers"), manifest)
+        workers = read_workers(folder.storage, folder.path, manifest)
         keys = cells.id_keys(workers["worker"])
         workers, keys = workers.take(np.argsort(keys)), np.sort(keys)
         is_reinstated = np.isin(keys, keys_of(settings.reinstated))

@@ -1,7 +1,8 @@
 """Recognising the answers that a history has counted, so that no answer counts twice in a worker's record.
 
 An answer is identified by its task and its worker. If the history counted it `age` results ago, its record
-still holds the share decay^age of it, so only 1 − decay^age is new. With no decay, that is nothing.
+still holds the share decay^age of it, so only 1 − decay^age is new. With the default decay of 1,
+that is nothing.
 """
 
 from collections.abc import Sequence
@@ -52,12 +53,19 @@ def recognise(
         is_on_record = (is_answer & was_counted) | (origin == Origin.SCREENED)
         return np.minimum(_new_share(is_on_record, answer_id, age, decay), share_by_result)
 
-    had_company = np.bincount(task, is_latest_copy)[task] > 1
+    # The model counted an answer only if it could compare it with another answer, or with gold. Where a
+    # result does not say whether a task was gold, the model's record is taken not to have the answer, and the
+    # gold record to have it.
+    had_other_answers = np.bincount(task, is_latest_copy)[task] > 1
+    was_gold, may_have_been_gold = (
+        np.asarray(rows[WAS_GOLD].fill_null(False)),
+        np.asarray(rows[WAS_GOLD].fill_null(True)),
+    )
     novelty = Novelty(
         is_earlier=is_earlier,
         is_seen=np.isin(answer_id, answer_id[is_earlier]) | np.isin(task, task[is_result]),
-        fit_share=new_share(had_company | np.asarray(rows[WAS_GOLD].fill_null(False))),
-        gold_share=new_share(np.asarray(rows[WAS_GOLD].fill_null(True))),
+        fit_share=new_share(had_other_answers | was_gold),
+        gold_share=new_share(may_have_been_gold),
     )
 
     is_left_out = is_earlier & ~is_latest_copy & ~is_result
@@ -106,4 +114,5 @@ def _stand_in_worker_keys(
     answer_id, is_today = _answer_ids(keys, task), origin == Origin.TODAY
     is_missing_today = (origin == Origin.ANSWER) & ~np.isin(answer_id, answer_id[is_today])
     is_topped_up = np.bincount(task, is_missing_today) > 0
+    # Inverting the bits of today's keys keeps them from matching any earlier key.
     return np.where(is_topped_up[task] & is_today, ~keys, keys)

@@ -4,10 +4,9 @@ The earlier rows are added to the log before its one shuffle. They travel in col
 since their types may not be today's. After the shuffle, each batch moves them into the log's own columns.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +15,14 @@ import pyarrow.compute as pc
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.reasons import STATISTICAL
-from hrrasa_spark.engines.engine import Engine, Frame, itself
-from hrrasa_spark.fields.answers import AGE
+from hrrasa_spark.engines.engine import Engine, Frame
+from hrrasa_spark.fields.answers import AGE, is_from_history
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.storage.chain import Link
-from hrrasa_spark.storage.contents import Manifest
 from hrrasa_spark.storage.folder import ResultFolder
-from hrrasa_spark.storage.migrations.tables import has_screen_records, known_answers_source
+from hrrasa_spark.storage.manifest import Manifest
+from hrrasa_spark.storage.migrations.tables import Source, sources_of
 from hrrasa_spark.storage.tables import read_table
 
 ORIGIN = "origin"
@@ -40,14 +39,6 @@ class Origin(IntEnum):
     SCREENED = 2  # It is an answer whose worker an earlier run's screen removed.
     RESULT = 3  # It is a task's result, from a folder that kept no answers.
     GOLD = 4  # It is a task's known answer.
-
-
-class _EarlierTable(NamedTuple):
-    """A stored table, and a function that keeps those of its rows that have this origin."""
-
-    origin: Origin
-    name: str
-    select: Callable[[pa.Table], pa.Table] = itself
 
 
 def with_earlier_rows(log: Frame, chain: Sequence[Link], fields: Sequence[Field], engine: Engine) -> Frame:
@@ -69,9 +60,9 @@ def with_earlier_rows(log: Frame, chain: Sequence[Link], fields: Sequence[Field]
             or not _may_share_tasks(link.folder, task_ids, engine)
         ):
             continue
-        for table in _tables_of(link.manifest, Names(fields)):
-            frame = read_table(link.folder.storage, f"{link.folder.path}/{table.name}", engine.spark)
-            convert = partial(_as_earlier_rows, fields, schema, age, table)
+        for origin, source in _sources(link.manifest, Names(fields)):
+            frame = read_table(link.folder.storage, f"{link.folder.path}/{source.table}", engine.spark)
+            convert = partial(_as_earlier_rows, fields, schema, age, origin, source)
             # Filtering first is far cheaper, but needs ids of the same type.
             if engine.schema(frame).field("task").type == task_type:
                 frames.append(engine.map_rows(engine.matching(frame, task_ids), convert, schema))
@@ -89,16 +80,19 @@ def _may_share_tasks(folder: ResultFolder, task_ids: Frame, engine: Engine) -> b
     return len(engine.matching(pa.table({"task": earlier_ids}), task_ids)) > 0
 
 
-def _tables_of(manifest: Manifest, names: Names) -> Iterator[_EarlierTable]:
-    if "answers" in manifest["tables"]:
-        yield _EarlierTable(Origin.ANSWER, "answers")
-    else:
-        yield _EarlierTable(Origin.RESULT, "tasks")
-    if manifest["counts"]["gold_tasks"]:
-        yield _EarlierTable(Origin.GOLD, *known_answers_source(manifest))
-    has_screened_answers = any(label in manifest["counts"]["rejected_by_reason"] for label in _SCREENED)
-    if has_screened_answers and has_screen_records(manifest):
-        yield _EarlierTable(Origin.SCREENED, "rejected", partial(_screened_only, names.added("reason")))
+def _sources(manifest: Manifest, names: Names) -> list[tuple[Origin, Source]]:
+    stored = sources_of(manifest)
+    screened = None
+    has_screened_rows = any(label in manifest["counts"]["rejected_by_reason"] for label in _SCREENED)
+    if has_screened_rows and stored.counted_rejects is not None:
+        screened = Source(stored.counted_rejects.table, partial(_screened_only, names.added("reason")))
+    by_origin = (
+        (Origin.ANSWER, stored.answers),
+        (Origin.RESULT, stored.results),
+        (Origin.GOLD, stored.known_answers),
+        (Origin.SCREENED, screened),
+    )
+    return [(origin, source) for origin, source in by_origin if source is not None]
 
 
 def _screened_only(reason_column: str, rejected: pa.Table) -> pa.Table:
@@ -106,13 +100,13 @@ def _screened_only(reason_column: str, rejected: pa.Table) -> pa.Table:
 
 
 def _as_earlier_rows(
-    fields: Sequence[Field], schema: pa.Schema, age: int, table: _EarlierTable, rows: pa.Table
+    fields: Sequence[Field], schema: pa.Schema, age: int, origin: Origin, source: Source, rows: pa.Table
 ) -> pa.Table:
-    rows, names = table.select(rows), Names(fields)
+    rows, names = source.convert(rows), Names(fields)
     columns = {
         "task": cells.exactly_as(rows["task"], schema.field("task").type),
         AGE: np.full(len(rows), age),
-        ORIGIN: np.full(len(rows), int(table.origin)),
+        ORIGIN: np.full(len(rows), int(origin)),
     }
     optional = {
         _EARLIER + "worker": "worker",
@@ -127,13 +121,14 @@ def _as_earlier_rows(
     return cells.conform(pa.table(columns), schema)
 
 
+def has_earlier_rows(rows: pa.Table) -> bool:
+    return bool(is_from_history(rows).any())
+
+
 def in_own_columns(rows: pa.Table, fields: Sequence[Field]) -> pa.Table:
-    """Move a batch's earlier rows into the log's columns. If it has none, it gets no `AGE` column."""
-    if AGE not in rows.column_names:
-        return rows
+    """Move a batch's earlier rows, if it has any, into the log's own columns."""
     columns = {name: rows[name] for name in rows.column_names if not name.startswith(_EARLIER)}
-    if rows[AGE].null_count == len(rows):
-        del columns[AGE]
+    if not has_earlier_rows(rows):
         return pa.table(columns)
 
     to_cells = {role: field.parser.to_cells for field in fields for role in field.parser.names}

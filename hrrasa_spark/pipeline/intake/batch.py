@@ -15,7 +15,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, find, run_heads
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.engines.engine import task_heads
-from hrrasa_spark.fields.answers import AGE, TASK_NUMBER, Novelty
+from hrrasa_spark.fields.answers import TASK_NUMBER, Novelty
 from hrrasa_spark.fields.parser import Parsed
 from hrrasa_spark.pipeline.history import rejoin
 from hrrasa_spark.pipeline.history.earlier import Removed
@@ -112,7 +112,7 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
     reason = _with_removals(reason, worker_keys, rules.removed)
 
     gold, novelty = gold_of_batch(rules, rows, task, task_keys), None
-    if AGE in rows.column_names:
+    if rejoin.has_earlier_rows(rows):
         novelty, is_left_out = _recognised(rules, rows, task, worker_keys, gold)
         reason[is_left_out] = np.minimum(reason[is_left_out], Reason.REPEAT)
     repeats = Repeats.none()

@@ -7,13 +7,12 @@ import pyarrow as pa
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, find
-from hrrasa_spark.fields.answers import AGE, TASK_NUMBER
+from hrrasa_spark.fields.answers import TASK_NUMBER
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.history.rejoin import earlier_gold_rows
+from hrrasa_spark.pipeline.history.rejoin import earlier_gold_rows, has_earlier_rows
 from hrrasa_spark.pipeline.intake.rules import Rules
+from hrrasa_spark.readers.columns.mapping import GOLD_PREFIX
 from hrrasa_spark.readers.side_files import ReferenceAnswers, has_answer
-
-PLATFORM_GOLD = "true_"  # The readers put this before the role of a column that holds the platform's gold.
 
 
 def gold_of_batch(rules: Rules, rows: pa.Table, task: Array, task_keys: Array) -> pa.Table | None:
@@ -26,9 +25,9 @@ def gold_of_batch(rules: Rules, rows: pa.Table, task: Array, task_keys: Array) -
     if rules.gold is not None:
         sources.append(_from_file(rules.gold, task_keys))
     if not rules.vector_roles:
-        if any(name.startswith(PLATFORM_GOLD) for name in rows.column_names):
+        if any(name.startswith(GOLD_PREFIX) for name in rows.column_names):
             sources.append(_from_platform(rules.fields, rows, task))
-        if AGE in rows.column_names and len(positions := earlier_gold_rows(rows)):
+        if has_earlier_rows(rows) and len(positions := earlier_gold_rows(rows)):
             earlier = rows.take(positions)
             sources.append(_parsed(rules.fields, earlier["task"], task[positions], cells.columns_of(earlier)))
     if not any(map(len, sources)):
@@ -49,7 +48,7 @@ def _from_platform(fields: Sequence[Field], rows: pa.Table, task: Array) -> pa.T
     roles = [role for field in fields for role in field.parser.names]
     columns, nothing = cells.columns_of(rows), pa.nulls(len(rows), pa.string())
     gold = _parsed(
-        fields, rows["task"], task, {role: columns.get(PLATFORM_GOLD + role, nothing) for role in roles}
+        fields, rows["task"], task, {role: columns.get(GOLD_PREFIX + role, nothing) for role in roles}
     )
     return gold.take(np.lexsort([cells.ranks(cells.as_text(gold[role])) for role in reversed(roles)]))
 

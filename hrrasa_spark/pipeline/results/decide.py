@@ -85,7 +85,7 @@ class _Outcome:
 
 @dataclass(frozen=True)
 class _Outcomes:
-    """A batch between the two passes. `held_out` has the gold tasks, decided as if they were open."""
+    """A batch that is decided, and awaits any second pass. `held_out` has its gold tasks, held out."""
 
     decided: Sequence[_Outcome]
     held_out: Sequence[_Outcome]
@@ -123,9 +123,9 @@ class Decider:
         reads: list[Slot[Any]] = [BLOCKS, ROWS, FOLDS, REJECTED]
         if not any(field.model.has_second_pass for field in self.schemas.fields):
             return packed.map(self._decide_at_once, reads, DecidedBatch)
-        pending = packed.map(self._first_pass, reads, _PendingBatch)
+        pending = packed.map(self._begin, reads, _PendingBatch)
         log_sums = pending.reduce(itself, _SECOND_PASS_SUMS)
-        progress.step("Fusing")
+        progress.step("Revising the results with what the whole log shows")
         return pending.map(partial(self._finish, log_sums), [_OUTCOMES], DecidedBatch)
 
     def tasks_of(self, blocks: Blocks, rows: BatchRows | None) -> pa.Table:
@@ -141,10 +141,10 @@ class Decider:
     def _decide_at_once(
         self, blocks: Blocks, rows: BatchRows | None, folds: Sequence[Fold], rejected: pa.Table | None
     ) -> DecidedBatch:
-        pending = self._first_pass(blocks, rows, folds, rejected)
+        pending = self._begin(blocks, rows, folds, rejected)
         return self._finish(pending.second_pass_sums, pending.outcomes)
 
-    def _first_pass(
+    def _begin(
         self, blocks: Blocks, rows: BatchRows | None, folds: Sequence[Fold], rejected: pa.Table | None
     ) -> _PendingBatch:
         decided = self._decided(blocks, rows, with_answers=self.schemas.mode.estimates_errors)
@@ -156,7 +156,8 @@ class Decider:
         for outcome in (*decided, *held_out):
             if outcome.second_pass is not None:
                 sums += Several(self._by_field({outcome.columns.field: outcome.second_pass.sums()}))
-        rows = None if rows is None else replace(rows, of_blocks=())  # The models' details have served.
+        # Only `decide` needs the models' details, so they are dropped before the batch is stored again.
+        rows = None if rows is None else replace(rows, of_blocks=())
         return _PendingBatch(_Outcomes(decided, held_out, rows, rejected), sums)
 
     def _decided(self, blocks: Blocks, rows: BatchRows | None, with_answers: bool) -> list[_Outcome]:
@@ -214,4 +215,7 @@ def _worker_errors(block: Block, errors: Array) -> ErrorRecords:
     peers_errors = ratio(np.bincount(block.task, errors)[block.task] - errors, overlap - 1)
     is_judged = (overlap > 1) | block.is_gold[block.task]
     terms = np.column_stack([np.ones(len(errors)), errors, errors**2, peers_errors]) * is_judged[:, None]
-    return ErrorRecords(block.own_keys(), *block.sum_new_by_worker(terms).T)
+    answers, total, squares, peers = block.sum_new_by_worker(terms).T
+    return ErrorRecords(
+        block.own_keys(), answers=answers, errors=total, squared_errors=squares, peers_errors=peers
+    )

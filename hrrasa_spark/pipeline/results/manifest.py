@@ -1,9 +1,8 @@
-"""The manifest: a run's settings, counts and outcome. decisions/assessment.py adds its quality."""
+"""The manifest: a run's settings, counts and outcome. decisions/assessment.py fills in its quality."""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import pyarrow as pa
 
@@ -14,13 +13,14 @@ from hrrasa_spark.core.reasons import DAMAGE, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.model import Summary
 from hrrasa_spark.pipeline.fitting.loop import Fit
-from hrrasa_spark.pipeline.intake.gold import PLATFORM_GOLD
 from hrrasa_spark.pipeline.intake.read import PackedLog
-from hrrasa_spark.pipeline.results.workers import highlights
+from hrrasa_spark.pipeline.results.workers import highlights, rings_of
 from hrrasa_spark.readers.columns.header import listed
+from hrrasa_spark.readers.columns.mapping import GOLD_PREFIX
 from hrrasa_spark.readers.log import Log
-from hrrasa_spark.storage.contents import FORMAT_VERSION, KNOWN_ANSWERS, Manifest
-from hrrasa_spark.storage.migrations.manifests import caveats_as_history
+from hrrasa_spark.storage.contents import FORMAT_VERSION, KNOWN_ANSWERS
+from hrrasa_spark.storage.manifest import Counts, HistoryUse, Manifest
+from hrrasa_spark.storage.migrations.manifests import caveats_of_history
 
 _INPUTS_IN_NAME = 3
 
@@ -32,7 +32,7 @@ def make_manifest(
     summaries: Sequence[Summary],
     workers: pa.Table,
     settings: Settings,
-) -> dict[str, Any]:
+) -> Manifest:
     counts, history = packed.counts, packed.history
     file_names = [path.rpartition("/")[2] for path in log.inputs[:_INPUTS_IN_NAME]]
     tables = {
@@ -43,7 +43,7 @@ def make_manifest(
     }
     spreads = {name: figures for summary in summaries for name, figures in summary.spreads.items()}
     every_ban = pa.concat_arrays([packed.banned, pa.array(history.absent_bans, pa.string())])
-    manifest = {
+    return {
         "format_version": FORMAT_VERSION,
         "release": __version__,
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
@@ -61,17 +61,24 @@ def make_manifest(
         "tolerance": fitted.tolerance,
         "loss_history": fitted.losses,
         "notes": _notes(log, packed, settings),
-        "highlights": {"tasks": {"spreads": spreads}, "workers": highlights(workers)},
+        "highlights": {
+            "tasks": {"first": [], "doubtful": [], "spreads": spreads},
+            "workers": highlights(workers, packed.fields),
+            "review": {"counts": {}, "first": []},
+        },
         "absent_bans": sorted(set(_not_among(every_ban, packed.workers.keys))),
+        "history": None if history.manifest is None else _history(packed, history.manifest),
+        "estimated_error": {},
+        "agreement": {},
+        "gold_errors": {},
+        "trend": [],
+        "verdict": None,
     }
-    if history.manifest is not None:
-        manifest["history"] = _history(packed, history.manifest)
-    return manifest
 
 
-def _counts(packed: PackedLog, summaries: Sequence[Summary], workers: pa.Table) -> dict[str, Any]:
+def _counts(packed: PackedLog, summaries: Sequence[Summary], workers: pa.Table) -> Counts:
     counts = packed.counts
-    rings = workers["ring"].drop_null().to_pylist() if "ring" in workers.column_names else []
+    rings = rings_of(workers).drop_null().to_pylist()
     invalid = {
         field.name: own.invalid_values
         for field, own in zip(packed.fields, packed.statistics.fields, strict=True)
@@ -98,15 +105,14 @@ def _counts(packed: PackedLog, summaries: Sequence[Summary], workers: pa.Table) 
     }
 
 
-def _history(packed: PackedLog, earlier: Manifest) -> dict[str, Any]:
+def _history(packed: PackedLog, earlier: Manifest) -> HistoryUse:
     chain, counts = packed.history.chain, packed.counts
     found = [link.manifest for link in chain if link.manifest is not None]
     return {
         "format_version": earlier["format_version"],
-        "caveats": caveats_as_history(earlier),
+        "caveats": caveats_of_history(earlier, found),
         "chain": [link.as_json() for link in chain],
         "gone": len(chain) - len(found),
-        "without_answers": sum("answers" not in manifest["tables"] for manifest in found),
         "tasks_met_before": counts.tasks_met_before,
         "answers_met_before": counts.answers_met_before,
         "answers_rejoined": counts.answers_rejoined,
@@ -116,7 +122,7 @@ def _history(packed: PackedLog, earlier: Manifest) -> dict[str, Any]:
 def _notes(log: Log, packed: PackedLog, settings: Settings) -> list[str]:
     notes = []
     has_platform_gold = any(
-        role.startswith(PLATFORM_GOLD) for mapping in log.mappings for role in mapping.columns
+        role.startswith(GOLD_PREFIX) for mapping in log.mappings for role in mapping.columns
     )
     if has_platform_gold and packed.vector_roles:
         notes.append(

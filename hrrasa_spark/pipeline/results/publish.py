@@ -17,9 +17,10 @@ from hrrasa_spark.core.spark_errors import cause_of, plain_errors
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.pipeline.results.tables import Makers, TableInParts
-from hrrasa_spark.storage.contents import MANIFEST, REPORT, Manifest, stored_tables
+from hrrasa_spark.storage.contents import MANIFEST, REPORT, stored_tables
 from hrrasa_spark.storage.filesystems import Storage
 from hrrasa_spark.storage.folder import ResultFolder
+from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.tables import keep_parts, write_part, write_table
 
 # A catalog table's name has up to three parts. The first two may be in backticks.

@@ -14,6 +14,7 @@ from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT
 from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.pipeline.parts import BatchRows
 from hrrasa_spark.pipeline.results.tables import DecidedTasks
+from hrrasa_spark.storage.manifest import ShownAnswer, ShownTask
 
 _FIRST_TASKS = 3
 _DOUBTFUL_TASKS = 10
@@ -41,9 +42,9 @@ class SampledTask:
     expected_errors: dict[str, float]
     known: frozenset[str]
     greatest_error: float
-    answers: list[dict[str, Any]] | None = None
+    answers: list[ShownAnswer] = field(default_factory=list)
 
-    def as_json(self, calibrated: Callable[[str, float], float]) -> dict[str, Any]:
+    def as_json(self, calibrated: Callable[[str, float], float]) -> ShownTask:
         """Describe the task for the manifest. `calibrated` takes a result's name and its expected error."""
         errors: dict[str, float | None] = {}
         for name, error in self.expected_errors.items():
@@ -51,14 +52,14 @@ class SampledTask:
                 errors[name] = 0.0
             else:
                 errors[name] = None if np.isnan(error) else calibrated(name, error)
-        described = {
+        return {
             "task": self.id,
             "confidence": self.confidence,
             "expected_errors": errors,
             "n_answers": self.answer_count,
             "answer": self.results,
+            "answers": self.answers,
         }
-        return described if self.answers is None else described | {"answers": self.answers}
 
 
 @dataclass(frozen=True)
@@ -108,11 +109,13 @@ def sample_of(names: Names, decided: DecidedTasks, answers: pa.Table, rows: Batc
 
     first = _least(_FIRST_TASKS, answer_counts > 0, pa.table({"id": ids}))
     may_be_doubtful = ~np.asarray(tasks[names.added("is_gold")]) & (answer_counts > 1)
-    doubtful = _least(_DOUBTFUL_TASKS, may_be_doubtful, pa.table({"sureness": -greatest_error, "id": ids}))
+    doubtful = _least(
+        _DOUBTFUL_TASKS, may_be_doubtful, pa.table({"negated error": -greatest_error, "id": ids})
+    )
     return ReportSample(list(map(sampled, first)), list(map(with_answers, doubtful)))
 
 
-def _heaviest_answers(names: Names, answers: pa.Table) -> list[dict[str, Any]]:
+def _heaviest_answers(names: Names, answers: pa.Table) -> list[ShownAnswer]:
     """Describe one task's heaviest answers. An answer's share of the weight is its mean over the fields."""
     weights = np.nan_to_num([np.asarray(answers[names.of(field, WEIGHT)]) for field in names.fields])
     shares = ratio(weights, weights.sum(axis=1, keepdims=True)).sum(axis=0)

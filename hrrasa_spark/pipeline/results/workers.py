@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, find, ratio
-from hrrasa_spark.core.cells import as_lists
+from hrrasa_spark.core.cells import Column, as_lists
 from hrrasa_spark.core.reasons import LABELS, Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.defences import NO_RING
@@ -25,6 +25,7 @@ from hrrasa_spark.pipeline.intake.read import PackedLog
 from hrrasa_spark.pipeline.mode import Mode
 from hrrasa_spark.pipeline.results.decide import ResultSums
 from hrrasa_spark.pipeline.results.sample import shortened
+from hrrasa_spark.storage.manifest import ShownRing, WorkerHighlights
 
 _RINGS_LISTED = 8
 _MEMBERS_LISTED = 8
@@ -166,26 +167,32 @@ def _as_record(*sums: Array) -> pa.Array:
     return as_lists(np.column_stack(sums).astype(float))
 
 
-def highlights(workers: pa.Table) -> dict[str, Any]:
+def rings_of(workers: pa.Table) -> Column:
+    """Return each worker's ring number, or null. The published methods look for no rings, and write none."""
+    return workers["ring"] if "ring" in workers.column_names else pa.nulls(len(workers), pa.int64())
+
+
+def highlights(workers: pa.Table, fields: Sequence[Field]) -> WorkerHighlights:
     """Describe a bounded few of the workers. They are in order of hash, so the first are a fair sample."""
     is_active = ~np.isnan(np.asarray(workers["skill"])) & (np.asarray(workers["n_answers"]) > 0)
     sample = workers.take(np.flatnonzero(is_active)[:_WORKERS_PLOTTED])
-    found = {
-        "rings": _largest_rings(workers) if "ring" in workers.column_names else [],
+    screened = []
+    # The report charts a screen's statistic, unless the log is a form, which may have several.
+    if fields[0].screen is not None and not fields[0].prefix:
+        statistic = workers[fields[0].screen.statistic_column]
+        screened = np.asarray(statistic.drop_null()[:_WORKERS_PLOTTED]).round(4).tolist()
+    return {
+        "rings": _largest_rings(workers),
         "volume": sample["n_answers"].to_pylist(),
         "skill": [float(f"{skill:.4g}") for skill in sample["skill"].to_pylist()],
+        "correlation": screened,
     }
-    if "correlation" in workers.column_names:
-        found["correlation"] = (
-            np.asarray(workers["correlation"].drop_null()[:_WORKERS_PLOTTED]).round(4).tolist()
-        )
-    return found
 
 
-def _largest_rings(workers: pa.Table) -> list[dict[str, Any]]:
-    ring_of_worker = np.asarray(workers["ring"].fill_null(0))
+def _largest_rings(workers: pa.Table) -> list[ShownRing]:
+    ring_of_worker = np.asarray(rings_of(workers).fill_null(0))
     rings, sizes = np.unique(ring_of_worker[ring_of_worker > 0], return_counts=True)
-    described = []
+    described: list[ShownRing] = []
     for position in np.argsort(-sizes, kind="stable")[:_RINGS_LISTED]:
         members = workers["worker"].take(np.flatnonzero(ring_of_worker == rings[position])[:_MEMBERS_LISTED])
         listed = [{"worker": shortened(str(member))} for member in members.to_pylist()]

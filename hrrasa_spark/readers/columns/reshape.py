@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.cells import Column, as_text, is_blank
+from hrrasa_spark.core.dates import as_iso_times
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.readers.columns.mapping import GOLD_PREFIX, NOTE, ColumnMapping
 from hrrasa_spark.readers.platforms.platform import Platform
@@ -179,8 +180,7 @@ def _platform_columns(
     if "assignment" in columns:
         converted["assignment"] = as_text(columns["assignment"])
     if "time" in columns and platform.time_format and cells.is_text(columns["time"].type):
-        parsed = pc.strptime(columns["time"], platform.time_format, "s", error_is_null=True)
-        converted["time"] = pc.coalesce(parsed.cast(pa.string()), columns["time"])
+        converted["time"] = as_iso_times(columns["time"], platform.time_format)
     if platform.gold_separator:
         for role in columns:
             if role.startswith(GOLD_PREFIX):

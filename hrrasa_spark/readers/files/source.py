@@ -152,8 +152,7 @@ class Source:
 
     def _text(self, stream: IO[bytes]) -> IO[str]:
         if self.format == "excel":
-            decimal_mark = self.number_format.decimal_mark
-            return excel.as_csv(stream, self.file.path, self.sheet, decimal_mark=decimal_mark)
+            return excel.as_csv(stream, self.file.path, self.sheet, number_format=self.number_format)
         if self.span:
             stream = streams.lines_starting_in(stream, self.span.start, self.span.stop)
         if not self.is_already_unzipped:

@@ -11,7 +11,10 @@ from zipfile import BadZipFile
 
 from hrrasa_spark.core.cells import text_of
 from hrrasa_spark.core.errors import InputError
+from hrrasa_spark.core.numbers import NumberFormat
 from hrrasa_spark.readers.formats.delimited import HEADER_SEARCH_LINES
+
+_POINTS = NumberFormat()  # It writes decimal points.
 
 
 def find_sheet(stream: IO[bytes], origin: str, count_known_names: Callable[[Iterable[str]], int]) -> str:
@@ -34,12 +37,16 @@ def find_sheet(stream: IO[bytes], origin: str, count_known_names: Callable[[Iter
 
 
 def as_csv(
-    stream: IO[bytes], origin: str, sheet: str, most_rows: int | None = None, decimal_mark: str = "."
+    stream: IO[bytes],
+    origin: str,
+    sheet: str,
+    most_rows: int | None = None,
+    number_format: NumberFormat = _POINTS,
 ) -> IO[str]:
-    """Write a sheet as CSV. Its numbers get `decimal_mark`, so that they are read as its text cells are."""
+    """Write a sheet as CSV. Its numbers are written in the format in which its text cells are read."""
     text = io.StringIO(newline="")
     rows = islice(_open_workbook(stream, origin)[sheet].values, most_rows)
-    csv.writer(text).writerows([_text(cell, decimal_mark) for cell in row] for row in rows)
+    csv.writer(text).writerows([_text(cell, number_format) for cell in row] for row in rows)
     text.seek(0)
     return text
 
@@ -57,8 +64,7 @@ def _open_workbook(stream: IO[bytes], origin: str) -> Any:
     return workbook
 
 
-def _text(cell: Any, decimal_mark: str = ".") -> str:
+def _text(cell: Any, number_format: NumberFormat = _POINTS) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         cell = cell.date()  # Excel stores a date as its midnight.
-    text = text_of(cell) or ""
-    return text.replace(".", decimal_mark) if isinstance(cell, float) else text
+    return number_format.write_float(cell) if isinstance(cell, float) else text_of(cell) or ""

@@ -1,12 +1,17 @@
 """Giving an older manifest every entry that a new one has. Doing so twice changes nothing more."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from hrrasa_spark.storage.manifest import Manifest
 
 _FORMAT_1_CAVEAT = (
     "It has format 1: records, gold and bans go on, but not removals for low correlation, "
     "and not the answers of any result before it."
+)
+_NO_ANSWERS_CAVEAT = (
+    "One of format 1 kept no answers: only its chosen texts rejoin, and its tasks count no more."
 )
 # Format 1 has none of these settings. These values describe how its release behaved.
 _SETTINGS_SINCE_FORMAT_1: dict[str, Any] = {
@@ -27,18 +32,27 @@ _COUNTS_SINCE_FORMAT_1 = {
 }
 
 
-def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+def upgraded_manifest(manifest: dict[str, Any]) -> Manifest:
     """Fill in what the manifest's format lacks. Its `format_version` still says how it is stored."""
     if manifest["format_version"] < 2:
         manifest = _from_format_1(manifest)
     if manifest["format_version"] < 3:
         manifest = _from_format_2(manifest)
-    return manifest
+    return cast(Manifest, manifest)
 
 
-def caveats_as_history(manifest: Mapping[str, Any]) -> list[str]:
-    """Say what a run cannot take from a history of this manifest's format."""
-    return [_FORMAT_1_CAVEAT] if manifest["format_version"] < 2 else []
+def caveats_of_history(latest: Manifest, chain: Sequence[Manifest]) -> list[str]:
+    """Say what a run cannot take from its history, and from the results that it was built on."""
+    return _caveats(latest["format_version"], any("answers" not in each["tables"] for each in chain))
+
+
+def _caveats(format_version: int, lacks_answers: bool) -> list[str]:
+    caveats = []
+    if format_version < 2:
+        caveats.append(_FORMAT_1_CAVEAT)
+    if lacks_answers:
+        caveats.append(_NO_ANSWERS_CAVEAT)
+    return caveats
 
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -80,7 +94,20 @@ def _units(spreads: Mapping[str, float]) -> list[float]:
 
 
 def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
-    manifest = manifest | {"history_tables": {}}
-    if "history" in manifest:
-        manifest["history"] = manifest["history"] | {"caveats": caveats_as_history(manifest["history"])}
-    return manifest
+    """Format 2 leaves out the entries that do not apply, where format 3 has them empty."""
+    history = manifest.get("history")
+    if history is not None:
+        history = history | {"caveats": _caveats(history["format_version"], history["without_answers"] > 0)}
+    agreement = {
+        name: {"tasks": 0} | alpha | {"before_screening": {"tasks": 0} | alpha["before_screening"]}
+        for name, alpha in manifest["agreement"].items()
+    }
+    tasks, workers = manifest["highlights"]["tasks"], manifest["highlights"]["workers"]
+    tasks = tasks | {"first": [{"answers": []} | task for task in tasks["first"]]}
+    highlights = manifest["highlights"] | {"tasks": tasks, "workers": {"correlation": []} | workers}
+    return manifest | {
+        "history_tables": {},
+        "history": history,
+        "agreement": agreement,
+        "highlights": highlights,
+    }

@@ -1,4 +1,4 @@
-"""Giving an older result's tables what a run needs in order to use it as its history."""
+"""Reading what a run needs from its history, in whichever format that is stored."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,36 +9,52 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.cells import as_lists
-from hrrasa_spark.storage.contents import KNOWN_ANSWERS, Manifest
+from hrrasa_spark.storage.contents import KNOWN_ANSWERS
+from hrrasa_spark.storage.filesystems import Storage
+from hrrasa_spark.storage.manifest import Manifest
+from hrrasa_spark.storage.tables import read_table
+
+
+def _unchanged(rows: pa.Table) -> pa.Table:
+    return rows
 
 
 class Source(NamedTuple):
     """A stored table, and a function that turns any piece of it into the rows that are wanted."""
 
     table: str
-    convert: Callable[[pa.Table], pa.Table]
+    convert: Callable[[pa.Table], pa.Table] = _unchanged
 
 
-def known_answers_source(manifest: Manifest) -> Source:
-    """Say where to find the gold tasks, with null for each result that gold did not give."""
-    if manifest["format_version"] >= 3:
-        return Source(KNOWN_ANSWERS, _unchanged)
-    if manifest["format_version"] == 2:
-        answers = list(manifest["estimated_error"])
-    else:
-        answers = manifest["model"].get("dimensions", ["output"])
-    has_several = manifest["format_version"] == 2 and len(answers) > 1
-    error_columns = {name: f"{name}_expected_error" for name in answers} if has_several else {}
-    return Source("tasks", partial(_known_answers_in_tasks, answers, error_columns))
+class Sources(NamedTuple):
+    """Where a result keeps the rows that can rejoin a later run's tasks. Each is None if it keeps none.
+
+    Attributes:
+        answers: The answers that it used.
+        results: Each task's result, to stand in for its answers if those are not kept.
+        known_answers: The gold tasks, with null for each result that gold did not give.
+        counted_rejects: The rejected rows, if those that a screen removed count in the workers' records.
+    """
+
+    answers: Source | None
+    results: Source | None
+    known_answers: Source | None
+    counted_rejects: Source | None
 
 
-def has_screen_records(manifest: Manifest) -> bool:
-    """Say whether the answers of the workers whom the screen removed are counted in their records."""
-    return bool(manifest["format_version"] >= 2)
+def sources_of(manifest: Manifest) -> Sources:
+    has_answers = "answers" in manifest["tables"]
+    return Sources(
+        answers=Source("answers") if has_answers else None,
+        results=None if has_answers else Source("tasks"),
+        known_answers=_known_answers(manifest) if manifest["counts"]["gold_tasks"] else None,
+        counted_rejects=Source("rejected") if manifest["format_version"] >= 2 else None,
+    )
 
 
-def upgraded_workers(workers: pa.Table, manifest: Manifest) -> pa.Table:
-    """Add the records that format 1 lacks, as far as they follow from what it has."""
+def read_workers(storage: Storage, path: str, manifest: Manifest) -> pa.Table:
+    """Read `workers`, with the records that format 1 lacks as far as they follow from what it has."""
+    workers = read_table(storage, f"{path}/workers")
     if manifest["format_version"] >= 2:
         return workers
     if "gold_seen" in workers.column_names:
@@ -48,8 +64,15 @@ def upgraded_workers(workers: pa.Table, manifest: Manifest) -> pa.Table:
     return workers
 
 
-def _unchanged(rows: pa.Table) -> pa.Table:
-    return rows
+def _known_answers(manifest: Manifest) -> Source:
+    if manifest["format_version"] >= 3:
+        return Source(KNOWN_ANSWERS)
+    if manifest["format_version"] == 2:
+        answers = list(manifest["estimated_error"])
+        error_columns = {name: f"{name}_expected_error" for name in answers} if len(answers) > 1 else {}
+    else:
+        answers, error_columns = manifest["model"].get("dimensions", ["output"]), {}
+    return Source("tasks", partial(_known_answers_in_tasks, answers, error_columns))
 
 
 def _known_answers_in_tasks(

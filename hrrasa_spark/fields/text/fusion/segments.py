@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, run_heads
 from hrrasa_spark.fields.text.distances import CodedTexts
-from hrrasa_spark.fields.text.overlap import Keys
+from hrrasa_spark.fields.text.feature_keys import Keys
 from hrrasa_spark.fields.text.words import Words
 
 # A long task is cut about every this many words. Fewer would align faster, but force more doubtful cuts.

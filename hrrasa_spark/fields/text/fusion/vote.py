@@ -13,8 +13,8 @@ often each worker misses the winner and how each word fares. The second vote use
     posterior(c)      = exp score(c) / Σ exp score(r),   over all the slot's candidates r
 
 Here `slots` counts the slots of the log in which the word is a candidate, and `wins` and `shares` sum its
-wins and its shares in the first vote over those slots, leaving out the slot being scored. In both votes, an
-answer's weight is also multiplied by the weight that the defences against spam leave to it.
+wins and its shares in the first vote over those slots. The two sums leave out the slot being scored. In both
+votes, an answer's weight is also multiplied by the weight that the defences against spam leave to it.
 
 The exponents and θ are `VoteParameters`. scripts/fit_text.py fits them on CrowdSpeech's dev sets, to maximise
 

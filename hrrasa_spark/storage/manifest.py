@@ -1,0 +1,186 @@
+"""The entries of manifest.json, as types that mypy checks. docs/results.md describes them for users.
+
+A manifest is a plain dict at run time. One of an older format has all these entries too, once it is opened.
+"""
+
+from typing import Any, Literal, TypedDict
+
+
+class Counts(TypedDict):
+    """What became of the log's rows, tasks and workers. `values_wild` counts the outliers."""
+
+    answers_read: int
+    answers_used: int
+    answers_rejected: int
+    answers_damaged: int
+    rejected_by_reason: dict[str, int]
+    tasks: int
+    tasks_with_one_answer: int
+    tasks_with_no_answer: int
+    gold_tasks: int
+    checkpoint_tasks: int
+    workers: int
+    rings: int
+    workers_in_rings: int
+    answers_pasted: int
+    values_invalid: dict[str, int]
+    values_wild: int
+    removed_by_reason: dict[str, int]
+
+
+class Bounded(TypedDict):
+    """A figure with its 95% interval. All three are None if it cannot be known."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+class EstimatedError(Bounded):
+    unit: str
+    basis: Literal["gold", "model"]
+    gold_tasks: int
+    earlier_gold_tasks: int
+
+
+class Alpha(Bounded):
+    """Krippendorff's α. `chance` is the mean distance between two answers to any tasks."""
+
+    chance: float | None
+    tasks: int
+
+
+class Agreement(Alpha):
+    before_screening: Alpha
+
+
+class GoldErrorLists(TypedDict):
+    """Gold tasks' hashes in hexadecimal, with their expected and their real errors, for a later run."""
+
+    keys: list[str]
+    expected: list[float]
+    real: list[float]
+
+
+class Verdict(TypedDict):
+    passed: bool
+    faults: list[str]
+
+
+class TrendEntry(TypedDict):
+    name: str
+    created: str
+    tasks: int
+    workers_removed: int
+    estimated_error: dict[str, EstimatedError]
+    agreement: dict[str, float | None]
+
+
+class ChainEntry(TypedDict):
+    path: str
+    created: str
+
+
+class HistoryUse(TypedDict):
+    """What a run took from its history. `gone` counts the results of the chain that could not be found."""
+
+    format_version: int
+    caveats: list[str]
+    chain: list[ChainEntry]
+    gone: int
+    tasks_met_before: int
+    answers_met_before: int
+    answers_rejoined: int
+
+
+class ShownAnswer(TypedDict):
+    worker: str
+    share: float
+    answer: list[Any]
+
+
+class ShownTask(TypedDict):
+    """`answer` has each estimated result. `answers` is empty unless the task is one of the doubtful."""
+
+    task: str
+    confidence: float
+    expected_errors: dict[str, float | None]
+    n_answers: int
+    answer: list[Any]
+    answers: list[ShownAnswer]
+
+
+class TaskHighlights(TypedDict):
+    first: list[ShownTask]
+    doubtful: list[ShownTask]
+    spreads: dict[str, dict[str, float]]
+
+
+class ShownRing(TypedDict):
+    ring: int
+    accounts: int
+    workers: list[dict[str, str]]
+
+
+class WorkerHighlights(TypedDict):
+    """The largest rings, and the values of a sample of the workers for the report's charts."""
+
+    rings: list[ShownRing]
+    volume: list[int]
+    skill: list[float]
+    correlation: list[float]
+
+
+class ReviewedWorker(TypedDict):
+    worker: str
+    decision: str
+    why: str
+
+
+class ReviewHighlights(TypedDict):
+    counts: dict[str, int]
+    first: list[ReviewedWorker]
+
+
+class Highlights(TypedDict):
+    tasks: TaskHighlights
+    workers: WorkerHighlights
+    review: ReviewHighlights
+
+
+class Manifest(TypedDict):
+    """The dicts of estimates go by the name of a result's column, and are empty if it has no estimates.
+
+    Attributes:
+        model: What gives the workers' records their meaning. A later run must have the same.
+        units: Measures of each column that grow with its unit.
+        tables: The number of rows in each table that users read.
+        history_tables: The same for the tables that only a later run reads.
+        absent_bans: The ids of banned workers whom no log has had yet.
+    """
+
+    format_version: int
+    release: str
+    created: str
+    name: str | None
+    inputs: list[str]
+    platforms: list[str]
+    settings: dict[str, Any]
+    model: dict[str, Any]
+    units: dict[str, list[float]]
+    counts: Counts
+    tables: dict[str, int]
+    history_tables: dict[str, int]
+    rounds: int
+    converged: bool
+    tolerance: float
+    loss_history: list[float]
+    notes: list[str]
+    highlights: Highlights
+    absent_bans: list[str]
+    history: HistoryUse | None
+    estimated_error: dict[str, EstimatedError]
+    agreement: dict[str, Agreement]
+    gold_errors: dict[str, GoldErrorLists]
+    trend: list[TrendEntry]
+    verdict: Verdict | None
