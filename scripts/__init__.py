@@ -1,1 +1,1 @@
-"""Tools for working on the project. None of this is in the wheel."""
+"""These scripts are for working on the project. None of them is in the wheel."""

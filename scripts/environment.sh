@@ -1,4 +1,4 @@
-# Sourced by the other scripts. It moves to the project's folder.
+# The other scripts source this file. It moves to the project's folder, and defines how to make a virtualenv.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -18,10 +18,11 @@ environment() {
     echo "$wanted" > "$folder/installed"
 }
 
+# Make .venv, which has what the tests and the linters need.
 development() {
     environment .venv --editable '.[spark,test,lint]'
 }
 
 TORCH='torch==2.13.0'
-# crowd-kit needs pandas<3, and brings torch.
+# crowd-kit needs pandas<3, and depends on torch.
 CROWD_KIT=('crowd-kit==1.4.2' 'pandas<3' 'sentence-transformers' "$TORCH")

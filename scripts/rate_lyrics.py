@@ -2,7 +2,7 @@
 
     python -m scripts.rate_lyrics DIR
 
-reads DIR/items.csv and DIR/checkpoints.csv, and writes simulated ratings to DIR/ratings.csv.
+The script reads DIR/items.csv and DIR/checkpoints.csv, and writes simulated ratings to DIR/ratings.csv.
 """
 
 import sys
@@ -11,21 +11,40 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hrrasa_spark.core.arrays import Array
 from scripts.synthetic import EMOTIONS
+
+_CAREFUL_RATERS = 6
+# This rater judges the lyrics well, but is the only one who overlooks what the checkpoints ask for.
+_SKIMMING_RATER = "skimming"
+
+
+def _opinions(shape: tuple[int, ...]) -> dict[str, Array]:
+    """Return each rater's opinions, before they are rounded to the scale. The shape is (tasks, emotions)."""
+    random = np.random.default_rng(0)
+    true_values = random.gamma(0.8, 3.5, shape).clip(0, 10)
+    opinions = {}
+    for number in range(1, _CAREFUL_RATERS + 1):
+        opinions[f"careful-{number}"] = true_values + random.normal(0, 0.5 * number, shape)
+    opinions[_SKIMMING_RATER] = true_values
+    opinions["random"] = random.uniform(0, 10, shape)
+    opinions["flat"] = np.full(shape, 5)
+    return opinions
 
 
 def main() -> None:
-    folder, random = Path(sys.argv[1]), np.random.default_rng(0)
+    folder = Path(sys.argv[1])
     tasks = pd.read_csv(folder / "items.csv")["task"]
-    expected = pd.read_csv(folder / "checkpoints.csv", index_col="task").reindex(tasks)[list(EMOTIONS)]
-    felt = random.gamma(0.8, 3.5, expected.shape).clip(0, 10)
-    raters = {f"careful-{i}": felt + random.normal(0, 0.5 * i, felt.shape) for i in range(1, 7)}
-    raters |= {"skimming": felt, "random": random.uniform(0, 10, felt.shape), "flat": np.full(felt.shape, 5)}
+    checkpoints = pd.read_csv(folder / "checkpoints.csv", index_col="task")
+    # This frame has a row for every task, which is null unless the task is a checkpoint.
+    required = checkpoints.reindex(tasks)[list(EMOTIONS)]
+
     logs = []
-    for worker, values in raters.items():
-        rated = pd.DataFrame(values.clip(0, 10).round(), expected.index, expected.columns)
-        rated = rated if worker == "skimming" else expected.fillna(rated)
-        logs.append(rated.astype(int).assign(worker=worker))
+    for worker, opinions in _opinions(required.shape).items():
+        ratings = pd.DataFrame(opinions.clip(0, 10).round(), required.index, required.columns)
+        if worker != _SKIMMING_RATER:
+            ratings = required.fillna(ratings)
+        logs.append(ratings.astype(int).assign(worker=worker))
     pd.concat(logs).to_csv(folder / "ratings.csv", columns=["worker", *EMOTIONS])
 
 

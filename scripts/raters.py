@@ -1,4 +1,11 @@
-"""Simulated raters of one column from 0 to 10, honest and otherwise, for the tests and the benchmark."""
+"""Simulate raters of one column, for the tests and the benchmark.
+
+Rater w gives a task whose true value is t the rating
+
+    5 + bias_w + (1 + slope_w) (t − 5) + e,    e ~ Normal(0, noise_w²)
+
+The scale runs from about 0 to 10, but ratings are neither rounded nor clipped to it.
+"""
 
 from dataclasses import dataclass
 
@@ -7,45 +14,81 @@ import pandas as pd
 
 from hrrasa_spark.core.arrays import Array
 
+_MIDDLE_OF_SCALE = 5
+
 
 @dataclass(frozen=True)
 class Panel:
+    """A pool of honest raters, and the tasks that they rate.
+
+    Attributes:
+        tasks: The number of tasks.
+        raters: The number of raters.
+        overlap: The number of ratings of each task.
+        bias: The standard deviation (SD) of the raters' biases.
+        slope: The SD of the raters' slopes.
+        noise: The SD of the median rater's errors.
+        variety: The between-rater SD of the logarithm of the noise. With 0, all raters are equally precise.
+        spread: The SD of the true values.
+        batches: The number of groups that share no tasks and no raters. If there are several, `spread` is the
+            SD of their means, and the SD within a group is half of that.
+    """
+
     tasks: int = 300
     raters: int = 30
     overlap: int = 5
-    bias: float = 0.7  # the standard deviations among the raters
+    bias: float = 0.7
     slope: float = 0.2
-    noise: float = 1.0  # of the median rater
-    variety: float = 0.4  # of log noise
-    spread: float = 1.8  # of the truth
-    batches: int = 1  # each with raters of its own, and a mean truth of its own
+    noise: float = 1.0
+    variety: float = 0.4
+    spread: float = 1.8
+    batches: int = 1
 
     def log(self, seed: int = 0) -> tuple[pd.DataFrame, "pd.Series[float]"]:
-        """The log, with the column `value`, and the truth by task."""
+        """Return a log whose ratings are in the column `value`, and the true values indexed by task."""
         random = np.random.default_rng(seed)
         batch = np.arange(self.tasks) % self.batches
-        level = random.normal(0, self.spread, self.batches) * (self.batches > 1)
-        truth = 5 + level[batch] + random.normal(0, self.spread / (1 + (self.batches > 1)), self.tasks)
-        each = self.raters // self.batches
-        worker = np.argsort(random.random((self.tasks, each)))[:, : self.overlap] + each * batch[:, None]
-        bias, slope, log_noise = (
-            random.normal(0, sd, self.raters)[worker] for sd in (self.bias, self.slope, self.variety)
-        )
-        noise = random.normal(size=worker.shape) * self.noise * np.exp(log_noise)
-        values = 5 + bias + (1 + slope) * (truth[:, None] - 5) + noise
-        log = {
+        truth = self._true_values(random, batch)
+        worker = self._draw_raters(random, batch)
+
+        # Each rater's parameters are drawn once, and then looked up for each rating: (tasks, overlap).
+        bias = random.normal(0, self.bias, self.raters)[worker]
+        slope = random.normal(0, self.slope, self.raters)[worker]
+        log_noise = random.normal(0, self.variety, self.raters)[worker]
+        errors = random.normal(size=worker.shape) * self.noise * np.exp(log_noise)
+        values = _MIDDLE_OF_SCALE + bias + (1 + slope) * (truth[:, None] - _MIDDLE_OF_SCALE) + errors
+
+        columns = {
             "task": np.repeat(np.arange(self.tasks), self.overlap),
             "worker": worker.ravel().astype(str),
             "value": values.ravel(),
         }
-        return pd.DataFrame(log), pd.Series(truth)
+        return pd.DataFrame(columns), pd.Series(truth)
+
+    def _true_values(self, random: np.random.Generator, batch: Array) -> Array:
+        """Draw each task's true value, given its batch. Both arrays are (tasks,)."""
+        # The offsets are drawn even for one batch. Skipping that would change what every seed generates.
+        batch_offsets = random.normal(0, self.spread, self.batches)
+        if self.batches == 1:
+            return _MIDDLE_OF_SCALE + random.normal(0, self.spread, self.tasks)
+        return _MIDDLE_OF_SCALE + batch_offsets[batch] + random.normal(0, self.spread / 2, self.tasks)
+
+    def _draw_raters(self, random: np.random.Generator, batch: Array) -> Array:
+        """Draw distinct raters for each task, from those of its batch: (tasks, overlap)."""
+        raters_per_batch = self.raters // self.batches
+        random_order = np.argsort(random.random((self.tasks, raters_per_batch)))
+        return random_order[:, : self.overlap] + raters_per_batch * batch[:, None]
 
 
 def joined_by(log: pd.DataFrame, accounts: int, values: Array, name: str = "ring") -> pd.DataFrame:
-    """The log with more accounts on every task. `values` is by task, or accounts × tasks."""
+    """Add accounts that rate every task of the log. They are called `name`-0, `name`-1 and so on.
+
+    `values` holds their ratings. It is one number, or its shape is (tasks,) or (accounts, tasks).
+    """
     tasks = log["task"].unique()
-    rows = np.broadcast_to(values, (accounts, len(tasks)))
-    more = (
-        pd.DataFrame({"task": tasks, "worker": f"{name}-{i}", "value": own}) for i, own in enumerate(rows)
-    )
-    return pd.concat([log, *more], ignore_index=True)
+    ratings = np.broadcast_to(values, (accounts, len(tasks)))
+    added = [
+        pd.DataFrame({"task": tasks, "worker": f"{name}-{account}", "value": ratings[account]})
+        for account in range(accounts)
+    ]
+    return pd.concat([log, *added], ignore_index=True)

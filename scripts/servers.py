@@ -1,4 +1,4 @@
-"""Real Spark servers for the tests and the benchmark, on loopback."""
+"""Start real servers on the loopback interface, for the tests and the benchmark."""
 
 import os
 import socket
@@ -12,60 +12,90 @@ from typing import Any
 
 import psutil
 
+_LOOPBACK = "127.0.0.1"
+_START_TIMEOUT_SECONDS = 180
+_POLL_SECONDS = 0.1
+# An error message quotes this many characters from the end of the server's log.
+_QUOTED_CHARACTERS = 3000
+
 
 def spark_home() -> Path:
+    """Return the folder of the Spark distribution that comes with pyspark."""
     import pyspark
 
     return Path(pyspark.__file__).parent
 
 
-def spark_environment(**more: str) -> dict[str, str]:
-    ours = {"SPARK_HOME": str(spark_home()), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+def spark_environment(**overrides: str) -> dict[str, str]:
+    """Return the environment variables for a Spark process that uses this Python and its pyspark.
+
+    This process's `PYSPARK_*` and `PYTHONPATH` are left out, so that they cannot affect the new one.
+    """
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK_", "PYTHONPATH"))
     }
-    return inherited | ours | more
+    spark = {"SPARK_HOME": str(spark_home()), "SPARK_LOCAL_IP": _LOOPBACK, "PYSPARK_PYTHON": sys.executable}
+    return inherited | spark | overrides
+
+
+def spark_submit(conf: Mapping[str, str]) -> list[object]:
+    """Return the start of a spark-submit command that sets this configuration."""
+    command: list[object] = [spark_home() / "bin/spark-submit"]
+    for name, value in conf.items():
+        command += ["--conf", f"{name}={value}"]
+    return command
 
 
 def free_port() -> int:
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.bind((_LOOPBACK, 0))
         return probe.getsockname()[1]
 
 
 @contextmanager
 def server(command: Sequence[object], log: Path, ready: str, **options: Any) -> Iterator[psutil.Popen]:
-    """Run a command until the block ends, and enter the block once its log says `ready`."""
+    """Run a command for the length of a `with` block, and write its output to `log`.
+
+    The block is entered once the log contains the text `ready`. The options are passed to `Popen`.
+    """
     with log.open("w") as output:
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, **options)
     try:
-        deadline = time.monotonic() + 180
-        while ready not in log.read_text():
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
-            time.sleep(0.1)
+        _wait_until_ready(process, log, ready)
         yield process
     finally:
-        with suppress(psutil.NoSuchProcess):
-            for each in [process, *process.children(recursive=True)]:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
-        process.wait()
+        _kill_with_descendants(process)
 
 
 @contextmanager
 def connect_server(conf: Mapping[str, str], folder: Path) -> Iterator[str]:
+    """Run a Spark Connect server in this folder, and yield its address."""
     port = free_port()
-    conf = dict(conf) | {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
+    server_conf = dict(conf) | {
+        "spark.connect.grpc.binding.address": _LOOPBACK,
         "spark.connect.grpc.binding.port": str(port),
-        "spark.log.level": "INFO",
+        "spark.log.level": "INFO",  # The message that the server has started is logged at this level.
     }
-    command = [
-        spark_home() / "bin/spark-submit",
-        *(word for pair in conf.items() for word in ("--conf", "{}={}".format(*pair))),
-    ]
-    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
-    with server(
-        command, folder / "connect.log", "Spark Connect server started", env=spark_environment(), cwd=folder
-    ):
-        yield f"sc://127.0.0.1:{port}"
+    main_class = "org.apache.spark.sql.connect.service.SparkConnectServer"
+    command = [*spark_submit(server_conf), "--class", main_class, "spark-internal"]
+    ready = "Spark Connect server started"
+    with server(command, folder / "connect.log", ready, env=spark_environment(), cwd=folder):
+        yield f"sc://{_LOOPBACK}:{port}"
+
+
+def _wait_until_ready(process: psutil.Popen, log: Path, ready: str) -> None:
+    deadline = time.monotonic() + _START_TIMEOUT_SECONDS
+    while ready not in log.read_text():
+        has_exited = process.poll() is not None
+        if has_exited or time.monotonic() >= deadline:
+            raise RuntimeError(f"The server did not start:\n{log.read_text()[-_QUOTED_CHARACTERS:]}")
+        time.sleep(_POLL_SECONDS)
+
+
+def _kill_with_descendants(process: psutil.Popen) -> None:
+    # Any of the processes may end by itself at any moment.
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()

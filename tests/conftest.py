@@ -1,3 +1,5 @@
+"""Define the fixtures and the options that all the tests share."""
+
 import os
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from hrrasa_spark.engines.spark.session import local_conf, local_session
 from scripts.servers import connect_server
 from tests.logs import PROJECT
 
+# Hypothesis tries the same few examples on every run, so that the tests are quick and repeatable.
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -29,6 +32,7 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
+    """Mark the tests that use the shared session, so that `-m` can select or skip them."""
     if "spark" in item.fixturenames:
         item.add_marker("spark")
         item.add_marker("session")
@@ -36,7 +40,7 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session")
 def spark(request, tmp_path_factory):
-    """The one session that all the tests share."""
+    """Start the one session that all the tests share. With --connect it is a Spark Connect session."""
     folder = tmp_path_factory.mktemp("spark")
     (folder / "mounted").mkdir()
     conf = local_conf() | {
@@ -48,28 +52,28 @@ def spark(request, tmp_path_factory):
         # viewfs://test/mounted is a Hadoop file system that Python cannot open.
         "spark.hadoop.fs.viewfs.mounttable.test.link./mounted": (folder / "mounted").as_uri(),
     }
-    with (
-        connect_session(conf, folder)
-        if request.config.getoption("connect")
-        else local_session(conf) as session
-    ):
+    uses_connect = request.config.getoption("connect")
+    session_context = connect_session(conf, folder) if uses_connect else local_session(conf)
+    with session_context as session:
         yield session
 
 
 @pytest.fixture
 def scratch(request, tmp_path_factory):
-    """What a run on the shared session needs as `scratch`."""
+    """Return the `scratch` setting for the shared session, which needs a folder only if it cannot cache."""
     return str(tmp_path_factory.mktemp("scratch")) if request.config.getoption("connect") else None
 
 
 @pytest.fixture
 def on_spark(spark, scratch):
-    """`aggregate` on the shared session, released after the test."""
+    """Provide an `aggregate` that runs on the shared session. Its results are released after the test."""
     results = []
 
     def run(data, **given):
-        results.append(aggregate(data, spark, **{"scratch": scratch} | given))
-        return results[-1]
+        given.setdefault("scratch", scratch)
+        result = aggregate(data, spark, **given)
+        results.append(result)
+        return result
 
     yield run
     for result in results:
@@ -78,7 +82,7 @@ def on_spark(spark, scratch):
 
 @pytest.fixture(scope="session")
 def data():
-    """The public data sets, which docs/quality.md says where to get."""
+    """Return the folder of the public data sets, or skip the test. docs/quality.md says where to get them."""
     folder = Path(os.environ.get("HRRASA_DATA", PROJECT.parent / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("the public data sets are not here: set HRRASA_DATA to their folder")
@@ -87,7 +91,7 @@ def data():
 
 @contextmanager
 def connect_session(conf, folder):
-    """A session that, like Databricks serverless, refuses to cache and to have a conf set."""
+    """Start a session that, like Databricks serverless, refuses to cache and to have a conf set."""
     from pyspark.sql import SparkSession
     from pyspark.sql.connect.conf import RuntimeConf
     from pyspark.sql.connect.dataframe import DataFrame
@@ -95,13 +99,14 @@ def connect_session(conf, folder):
     with connect_server(conf, folder) as address, ExitStack() as stack:
         session = SparkSession.builder.remote(address).getOrCreate()
         stack.callback(session.stop)
-        refused = [
-            (DataFrame, name) for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint")
-        ]
-        for owner, name in [*refused, (RuntimeConf, "set")]:
-            stack.enter_context(
-                mock.patch.object(
-                    owner, name, side_effect=RuntimeError(f"{name} is not supported on serverless")
-                )
-            )
+        for method in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint"):
+            stack.enter_context(refusing(DataFrame, method))
+        stack.enter_context(refusing(RuntimeConf, "set"))
         yield session
+
+
+def refusing(owner, method):
+    """Return a patch that makes a class's method raise an error."""
+    return mock.patch.object(
+        owner, method, side_effect=RuntimeError(f"{method} is not supported on serverless")
+    )

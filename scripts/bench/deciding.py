@@ -1,8 +1,8 @@
-"""How well the estimates of error, `relabel` and `review` hold on the public data sets."""
+"""These tables measure how well the estimated error, `relabel` and `review` do on the public data sets."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,86 +10,130 @@ from scipy import stats
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
-from scripts.bench.data import crowdspeech, word_error_rates
+from scripts.bench.data import CROWDSPEECH_SETS, crowdspeech, log_and_truth, word_error_rates
+from scripts.bench.tables import Rows, formatted
 
-Rows = Iterator[tuple[str, ...]]
-Errors = Callable[[pd.DataFrame, pd.DataFrame], Array]  # of some tasks, against a truth
+# Such a function takes some rows and the truth, and returns each row's error from 0 to 1: (rows,).
+_Errors = Callable[[pd.DataFrame, pd.DataFrame], Array]
 
-_SETS = ("dev-clean", "dev-other")
-_DRAWS = 100
+# CrowdSpeech has seven answers to a task. It is also measured with only three.
+_OVERLAPS = (3, 7)
+_LABEL_SETS = ("dogs", "faces", "music_genre", "web")
+
+# The estimates are averaged over this many random choices of this many gold tasks.
+_GOLD_DRAWS = 100
+_GOLD_TASKS = 100
+
+# Relabelling starts with two answers to a task, and spends its budget in steps until the mean is four.
+_STARTING_OVERLAP = 2
+_TARGET_OVERLAP = 4
+_RELABEL_STEPS = 4
+_ANSWER_ORDERS = 3
+
+# There are twenty spammers of each sort. The first gives ten answers, and each of the others gives one more.
+_SPAMMERS_PER_SORT = 20
+_FEWEST_SPAM_ANSWERS = 10
 
 
-def first_answers(log: pd.DataFrame, count: Any, seed: int = 0) -> pd.DataFrame:
-    """`count` is a number, or a Series by task."""
-    log = log.sample(frac=1, random_state=seed)
-    return log[
-        log.groupby("task").cumcount() < (log["task"].map(count) if isinstance(count, pd.Series) else count)
-    ]
+def first_answers(log: pd.DataFrame, count: "int | pd.Series[int]", seed: int = 0) -> pd.DataFrame:
+    """Shuffle the log, and keep each task's first answers. `count` is one number, or is indexed by task."""
+    shuffled = log.sample(frac=1, random_state=seed)
+    limit = shuffled["task"].map(count) if isinstance(count, pd.Series) else count
+    return shuffled[shuffled.groupby("task").cumcount() < limit]
 
 
-def text_errors(tasks: pd.DataFrame, truth: pd.DataFrame) -> Array:
-    return np.minimum(word_error_rates(tasks, truth) / 100, 1)
+def _text_errors(rows: pd.DataFrame, truth: pd.DataFrame) -> Array:
+    """Return each row's word error rate as a fraction, capped at 1."""
+    return np.minimum(word_error_rates(rows, truth) / 100, 1)
 
 
-def label_errors(tasks: pd.DataFrame, truth: pd.DataFrame) -> Array:
-    return 1.0 * (tasks["label"].to_numpy() != truth.set_index("task")["label"][tasks["task"]].to_numpy())
+def _label_errors(rows: pd.DataFrame, truth: pd.DataFrame) -> Array:
+    """Return 1 for each row whose label is wrong, and 0 for the others."""
+    true_labels = truth.set_index("task")["label"][rows["task"]]
+    return (rows["label"].to_numpy() != true_labels.to_numpy()).astype(float)
 
 
-def coverage(log: pd.DataFrame, truth: pd.DataFrame, errors: Errors, draws: int, gold: int = 100) -> Array:
-    """The real error, its estimate, how often the interval held it, its width, and that of gold alone."""
-    found, name = [], truth.columns[1]
-    for seed in range(draws):
-        result = aggregate(log, gold=truth.sample(gold, random_state=seed))
-        tasks, estimate = result.tasks, result.manifest["estimated_error"][name]
-        real = errors(tasks[~tasks["is_gold"] & tasks["task"].isin(truth["task"])], truth).mean()
-        own = errors(tasks[tasks["is_gold"]].assign(**{name: tasks[f"{name}_unaided"]}), truth)
-        holds, plain = (
-            estimate["low"] <= real <= estimate["high"],
-            2 * stats.t.ppf(0.975, gold - 1) * stats.sem(own),
-        )
-        found.append((real, estimate["value"], holds, estimate["high"] - estimate["low"], plain))
-    return np.mean(found, axis=0)
+def _transcription_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Yield a row's name, a log and its truth, for each CrowdSpeech set at each overlap."""
+    for name in CROWDSPEECH_SETS:
+        log, truth = crowdspeech(data / "crowdspeech", name)
+        for overlap in _OVERLAPS:
+            yield f"{name}, {overlap} answers a task", first_answers(log, overlap), truth
+
+
+class _EstimateScores(NamedTuple):
+    """How good the estimated error is with one choice of gold, or on average over many.
+
+    Attributes:
+        real_error: The mean error of the tasks that are not gold.
+        estimate: The job's estimate of that error.
+        coverage: 1 if the job's interval contains the real error, and otherwise 0.
+        width: The width of that interval.
+        plain_width: The width of a 95% t interval for the mean of the gold tasks' held-out errors.
+    """
+
+    real_error: float
+    estimate: float
+    coverage: float
+    width: float
+    plain_width: float
 
 
 def estimates(data: Path) -> Rows:
+    """Compare the estimated error with the real one, without gold and with it."""
     yield (
         "Error, %",
         "Real",
         "With no gold",
-        "From 100 gold tasks",
+        f"From {_GOLD_TASKS} gold tasks",
         "Its interval holds",
         "Its width",
         "That of gold's mean",
     )
-    cases = {}
-    for name, overlap in ((name, overlap) for name in _SETS for overlap in (3, 7)):
-        log, truth = crowdspeech(data / "crowdspeech", name)
-        cases[f"{name}, {overlap} answers a task"] = first_answers(log, overlap), truth, text_errors
-    for name in ("dogs", "faces", "music_genre", "web"):
-        log, truth = (pd.read_csv(data / f"labels/{name}{suffix}.csv") for suffix in ("", "_truth"))
-        cases[f"`{name}`"] = log, truth[truth["task"].isin(log["task"])], label_errors
-    for name, (log, truth, errors) in cases.items():
-        real, value, holds, *widths = 100 * coverage(log, truth, errors, _DRAWS)
-        model = 100 * aggregate(log).manifest["estimated_error"][truth.columns[1]]["value"]
-        yield (
-            name,
-            *(f"{each:.1f}" for each in (real, model, value)),
-            f"{holds:.0f}%",
-            *(f"{each:.1f}" for each in widths),
-        )
+    for name, log, truth in _transcription_logs(data):
+        yield name, *_estimate_cells(log, truth, "output", _text_errors)
+    for name in _LABEL_SETS:
+        log, truth = log_and_truth(data / "labels", name)
+        answered = truth[truth["task"].isin(log["task"])]
+        yield f"`{name}`", *_estimate_cells(log, answered, "label", _label_errors)
 
 
-def topped_up(log: pd.DataFrame, seed: int, **settings: Any) -> pd.DataFrame:
-    """From two answers a task, in four steps, up to a mean of four. What a task lacks is not spent."""
-    counts, most = pd.Series(2, log["task"].unique()), log["task"].value_counts()
-    for steps_left in (4, 3, 2, 1):
-        result = aggregate(first_answers(log, counts, seed), **settings)
-        plan = result.relabel((4 * len(counts) - counts.sum()) // steps_left).set_index("task")
-        counts = np.minimum(counts.add(plan["extra_answers"], fill_value=0), most).astype(int)
-    return first_answers(log, counts, seed)
+def _estimate_cells(log: pd.DataFrame, truth: pd.DataFrame, field: str, errors: _Errors) -> list[str]:
+    by_draw = [_estimate_scores(log, truth, field, errors, seed) for seed in range(_GOLD_DRAWS)]
+    percent = _EstimateScores(*(100 * np.mean(by_draw, axis=0)))
+    without_gold = 100 * aggregate(log).manifest["estimated_error"][field]["value"]
+    return [
+        *formatted([percent.real_error, without_gold, percent.estimate], decimals=1),
+        f"{percent.coverage:.0f}%",
+        *formatted([percent.width, percent.plain_width], decimals=1),
+    ]
+
+
+def _estimate_scores(
+    log: pd.DataFrame, truth: pd.DataFrame, field: str, errors: _Errors, seed: int
+) -> _EstimateScores:
+    """Aggregate the log with a random sample of the truth as gold, and score its estimated error."""
+    result = aggregate(log, gold=truth.sample(_GOLD_TASKS, random_state=seed))
+    tasks = result.tasks
+    estimate = result.manifest["estimated_error"][field]
+
+    scored_tasks = tasks[~tasks["is_gold"] & tasks["task"].isin(truth["task"])]
+    real_error = errors(scored_tasks, truth).mean()
+
+    # A gold task's result is its known answer. What the crowd alone would have given is in another column.
+    held_out = tasks[tasks["is_gold"]].assign(**{field: tasks[f"{field}_unaided"]})
+    standard_error = stats.sem(errors(held_out, truth))
+    return _EstimateScores(
+        real_error=real_error,
+        estimate=estimate["value"],
+        coverage=float(estimate["low"] <= real_error <= estimate["high"]),
+        width=estimate["high"] - estimate["low"],
+        plain_width=2 * stats.t.ppf(0.975, _GOLD_TASKS - 1) * standard_error,
+    )
 
 
 def relabelling(data: Path) -> Rows:
+    """Compare spending answers where `relabel` asks for them with spending them evenly."""
     yield (
         "WER, a mean of three orders",
         "4 answers everywhere",
@@ -97,60 +141,63 @@ def relabelling(data: Path) -> Rows:
         "`relabel`",
         "Its answers a task",
     )
-    for name, column in ((name, column) for column in ("output", "fused") for name in _SETS):
-        (log, truth), fuse, found = (
-            crowdspeech(data / "crowdspeech", name),
-            column == "fused",
-            [],
-        )
-        for seed in range(3):
-            logs = (
-                first_answers(log, 4, seed),
-                first_answers(log, 5, seed),
-                topped_up(log, seed, fuse=fuse),
-            )
-            errors = (
-                word_error_rates(aggregate(each, fuse=fuse).tasks, truth, column).mean() for each in logs
-            )
-            found.append([*errors, len(logs[-1]) / len(truth)])
-        yield f"{name}, `{column}`", *(f"{each:.2f}" for each in np.mean(found, axis=0))
+    for column in ("output", "fused"):
+        for name in CROWDSPEECH_SETS:
+            log, truth = crowdspeech(data / "crowdspeech", name)
+            by_order = [_relabelling_scores(log, truth, column, seed) for seed in range(_ANSWER_ORDERS)]
+            yield f"{name}, `{column}`", *formatted(np.mean(by_order, axis=0), decimals=2)
 
 
-def with_spammers(log: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Twenty accounts of each of five sorts, with from 10 to 30 answers."""
-    random, said = np.random.default_rng(seed), log["output"].to_numpy()
-    sorts: dict[str, Callable[[str], str]] = {
-        "elsewhere": lambda _: random.choice(said),
-        "keys": lambda _: "".join(random.choice(list("asdfghjkl  "), 30)) + "x",
-        "constant": lambda _: "I could not hear it",
-        "salad": lambda text: (
-            " ".join(random.choice(random.choice(said).split() or ["x"]) for _ in text.split()) + " x"
-        ),
-        "opening": lambda text: " ".join(text.split()[:3]) or "x",
-    }
-    spam = []
-    for sort, number in ((sort, number) for sort in sorts for number in range(20)):
-        rows = log.drop_duplicates("task").sample(10 + number, random_state=random)
-        spam.append(rows.assign(worker=f"spam-{sort}-{number}", output=rows["output"].map(sorts[sort])))
-    return pd.concat([log, *spam])
+def _relabelling_scores(log: pd.DataFrame, truth: pd.DataFrame, column: str, seed: int) -> list[float]:
+    """Return the figures of one row of the table, for one random order of the answers."""
+    fuse = column == "fused"
+
+    def mean_wer(answers: pd.DataFrame) -> float:
+        return word_error_rates(aggregate(answers, fuse=fuse).tasks, truth, column).mean()
+
+    relabelled = topped_up(log, seed, fuse=fuse)
+    return [
+        mean_wer(first_answers(log, _TARGET_OVERLAP, seed)),
+        mean_wer(first_answers(log, _TARGET_OVERLAP + 1, seed)),
+        mean_wer(relabelled),
+        len(relabelled) / len(truth),
+    ]
 
 
-def review_scores(log: pd.DataFrame, truth: pd.DataFrame) -> tuple[float, int, int, float]:
-    """The share of spammers blocked, real workers blocked from each half, and how often an interval holds."""
-    real = pd.Series(text_errors(log, truth), log["worker"]).groupby(level=0).mean()
-    reviewed = aggregate(with_spammers(log)).review().set_index("worker")
-    is_blocked, judged = (
-        reviewed["decision"] == "block",
-        reviewed[reviewed["decision"] != "too_few"].join(real.rename("real"), how="inner"),
-    )
-    better, worse = (
-        int(is_blocked[real.index[side]].sum()) for side in (real <= real.median(), real > real.median())
-    )
-    holds = judged["real"].between(judged["error_low"], judged["error_high"]).mean()
-    return is_blocked.drop(real.index).mean(), better, worse, holds
+def topped_up(log: pd.DataFrame, seed: int, **settings: Any) -> pd.DataFrame:
+    """Replay a log as if its answers had been bought where `relabel` asked, and return those answers.
+
+    If a task is asked for more answers than the log has, the excess is left in the budget.
+    """
+    counts = pd.Series(_STARTING_OVERLAP, log["task"].unique())
+    available = log["task"].value_counts()
+    for steps_left in range(_RELABEL_STEPS, 0, -1):
+        result = aggregate(first_answers(log, counts, seed), **settings)
+        budget_left = _TARGET_OVERLAP * len(counts) - counts.sum()
+        plan = result.relabel(budget_left // steps_left).set_index("task")
+        wanted = counts.add(plan["extra_answers"], fill_value=0)
+        counts = np.minimum(wanted, available).astype(int)
+    return first_answers(log, counts, seed)
+
+
+class ReviewScores(NamedTuple):
+    """How `review` treats planted spammers and real workers.
+
+    Attributes:
+        spammers_blocked: The share of the spammers who are blocked.
+        better_half_blocked: The number of blocked real workers whose real error is at most the median.
+        worse_half_blocked: The number of other real workers who are blocked.
+        coverage: The share of the judged real workers whose real error lies within their interval.
+    """
+
+    spammers_blocked: float
+    better_half_blocked: int
+    worse_half_blocked: int
+    coverage: float
 
 
 def reviews(data: Path) -> Rows:
+    """Report whom `review` blocks when spammers are added to CrowdSpeech."""
     yield (
         "`review`",
         "Spammers blocked",
@@ -158,7 +205,70 @@ def reviews(data: Path) -> Rows:
         "Of the worse half",
         "A worker's interval holds",
     )
-    for name, overlap in ((name, overlap) for name in _SETS for overlap in (3, 7)):
-        log, truth = crowdspeech(data / "crowdspeech", name)
-        blocked, better, worse, holds = review_scores(first_answers(log, overlap), truth)
-        yield f"{name}, {overlap} answers a task", f"{blocked:.0%}", str(better), str(worse), f"{holds:.0%}"
+    for name, log, truth in _transcription_logs(data):
+        scores = review_scores(log, truth)
+        yield (
+            name,
+            f"{scores.spammers_blocked:.0%}",
+            str(scores.better_half_blocked),
+            str(scores.worse_half_blocked),
+            f"{scores.coverage:.0%}",
+        )
+
+
+def review_scores(log: pd.DataFrame, truth: pd.DataFrame) -> ReviewScores:
+    """Add spammers to a log of texts, review its workers, and score the decisions against the truth."""
+    real_error = pd.Series(_text_errors(log, truth), log["worker"]).groupby(level=0).mean()
+    better_half = real_error.index[real_error <= real_error.median()]
+    worse_half = real_error.index[real_error > real_error.median()]
+
+    reviewed = aggregate(_with_spammers(log)).review().set_index("worker")
+    is_blocked = reviewed["decision"] == "block"
+    judged = reviewed[reviewed["decision"] != "too_few"].join(real_error.rename("real_error"), how="inner")
+    return ReviewScores(
+        spammers_blocked=is_blocked.drop(real_error.index).mean(),
+        better_half_blocked=int(is_blocked[better_half].sum()),
+        worse_half_blocked=int(is_blocked[worse_half].sum()),
+        coverage=judged["real_error"].between(judged["error_low"], judged["error_high"]).mean(),
+    )
+
+
+def _with_spammers(log: pd.DataFrame) -> pd.DataFrame:
+    """Add five sorts of spammer. Each sort is a function from a real answer to what the spammer gives."""
+    random = np.random.default_rng(0)
+    all_texts = log["output"].to_numpy()
+
+    def answer_from_elsewhere(text: str) -> str:
+        return random.choice(all_texts)
+
+    # Here and below, an "x" keeps the answer from being blank.
+    def random_keys(text: str) -> str:
+        return "".join(random.choice(list("asdfghjkl  "), 30)) + "x"
+
+    def constant_excuse(text: str) -> str:
+        return "I could not hear it"
+
+    def word_salad(text: str) -> str:
+        words = []
+        for _ in text.split():
+            source_words = random.choice(all_texts).split() or ["x"]
+            words.append(random.choice(source_words))
+        return " ".join(words) + " x"
+
+    def opening_words(text: str) -> str:
+        return " ".join(text.split()[:3]) or "x"
+
+    sorts = {
+        "elsewhere": answer_from_elsewhere,
+        "keys": random_keys,
+        "constant": constant_excuse,
+        "salad": word_salad,
+        "opening": opening_words,
+    }
+    one_answer_per_task = log.drop_duplicates("task")
+    spam = []
+    for sort, make_spam in sorts.items():
+        for number in range(_SPAMMERS_PER_SORT):
+            rows = one_answer_per_task.sample(_FEWEST_SPAM_ANSWERS + number, random_state=random)
+            spam.append(rows.assign(worker=f"spam-{sort}-{number}", output=rows["output"].map(make_spam)))
+    return pd.concat([log, *spam])

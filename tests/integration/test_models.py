@@ -127,7 +127,7 @@ def test_a_tree_of_texts_scores_as_each_text_does_alone():
     assert alone[-1] == 0 > alone[3] > alone[2]
 
 
-def test_a_language_model_chooses_between_homophones_and_reads_only_what_is_in_doubt(monkeypatch):
+def test_a_language_model_chooses_between_homophones_and_reads_only_disputed_texts(monkeypatch):
     model, texts = load_language_model(LANGUAGE_MODEL), []
     read = model.log_probabilities
     monkeypatch.setattr(

@@ -76,14 +76,14 @@ def test_a_worker_who_swaps_two_classes_is_understood():
     result = aggregate(log, probabilities=True)
     confusion = pd.DataFrame(list(result.workers.set_index("worker")["label_confusion"][9]))
     assert confusion.sort_values("share").groupby("true")["given"].last().to_dict() == {0: 1, 1: 0, 2: 2}
-    for label, chances in zip(result.tasks["label"], result.tasks["label_probabilities"], strict=True):
-        assert sum(each["probability"] for each in chances) == pytest.approx(1)
-        assert label in [each["label"] for each in chances]
+    for label, probabilities in zip(result.tasks["label"], result.tasks["label_probabilities"], strict=True):
+        assert sum(each["probability"] for each in probabilities) == pytest.approx(1)
+        assert label in [each["label"] for each in probabilities]
     given = result.answers[result.answers["worker"] == 9]
     assert given["label_probability"][given["label"] < 2].mean() < 0.2
 
 
-def test_a_ring_has_one_voice():
+def test_a_ring_has_the_weight_of_one_worker():
     log, truth = labels(600, workers=30, overlap=6)
     log = log[log["worker"] >= 12]
     guesses = truth.assign(label=np.random.default_rng(1).integers(4, size=len(truth)))

@@ -64,12 +64,12 @@ def test_each_raters_bias_slope_and_noise_are_found():
     assert found.to_numpy() == pytest.approx(np.array(list(raters.values())), abs=0.1)
 
 
-def test_a_rater_on_another_scale_and_wild_cells_harm_nobody():
+def test_a_rater_on_another_scale_and_outliers_harm_nobody():
     log, truth = Panel().log()
     expected = error(scored(log)[0]["value"], truth)
     tenfold = log.assign(value=log["value"] * np.where(log["worker"] == "3", 10, 1))
-    wild = log.assign(value=np.where(np.arange(len(log)) % 97, log["value"], 999))
-    for spoilt in (tenfold, wild):
+    with_outliers = log.assign(value=np.where(np.arange(len(log)) % 97, log["value"], 999))
+    for spoilt in (tenfold, with_outliers):
         tasks, workers = scored(spoilt)
         assert error(tasks["value"], truth) < 1.08 * expected
         assert not workers["removed"].any()

@@ -60,7 +60,7 @@ def test_the_unit_does_not_matter(unit):
 
 
 @pytest.mark.parametrize("bias", [0, 1])
-def test_the_result_beats_a_plain_mean_whether_or_not_raters_lean(bias):
+def test_the_result_beats_a_plain_mean_whether_or_not_raters_are_biased(bias):
     log, truth = generated_ratings(4000, bias=bias, spammers=0)
     true = truth.set_index("task")
     ours = aggregate(log, ratings=EMOTIONS).tasks.set_index("task")[DIMENSIONS]

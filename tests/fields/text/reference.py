@@ -1,4 +1,13 @@
-"""HRRASA as published and as guarded, one answer at a time. It shares no code with the package."""
+"""Compute HRRASA one answer at a time, as an oracle for the tests. No code is shared with the package.
+
+The symbols are those of docs/method.md. An answer has an embedding e and a local reliability γ, a worker has
+a global reliability β, and a task has a consensus ê. Each round of the published method computes
+
+    ê = Σ γ β e / Σ γ β                   over the answers to a task
+    β = χ² / Σ (‖e − ê‖² / γ)             over the answers of a worker
+
+and the answer with the least cosine distance from ê wins. The guarded method changes only how β is estimated.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -7,9 +16,31 @@ import numpy as np
 from nltk.translate.gleu_score import sentence_gleu
 from scipy.stats import chi2
 
+# The constants restate docs/method.md, so that a change to one of the package's makes a test fail.
+MIN_GAMMA = 1e-6
+MIN_RESIDUAL_SUM = 1e-5
+TIE_TOLERANCE = 1e-9
+
+# These constants belong to the guarded method.
+MIN_GAMMA_IN_RESIDUAL = 0.05
+NEGLIGIBLE_RESIDUAL = 1e-14
+CAP_QUANTILE = 0.95
+PRIOR_STRENGTH = 2
+MIN_BETA = 0.001
+MAX_BETA = 100
+CONFIDENCE_PSEUDO_COUNT = 0.25
+
 
 @dataclass(eq=False)
 class Answer:
+    """One row of the log. Two answers are equal only if they are the same object.
+
+    Attributes:
+        gamma: The local reliability γ.
+        score: The cosine distance from the task's consensus.
+        rank: The paper's measure for putting a task's answers in order.
+    """
+
     task: str
     worker: str
     output: str
@@ -20,118 +51,216 @@ class Answer:
 
 
 def ngram_counts(text):
-    padded = [f" {word} " for word in text.split()]
-    return Counter(word[i : i + n] for word in padded for n in (2, 3, 4) for i in range(len(word) - n + 1))
-
-
-def closeness(a, b):
-    norms = (a @ a) * (b @ b)
-    return np.exp(-((a - b) @ (a - b)) / norms) if norms else 0.0
+    """Count the runs of 2, 3 and 4 characters in each word, after padding the word with spaces."""
+    counts = Counter()
+    for word in text.split():
+        padded = f" {word} "
+        for length in (2, 3, 4):
+            for start in range(len(padded) - length + 1):
+                counts[padded[start : start + length]] += 1
+    return counts
 
 
 def published(log, rasa=False, n_iter=100, tol=1e-9, lambda_emb=0.5, alpha=0.05, gold=None):
-    """The winners by task, β by worker, the fitted answers, and the losses."""
-    tasks = defaultdict(list)
-    for row in log.itertuples():
-        tasks[row.task].append(Answer(row.task, row.worker, row.output, np.asarray(row.embedding, float)))
-    winners = {task: answers[0] for task, answers in tasks.items() if len(answers) == 1}
-    tasks = {task: answers for task, answers in tasks.items() if len(answers) > 1}
+    """Fit HRRASA as published, or RASA, in which every γ is 1. `gold` maps tasks to their true embeddings.
+
+    Return each task's winning answer, each worker's β, the answers that were fitted, and the relative change
+    of the consensus in every round after the first.
+    """
+    all_tasks = _answers_by_task(log)
+    # A task with one answer says nothing about its worker, so it is left out of the fit.
+    winners = {task: answers[0] for task, answers in all_tasks.items() if len(answers) == 1}
+    tasks = {task: answers for task, answers in all_tasks.items() if len(answers) > 1}
     fitted = [answer for answers in tasks.values() for answer in answers]
+    if not rasa:
+        _set_local_reliabilities(tasks, lambda_emb)
 
-    for answer in () if rasa else fitted:
-        others = [other for other in tasks[answer.task] if other is not answer]
-        emb = np.mean([closeness(answer.embedding, other.embedding) for other in others])
-        seq = np.mean([sentence_gleu([answer.output.split()], other.output.split()) for other in others])
-        answer.gamma = max(lambda_emb * emb + (1 - lambda_emb) * seq, 1e-6)
-
-    volume = Counter(answer.worker for answer in fitted)
-    prior = {worker: chi2.isf(alpha / 2, n) for worker, n in volume.items()}
-    beta, centres, losses = dict.fromkeys(volume, 1.0), None, []
+    beta = {answer.worker: 1.0 for answer in fitted}
+    consensus = {}
+    losses = []
     for _ in range(n_iter):
-        entering, before, centres = beta, centres, {}
-        for task, answers in tasks.items():
-            weights = [answer.gamma * beta[answer.worker] for answer in answers]
-            centres[task] = np.average([answer.embedding for answer in answers], 0, weights)
-            centres[task] = np.asarray((gold or {}).get(task, centres[task]), float)
-        residuals = Counter()
-        for answer in fitted:
-            residuals[answer.worker] += np.sum((answer.embedding - centres[answer.task]) ** 2) / answer.gamma
-        beta = {worker: prior[worker] / max(residuals[worker], 1e-5) for worker in volume}
-        if before:
-            moved = sum(np.sum((centres[task] - before[task]) ** 2) for task in tasks)
-            losses.append(moved / sum(centre @ centre for centre in centres.values()))
+        previous_beta = beta
+        previous_consensus = consensus
+        consensus = _consensus(tasks, previous_beta, gold or {})
+        beta = _published_beta(fitted, consensus, alpha)
+        if previous_consensus:
+            losses.append(_relative_change(previous_consensus, consensus))
             if losses[-1] < tol:
                 break
 
     for task, answers in tasks.items():
-        centre = centres[task]
         for answer in answers:
-            e = answer.embedding
-            answer.score = 1 - e @ centre / np.sqrt((e @ e) * (centre @ centre))
-            answer.rank = beta[answer.worker] * closeness(e, centre) + answer.gamma
-        winners[task] = _settle(
-            answers, {answer.worker: answer.gamma * entering[answer.worker] for answer in answers}
-        )
+            answer.score = 1 - _cosine(answer.embedding, consensus[task])
+            answer.rank = beta[answer.worker] * _closeness(answer.embedding, consensus[task]) + answer.gamma
+        # Ties are broken with the weights that made the last consensus.
+        winners[task] = _winner(answers, previous_beta)
     return winners, beta, fitted, losses
 
 
-def _settle(answers, weight):
-    least = min(answer.score for answer in answers)
-    left = [answer for answer in answers if answer.score <= least + 1e-9]
-    for form in (lambda a: a.output.split(), lambda a: a.output, lambda a: a.worker):
-        support = [sum(weight[b.worker] for b in answers if form(b) == form(a)) for a in left]
-        left = [a for a, own in zip(left, support, strict=True) if own >= max(support) * (1 - 1e-9)]
-    return min(left, key=lambda answer: (answer.output, answer.worker))
-
-
 def guarded(log, rounds, gold=None):
-    """β by worker and the confidence by task, as docs/method.md has them, after this many rounds."""
+    """Run this many rounds of the guarded method. Return each worker's β and each task's confidence."""
     gold = gold or {}
-    winners, _, answers, _ = published(log, n_iter=1)
-    tasks = defaultdict(list)
-    for answer in [
-        *answers,
-        *(lone for task, lone in winners.items() if task in gold and lone not in answers),
-    ]:
-        tasks[answer.task].append(answer)
-    beta = defaultdict(lambda: 1.0)
+    # A lone answer to a gold task is fitted too, since it can be compared with the known answer.
+    tasks = {
+        task: answers for task, answers in _answers_by_task(log).items() if len(answers) > 1 or task in gold
+    }
+    _set_local_reliabilities(tasks, lambda_emb=0.5)
+
+    beta = {answer.worker: 1.0 for answers in tasks.values() for answer in answers}
     for _ in range(rounds):
-        entering, residuals, centres = beta, defaultdict(list), {}
-        for task, own in tasks.items():
-            weights = np.array([answer.gamma * entering[answer.worker] for answer in own])
-            centres[task] = gold.get(task, np.average([answer.embedding for answer in own], 0, weights))
-            for answer, share in zip(own, weights / weights.sum() * (task not in gold), strict=True):
-                distance = np.sum((answer.embedding - centres[task]) ** 2)
-                residuals[answer.worker].append(distance / max(answer.gamma, 0.05) / (1 - share))
-        means = sorted(mean for own in residuals.values() if (mean := np.mean(own)) > 1e-14)
-        cap = means[int(0.95 * (len(means) - 1))]
-        capped = [min(np.mean(own), cap) for own in residuals.values() for _ in own]
-        beta = {
-            worker: (len(own) + 2) / (sum(own) + 2 * np.mean(capped)) for worker, own in residuals.items()
-        }
-        beta = {
-            worker: np.clip(each / np.median(list(beta.values())), 0.001, 100)
-            for worker, each in beta.items()
-        }
+        previous_beta = beta
+        consensus = _consensus(tasks, previous_beta, gold)
+        beta = _guarded_beta(_corrected_residuals(tasks, consensus, previous_beta, gold))
 
     confidence = {}
-    for task, own in ((task, own) for task, own in tasks.items() if task not in gold):
-        weight = {answer.worker: answer.gamma * entering[answer.worker] for answer in own}
-        for answer in own:
-            answer.score = 1 - _cosine(answer.embedding, centres[task])
-        winner = _settle(own, weight)
-        others = [answer for answer in own if answer is not winner]
-        agreement = [
-            (
-                max(_cosine(each.embedding, winner.embedding), 0)
-                + sentence_gleu([each.output.split()], winner.output.split())
-            )
-            / 2
-            for each in others
-        ]
-        mean = np.average(agreement, weights=[weight[each.worker] for each in others])
-        confidence[task] = mean * len(others) / (len(others) + 0.25)
+    for task, answers in tasks.items():
+        if task in gold:
+            continue
+        for answer in answers:
+            answer.score = 1 - _cosine(answer.embedding, consensus[task])
+        confidence[task] = _confidence(_winner(answers, previous_beta), answers, previous_beta)
     return beta, confidence
+
+
+def _answers_by_task(log):
+    tasks = defaultdict(list)
+    for row in log.itertuples():
+        tasks[row.task].append(Answer(row.task, row.worker, row.output, np.asarray(row.embedding, float)))
+    return tasks
+
+
+def _set_local_reliabilities(tasks, lambda_emb):
+    """Set each answer's γ to its mean similarity to the task's other answers. A lone answer keeps γ = 1."""
+    for answers in tasks.values():
+        for answer in answers:
+            others = [other for other in answers if other is not answer]
+            if not others:
+                continue
+            by_embedding = np.mean([_closeness(answer.embedding, other.embedding) for other in others])
+            by_words = np.mean([_gleu(answer, other) for other in others])
+            answer.gamma = max(lambda_emb * by_embedding + (1 - lambda_emb) * by_words, MIN_GAMMA)
+
+
+def _weight(answer, beta):
+    return answer.gamma * beta[answer.worker]
+
+
+def _consensus(tasks, beta, gold):
+    """Return each task's ê, which is its known embedding or else the weighted mean of its answers'."""
+    consensus = {}
+    for task, answers in tasks.items():
+        if task in gold:
+            consensus[task] = np.asarray(gold[task], float)
+        else:
+            embeddings = [answer.embedding for answer in answers]
+            weights = [_weight(answer, beta) for answer in answers]
+            consensus[task] = np.average(embeddings, axis=0, weights=weights)
+    return consensus
+
+
+def _published_beta(answers, consensus, alpha):
+    """Return χ² / Σ (‖e − ê‖² / γ) for each worker. χ² has a degree of freedom for each of their answers."""
+    residuals = defaultdict(list)
+    for answer in answers:
+        distance = _squared_distance(answer.embedding, consensus[answer.task])
+        residuals[answer.worker].append(distance / answer.gamma)
+    return {
+        worker: chi2.isf(alpha / 2, len(values)) / max(sum(values), MIN_RESIDUAL_SUM)
+        for worker, values in residuals.items()
+    }
+
+
+def _relative_change(before, after):
+    """Return Σ ‖ê − ê_before‖² / Σ ‖ê‖², where both sums run over the tasks."""
+    change = sum(_squared_distance(after[task], before[task]) for task in after)
+    return change / sum(vector @ vector for vector in after.values())
+
+
+def _corrected_residuals(tasks, consensus, beta, gold):
+    """Return a list for each worker, with ‖e − ê‖² / γ / (1 − leverage) for each of their answers.
+
+    An answer's leverage is its share of the task's weight. The division makes up for the answer having pulled
+    the consensus towards itself. No answer has any leverage on a gold task.
+    """
+    residuals = defaultdict(list)
+    for task, answers in tasks.items():
+        total_weight = sum(_weight(answer, beta) for answer in answers)
+        for answer in answers:
+            leverage = 0 if task in gold else _weight(answer, beta) / total_weight
+            distance = _squared_distance(answer.embedding, consensus[task])
+            residual = distance / max(answer.gamma, MIN_GAMMA_IN_RESIDUAL)
+            residuals[answer.worker].append(residual / (1 - leverage))
+    return residuals
+
+
+def _guarded_beta(residuals):
+    """Return the inverse of each worker's mean residual, shrunk to the crowd's and relative to the median."""
+    prior_mean = _crowd_mean_residual(residuals)
+    precisions = {
+        worker: (len(values) + PRIOR_STRENGTH) / (sum(values) + PRIOR_STRENGTH * prior_mean)
+        for worker, values in residuals.items()
+    }
+    median = np.median(list(precisions.values()))
+    return {worker: np.clip(value / median, MIN_BETA, MAX_BETA) for worker, value in precisions.items()}
+
+
+def _crowd_mean_residual(residuals):
+    """Average the workers' mean residuals by their numbers of answers, after capping the largest means."""
+    means = [np.mean(values) for values in residuals.values()]
+    counts = [len(values) for values in residuals.values()]
+    positive_means = sorted(mean for mean in means if mean > NEGLIGIBLE_RESIDUAL)
+    cap = positive_means[int(CAP_QUANTILE * (len(positive_means) - 1))]
+    return np.average(np.minimum(means, cap), weights=counts)
+
+
+def _winner(answers, beta):
+    """Return the answer with the least score.
+
+    A tie goes to the words that have the most weight behind them, then to the exact text that has, then to
+    the worker who has. If answers still tie, the first in alphabetical order wins.
+    """
+    least_score = min(answer.score for answer in answers)
+    tied = [answer for answer in answers if answer.score <= least_score + TIE_TOLERANCE]
+    tied = _best_supported(tied, answers, beta, key=lambda answer: tuple(answer.output.split()))
+    tied = _best_supported(tied, answers, beta, key=lambda answer: answer.output)
+    tied = _best_supported(tied, answers, beta, key=lambda answer: answer.worker)
+    return min(tied, key=lambda answer: (answer.output, answer.worker))
+
+
+def _best_supported(candidates, answers, beta, key):
+    """Add up the answers' weights by key, and keep the candidates whose key has the largest total."""
+    support = defaultdict(float)
+    for answer in answers:
+        support[key(answer)] += _weight(answer, beta)
+    most = max(support[key(candidate)] for candidate in candidates)
+    return [candidate for candidate in candidates if support[key(candidate)] >= most * (1 - TIE_TOLERANCE)]
+
+
+def _confidence(winner, answers, beta):
+    """Return the other answers' weighted mean agreement with the winner, shrunk towards 0 if they are few."""
+    others = [answer for answer in answers if answer is not winner]
+    agreements = []
+    for other in others:
+        by_embedding = max(_cosine(other.embedding, winner.embedding), 0)
+        agreements.append((by_embedding + _gleu(other, winner)) / 2)
+    mean_agreement = np.average(agreements, weights=[_weight(other, beta) for other in others])
+    return mean_agreement * len(others) / (len(others) + CONFIDENCE_PSEUDO_COUNT)
+
+
+def _closeness(a, b):
+    """Return exp(−‖a − b‖² / (‖a‖² ‖b‖²)), or 0 if either vector is zero."""
+    squared_norms = (a @ a) * (b @ b)
+    if squared_norms == 0:
+        return 0.0
+    return np.exp(-_squared_distance(a, b) / squared_norms)
+
+
+def _gleu(answer, other):
+    return sentence_gleu([answer.output.split()], other.output.split())
+
+
+def _squared_distance(a, b):
+    return np.sum((a - b) ** 2)
 
 
 def _cosine(a, b):
