@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from hrrasa_spark import aggregate
+from hrrasa_spark import Result, aggregate
 from hrrasa_spark.core.arrays import Array
 from scripts.bench.data import CROWDSPEECH_SETS, crowdspeech, log_and_truth, word_error_rates
 from scripts.bench.tables import Rows, formatted
@@ -101,9 +101,9 @@ def estimates(data: Path) -> Rows:
 def _estimate_cells(log: pd.DataFrame, truth: pd.DataFrame, field: str, errors: _Errors) -> list[str]:
     by_draw = [_estimate_scores(log, truth, field, errors, seed) for seed in range(_GOLD_DRAWS)]
     percent = _EstimateScores(*(100 * np.mean(by_draw, axis=0)))
-    without_gold = 100 * aggregate(log).manifest["estimated_error"][field]["value"]
+    without_gold, _, _ = _estimated_error(aggregate(log), field)
     return [
-        *formatted([percent.real_error, without_gold, percent.estimate], decimals=1),
+        *formatted([percent.real_error, 100 * without_gold, percent.estimate], decimals=1),
         f"{percent.coverage:.0f}%",
         *formatted([percent.width, percent.plain_width], decimals=1),
     ]
@@ -115,7 +115,7 @@ def _estimate_scores(
     """Aggregate the log with a random sample of the truth as gold, and score its estimated error."""
     result = aggregate(log, gold=truth.sample(_GOLD_TASKS, random_state=seed))
     tasks = result.tasks
-    estimate = result.manifest["estimated_error"][field]
+    estimate, low, high = _estimated_error(result, field)
 
     scored_tasks = tasks[~tasks["is_gold"] & tasks["task"].isin(truth["task"])]
     real_error = errors(scored_tasks, truth).mean()
@@ -125,11 +125,19 @@ def _estimate_scores(
     standard_error = stats.sem(errors(held_out, truth))
     return _EstimateScores(
         real_error=real_error,
-        estimate=estimate["value"],
-        coverage=float(estimate["low"] <= real_error <= estimate["high"]),
-        width=estimate["high"] - estimate["low"],
+        estimate=estimate,
+        coverage=float(low <= real_error <= high),
+        width=high - low,
         plain_width=2 * stats.t.ppf(0.975, _GOLD_TASKS - 1) * standard_error,
     )
+
+
+def _estimated_error(result: Result[Any], field: str) -> tuple[float, float, float]:
+    """Return a field's estimated error, and the low and the high end of its interval."""
+    estimate = result.manifest["estimated_error"][field]
+    if estimate["value"] is None or estimate["low"] is None or estimate["high"] is None:
+        raise ValueError(f"The result has no estimated error for {field!r}.")
+    return estimate["value"], estimate["low"], estimate["high"]
 
 
 def relabelling(data: Path) -> Rows:
