@@ -41,7 +41,8 @@ _INTRODUCTION = """\
 # API reference
 
 Every name here is imported from `hrrasa_spark`. [The library](library.md) shows them in use.
-`python -m scripts.reference` makes this page from the docstrings, so edit those and not the page.
+
+<!-- `python -m scripts.reference` makes this page from the docstrings, so edit those. -->
 
 | Type | Meaning |
 |---|---|

@@ -73,7 +73,11 @@ class Result(Generic[Table]):
 
     @property
     def converged(self) -> bool:
-        """Whether the estimates stopped changing, by the measure of `tol`, within `n_iter` rounds."""
+        """Whether the fit finished within `n_iter` rounds.
+
+        It finishes when a round changes the estimates by less than `tol`. A label, set, number or date also
+        finishes after eight rounds, by design.
+        """
         return bool(self.manifest["converged"])
 
     @property
@@ -111,7 +115,10 @@ class Result(Generic[Table]):
         return self._engine.native(reading.reviewed(self.manifest, self.frame, self._engine))
 
     def relabel(self, budget: int) -> Table:
-        """Return the tasks on which `budget` more answers would remove the most error, and their workers."""
+        """Return the tasks on which `budget` more answers would remove the most error.
+
+        Each row lists the workers who have answered the task already, so that others can be asked.
+        """
         budget = parse_value("budget", COUNT, budget)
         return self._engine.native(reading.planned(self.manifest, self.frame, self._engine, budget))
 

@@ -105,10 +105,12 @@ def _add_evaluate(subparsers: _Commands) -> None:
     common.add_argument("--json", action="store_true", help="Print the scores as JSON.")
     reading = parser.add_argument_group("Reading the truth")
     reading.add_argument(
-        "--task-col", metavar="C", help="Read the task from this column, if the log had another name for it."
+        "--task-col", metavar="C", help="Read the task from this column, if it is not named as in the log."
     )
     reading.add_argument(
-        "--output-col", metavar="C", help="Read the true answer from this column, if its name differs too."
+        "--output-col",
+        metavar="C",
+        help="Read the true answer from this column, if it is not named as in the log.",
     )
     _add_setting(reading, _DECLARED["encoding"])
     _add_running_section(parser)

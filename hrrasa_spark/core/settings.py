@@ -61,7 +61,7 @@ class Settings:
     output_col: str | None = setting(
         None, parsers.text, "C", Group.COMMON,
         "Read the answer from this column. The default is `output`, or else `text`. "
-        "If a row has several items, a `*` stands for the item's number.",
+        "If a row holds several answers, name their columns with a `*`, as in `answer_*`.",
     )
     embedding_col: str | None = setting(
         None, parsers.text, "C", Group.TEXT,
@@ -162,7 +162,7 @@ class Settings:
     fields: _Fields = setting(
         (), parsers.kinds_by_name(KINDS), "C1:KIND,...", Group.COMMON,
         f"Aggregate these columns, each as its kind: {', '.join(KINDS)}. "
-        "An example is `name:text,type:label`. The default is a `label` column, or the controls of a "
+        "An example is `name:text,type:label`. The default is a `label` column, or every question in a "
         "platform's export.",
     )
     date_order: DateOrder = choice(
@@ -211,7 +211,7 @@ class Settings:
     )
     max_damaged: float | None = setting(
         None, parsers.SHARE, "X", Group.OUTPUT,
-        "Pass the batch only if at most this share of its rows is unreadable or invalid.",
+        "Pass the batch only if at most this share of its rows is rejected as unreadable or invalid.",
     )
 
     ranks: bool = switch(False, Group.OUTPUT, "Write each text's `score` and `rank` in the `answers` table.")
@@ -301,7 +301,7 @@ class Settings:
         if self.scale and not (self.ratings or "rating" in kinds):
             yield "scale is for ratings. Name their columns with ratings."
         if self.history and self.method != "guarded":
-            yield "history needs the method guarded."
+            yield "history needs the method guarded, which is the default. Leave out method."
         if len(set(self.ratings)) < len(self.ratings):
             yield "ratings names a column twice."
         for name in ("output_col", "embedding_col", "encoder", "fuse", "keep_embeddings"):

@@ -26,6 +26,8 @@ _CELL_CHARACTERS = 32_767
 _FIRST_INEXACT_INTEGER = 10**15
 # Excel takes 1900 for a leap year and other spreadsheets do not, so they disagree on any earlier date.
 _FIRST_SAFE_DATE = date(1900, 3, 1)
+# Excel shows a date as #### if its column is too narrow, and its default is under a date's ten characters.
+_COLUMN_CHARACTERS = 12
 
 
 def write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) -> None:
@@ -34,7 +36,14 @@ def write_workbook(stream: IO[bytes], pieces: Iterable[pa.Table], title: str) ->
     rows: Any = _rows(pieces)
     target: Any = stream
     try:
-        write_worksheet(rows, target, sheet_name=title, freeze_row=1, datetime_format="yyyy-mm-dd")
+        write_worksheet(
+            rows,
+            target,
+            sheet_name=title,
+            freeze_row=1,
+            datetime_format="yyyy-mm-dd",
+            column_width=_COLUMN_CHARACTERS,
+        )
     except BaseException as error:
         # The library keeps the rows in a temporary file, and panics if that cannot be written, as on a full
         # disk. A panic is no `Exception`, and its class cannot be imported.

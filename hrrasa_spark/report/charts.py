@@ -80,7 +80,7 @@ def trend(estimates: Sequence[Mapping[str, Any]], name: str, format_error: Calla
 
 def correlations(values: Sequence[float], threshold: float | None) -> Html:
     """Chart each rater's correlation with the others in ascending order, in red if under the threshold."""
-    axes = _new_axes("workers, from worst to best", "r with the others")
+    axes = _new_axes("workers, from worst to best", "correlation with the others")
     ascending = sorted(values)
     ranks = range(1, len(ascending) + 1)
     failing = 0 if threshold is None else sum(value < threshold for value in ascending)
@@ -88,9 +88,9 @@ def correlations(values: Sequence[float], threshold: float | None) -> Html:
     axes.plot(ranks[:failing], ascending[:failing], ".", color=_RED)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     if threshold is None:
-        return _as_image(axes, "Each worker's r")
+        return _as_image(axes, "Each worker's correlation")
     _draw_limit(axes, threshold)
-    return _as_image(axes, "Each worker's r, and the threshold")
+    return _as_image(axes, "Each worker's correlation, and the threshold")
 
 
 def _draw_limit(axes: Axes, level: float) -> None:

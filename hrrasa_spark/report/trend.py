@@ -37,7 +37,7 @@ def trend(manifest: Manifest) -> Iterator[Html]:
         ]
         rows.append((batch["name"], batch["tasks"], *errors, _least_alpha(batch), batch["workers_removed"]))
     error_headings = [f"{column}: {wording.error_name(manifest, column)}" for column in scales]
-    alpha_heading = "least α" if len(scales) > 1 else "α"
+    alpha_heading = "lowest α of any field" if len(scales) > 1 else "α"
     header = ("batch", "tasks", *error_headings, alpha_heading, "workers removed")
     yield tag("div", table(header, rows), class_="trend")
 

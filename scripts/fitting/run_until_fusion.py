@@ -48,12 +48,10 @@ def run_until_fusion(log: pd.DataFrame) -> DecidedBatch:
     done = run(opened, fields, settings, engine, CROWD_KIT)
 
     (batch,) = cast(LocalParts, done.packed.parts).parts
-    (field,), (broadcast,), (block,), (rows,) = (
-        done.packed.fields,
-        done.fitted.broadcasts,
-        batch.blocks,
-        batch.rows.of_blocks,
-    )
+    (field,) = done.packed.fields
+    (broadcast,) = done.fitted.broadcasts
+    (block,) = batch.blocks
+    (rows,) = batch.rows.of_blocks
     decision = field.model.decide(broadcast.bind(block), rows.details)
     assert isinstance(decision, TextDecision)
     fusion = decision.second_pass()

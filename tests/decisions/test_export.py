@@ -164,6 +164,12 @@ def test_a_workbook_has_a_frozen_header_even_with_no_rows(tmp_path, rows):
     assert sheet.freeze_panes == "A2"
 
 
+def test_a_workbooks_columns_are_wide_enough_to_show_a_date(tmp_path):
+    sheet = written_sheet(tmp_path, pa.table({"day": [date(2024, 6, 3)]}))
+    assert "A" in sheet.column_dimensions
+    assert sheet.column_dimensions["A"].width > len("2024-06-03")
+
+
 def test_a_workbook_that_finds_no_room_is_refused_and_leaves_nothing(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))

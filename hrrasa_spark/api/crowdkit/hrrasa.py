@@ -65,7 +65,7 @@ class _Estimator(Estimator):
 
     @property
     def loss_history_(self) -> list[float]:
-        """The loss of each round from the second on."""
+        """How much each round changed the skills, from the second round on."""
         return list(self._last.result.manifest["loss_history"])
 
     def _settings(self) -> dict[str, Any]:
