@@ -180,9 +180,15 @@ def test_scratch_data_is_private(on_spark, tmp_path):
     assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
 
 
-@dataclass
-class Part:
-    value: object
+@pytest.fixture
+def part_type():
+    """A local class is pickled by value, so it reaches a Connect server, which cannot import the tests."""
+
+    @dataclass
+    class Part:
+        value: object
+
+    return Part
 
 
 class Planted:
@@ -193,12 +199,12 @@ class Planted:
         return os.mkdir, (self.path,)
 
 
-def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_path):
+def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_path, part_type):
     from hrrasa_spark.engines.spark.engine import SparkEngine
 
     engine = SparkEngine(spark, str(tmp_path / "scratch"), 1)
     frame = spark.createDataFrame(THREE, COLUMNS)
-    parts = engine.by_task(frame, lambda rows: Part(KeyCounts.none()), Part)
+    parts = engine.by_task(frame, lambda rows: part_type(KeyCounts.none()), part_type)
     (file,) = tmp_path.glob("scratch/*/parts/*.parquet")
     forged = blobs.dumps(Planted(str(tmp_path / "was here")), b"a guess at the key").tobytes()
     size = file.stat().st_size
@@ -216,7 +222,7 @@ def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_pat
 
 
 @pytest.mark.classic
-def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monkeypatch):
+def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monkeypatch, part_type):
     from hrrasa_spark.engines.spark import sizing
     from hrrasa_spark.engines.spark.engine import SparkEngine
 
@@ -224,7 +230,7 @@ def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monk
     monkeypatch.setattr(sizing, "_BYTES_IN_A_BATCH", 250_000)
     engine = SparkEngine(spark, partitions=1)
     frame = spark.range(3_000_000).selectExpr("id AS task")
-    parts = engine.by_task(frame, lambda rows: Part(np.zeros(len(rows) // 2, np.uint8)), Part)
+    parts = engine.by_task(frame, lambda rows: part_type(np.zeros(len(rows) // 2, np.uint8)), part_type)
     sizes = sizing.bytes_by_partition(parts.sized_for(10).frame)
     engine.release()
     assert sum(sizes) > 1_500_000 and max(sizes) < 600_000
