@@ -11,20 +11,6 @@ from scripts.raters import Panel
 from tests.logs import chosen, column, generated, log_of, reasons
 
 
-@pytest.fixture
-def days(tmp_path):
-    """Return a function that runs a log with the previous call's result as its history."""
-    folders = []
-
-    def run(log, **settings):
-        result = aggregate(log, history=folders[-1] if folders else None, **settings)
-        folders.append(tmp_path / f"day{len(folders)}")
-        result.write(folders[-1])
-        return result
-
-    return run
-
-
 def batch(day, workers="abc", tasks=16):
     """Return a day's own tasks. The last worker gets one word of four wrong in each."""
     rows = []
