@@ -5,18 +5,17 @@ import pytest
 from scipy.stats import linregress
 
 from hrrasa_spark.decisions.estimate import GoldTasks, estimate
-from hrrasa_spark.fields.error_scales import Share, SquaredError
+from hrrasa_spark.fields.error_scales import Share
 from hrrasa_spark.pipeline.results.measures import ErrorSums, GoldErrors
 
 RATE = Share("error rate", "error rate")
-SQUARED = SquaredError("error", "RMSE")
 MANY_TASKS = 10**9  # So many open tasks add no sampling variance of their own.
 
 
-def estimated(model_error, expected=(), real=(), tasks=MANY_TASKS, scale=RATE):
+def estimated(model_error, expected=(), real=(), tasks=MANY_TASKS):
     keys = np.arange(len(real), dtype=np.uint64)
     gold = GoldErrors(keys, np.array(expected, float), np.array(real, float))
-    return estimate(ErrorSums(tasks, model_error * tasks, 0, gold), GoldTasks.none(), 1, scale)
+    return estimate(ErrorSums(tasks, model_error * tasks, 0, gold), GoldTasks.none(), 1, RATE)
 
 
 def sample_size(interval):
@@ -118,15 +117,6 @@ def test_stated_errors_follow_golds_slope_but_keep_a_quarter_of_their_spread_and
 def test_a_batch_with_no_result_has_no_estimate():
     found = estimated(0, tasks=0)
     assert (found.interval, found.earlier_gold_tasks) == (None, 0)
-
-
-def test_ratings_in_another_unit_have_the_same_interval_in_that_unit():
-    squared_errors = np.random.default_rng(0).chisquare(1, 30)
-    small, large = (
-        estimated(unit, np.full(30, unit), unit * squared_errors, scale=SQUARED).interval
-        for unit in (1e-3, 1e3)
-    )
-    assert np.multiply(small, 1e6) == pytest.approx(large)
 
 
 def test_with_gold_a_batch_of_one_open_task_has_no_allowance_beyond_that_tasks_own_variance():

@@ -93,3 +93,13 @@ def test_errors_that_vary_less_than_right_or_wrong_ones_have_a_narrower_interval
     assert row["error"] == pytest.approx(0.125)
     for bound in (row["error_low"], row["error_high"]):
         assert abs(bound - 0.125) == pytest.approx(1.96 * (bound * (1 - bound) / count) ** 0.5)
+
+
+@pytest.mark.parametrize(("wrong", "decision"), [(12, "watch"), (13, "block")])
+def test_where_agreement_is_unknown_a_guesser_is_taken_to_get_three_tenths_wrong(wrong, decision):
+    """Every task has one answer. The bar is 0.075, and the interval starts at 0.070 or at 0.078."""
+    logs = [numbers(f"perfect {i}", 100) for i in range(3)] + [numbers("doubtful", 100, wrong)]
+    log = pd.concat(logs, ignore_index=True)
+    gold = log["task"]
+    result = aggregate(log.assign(task=log.index), fields="value:number", gold=gold.rename(None))
+    assert decisions(result)["doubtful"] == decision

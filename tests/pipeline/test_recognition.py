@@ -9,8 +9,8 @@ import pytest
 
 from hrrasa_spark import InputError, SettingsError, aggregate
 from hrrasa_spark.pipeline.history.reused_ids import SharedTasks
-from scripts.raters import Panel
-from tests.logs import log_of
+from scripts.raters import Panel, joined_by
+from tests.logs import column, log_of
 from tests.pipeline.test_history_rules import rescaled, with_ids_used_again
 
 
@@ -130,3 +130,11 @@ def test_the_refusal_of_other_lambdas_names_the_historys_own(days):
     days(with_ids_used_again(0, 2), lambda_emb=0.9)
     with pytest.raises(SettingsError, match=r"lambda_emb 0\.9"):
         days(with_ids_used_again(1, 2))
+
+
+def test_a_late_rating_counts_in_full_though_its_task_has_an_earlier_one_that_was_screened_out(days):
+    log, truth = Panel(tasks=30, raters=5).log()
+    first = days(joined_by(log, 1, np.full(30, 5.0), name="idle"), ratings="value")
+    assert column(first.workers, "reason", "worker")["idle-0"] == "never_varies"
+    late = pd.DataFrame({"task": truth.index, "worker": "late", "value": truth.to_numpy()})
+    assert column(days(late, ratings="value").workers, "n_judged", "worker")["late"] == 30

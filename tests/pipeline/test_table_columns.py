@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pyarrow import parquet
 
 from hrrasa_spark import aggregate
 from scripts.raters import Panel, joined_by
@@ -64,3 +65,10 @@ def test_the_report_lists_the_largest_ring_first_with_up_to_eight_of_its_account
 def test_the_answers_have_their_time_only_if_the_log_has_one():
     assert "time" not in aggregate(LOG).answers
     assert aggregate(LOG.assign(at="2026-03-01"), time_col="at").answers["time"].notna().all()
+
+
+def test_a_figure_that_is_unknown_is_stored_as_null_and_not_as_nan(tmp_path):
+    log = pd.DataFrame({"task": list("ttuv"), "worker": list("abac"), "joy": [3, 4, 5, None]})
+    aggregate(log, ratings="joy").write(tmp_path / "result")
+    assert parquet.read_table(tmp_path / "result" / "workers")["skill"].null_count == 1
+    assert parquet.read_table(tmp_path / "result" / "tasks")["joy_expected_error"].null_count == 1
