@@ -6,7 +6,7 @@ import pytest
 from hrrasa_spark import InputError, aggregate
 from hrrasa_spark.core import limits
 from hrrasa_spark.engines import engine
-from hrrasa_spark.fields.set.ticks import TickRates
+from hrrasa_spark.fields.set.ticks import TickParameters
 from tests.logs import log_of
 
 
@@ -17,7 +17,7 @@ def test_half_of_an_options_probability_comes_from_the_vote_on_whole_sets(monkey
     def option_probabilities(self, block, weights):
         return np.full(len(block.questions.task), by_option)
 
-    monkeypatch.setattr(TickRates, "option_probabilities", option_probabilities)
+    monkeypatch.setattr(TickParameters, "option_probabilities", option_probabilities)
     log = log_of(*(("t", worker, "cat") for worker in range(12)))
     answers = aggregate(log, fields="output:set", n_iter=0).answers
     assert answers["output_probability"].tolist() == pytest.approx([(by_option + 1) / 2] * 12, abs=1e-3)

@@ -67,31 +67,38 @@ def one_pair(met=0, erring=0, matching=0, glaring=0, rivalled=0):
     return PairEvidence(np.zeros(1, np.uint64), *counts)
 
 
+def model(shared_error_rate, has_free_answers=True):
+    """Stand in for a field's parameters."""
+    return SimpleNamespace(shared_error_rate=shared_error_rate, has_free_answers=has_free_answers)
+
+
 def log_ratio(events, trials, rate, crowd_rate):
     return binom.logpmf(events, trials, rate) - binom.logpmf(events, trials, crowd_rate)
 
 
 @pytest.mark.parametrize("matching", [7, 10])
 @pytest.mark.parametrize(("in_a_hundred", "crowd_rate"), [(5, 0.1), (20, 0.2), (60, 0.25)])
-def test_copying_throughout_is_tested_against_the_crowds_rate_up_to_15_points_over_coincidence(
+def test_copying_throughout_is_tested_against_the_crowds_rate_up_to_15_points_over_chance(
     matching, in_a_hundred, crowd_rate
 ):
     crowd = PairTotals(compared=1000, erring=100, matching=in_a_hundred)
-    throughout, _ = rings._log_odds_in_field(one_pair(40, 10, matching), crowd, coincidence=0.1)
+    throughout, _ = rings._log_odds_in_field(one_pair(40, 10, matching), crowd, model(0.1))
     assert throughout == pytest.approx([log_ratio(matching, 10, 0.9, crowd_rate)])
 
 
 @pytest.mark.parametrize(("in_a_thousand", "crowd_rate"), [(1, 0.01), (20, 0.02), (90, 0.04)])
-def test_occasional_copying_is_tested_against_the_crowds_rate_between_an_eighth_and_half_of_coincidence(
+def test_occasional_copying_is_tested_against_the_crowds_rate_between_an_eighth_and_half_of_chance(
     in_a_thousand, crowd_rate
 ):
     crowd = PairTotals(compared=1000, glaring=in_a_thousand)
-    _, occasionally = rings._log_odds_in_field(one_pair(met=40, glaring=6), crowd, coincidence=0.08)
+    _, occasionally = rings._log_odds_in_field(one_pair(met=40, glaring=6), crowd, model(0.08))
     assert occasionally == pytest.approx([log_ratio(6, 40, 0.25, crowd_rate)])
 
 
-def test_occasional_copying_is_not_tested_where_answers_coincide_one_time_in_five():
-    _, occasionally = rings._log_odds_in_field(one_pair(met=40, glaring=20), PairTotals(), coincidence=0.2)
+def test_occasional_copying_is_not_tested_where_there_are_few_answers_to_choose_from():
+    _, occasionally = rings._log_odds_in_field(
+        one_pair(met=40, glaring=20), PairTotals(), model(0.2, has_free_answers=False)
+    )
     assert occasionally.tolist() == [0]
 
 
@@ -100,9 +107,9 @@ def test_a_pair_waits_for_its_rivals_if_they_match_in_over_half_of_its_shared_er
     assert rings._is_mostly_rivalled([one_pair(matching=10, rivalled=rivalled)]).tolist() == [waits]
 
 
-def is_released(*errors_and_noises, coincidence=0.0):
+def is_released(*errors_and_noises, shared_error_rate=0.0):
     """Tell whether a ring of two is undone, given its error and the others' error in each field."""
-    field = SimpleNamespace(parameters=SimpleNamespace(coincidence=coincidence))
+    field = SimpleNamespace(parameters=model(shared_error_rate))
     evidence = [
         Evidence(rings=RingErrors(np.zeros(1, np.uint64), np.array([error]), np.array([noise])))
         for error, noise in errors_and_noises
@@ -111,12 +118,12 @@ def is_released(*errors_and_noises, coincidence=0.0):
     return ring.tolist() == [NO_RING] * 3
 
 
-@pytest.mark.parametrize(("coincidence", "share"), [(0, 0.06), (0.25, 0.16)])
-def test_a_ring_is_released_if_its_error_is_a_share_of_the_others_that_coincidence_explains(
-    coincidence, share
+@pytest.mark.parametrize(("shared_error_rate", "share"), [(0, 0.06), (0.25, 0.16)])
+def test_a_ring_is_released_if_its_error_is_a_share_of_the_others_that_chance_explains(
+    shared_error_rate, share
 ):
-    assert is_released((0.99 * share, 1), coincidence=coincidence)
-    assert not is_released((1.01 * share, 1), coincidence=coincidence)
+    assert is_released((0.99 * share, 1), shared_error_rate=shared_error_rate)
+    assert not is_released((1.01 * share, 1), shared_error_rate=shared_error_rate)
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
