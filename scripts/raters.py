@@ -28,7 +28,7 @@ class Panel:
         bias: The standard deviation (SD) of the raters' biases.
         slope: The SD of the raters' slopes.
         noise: The SD of the median rater's errors.
-        variety: The between-rater SD of the logarithm of the noise. With 0, all raters are equally precise.
+        log_noise_sd: The SD of the logarithm of the raters' noise. With 0, all are equally precise.
         spread: The SD of the true values.
         batches: The number of groups that share no tasks and no raters. If there are several, `spread` is the
             SD of their means, and the SD within a group is half of that.
@@ -40,7 +40,7 @@ class Panel:
     bias: float = 0.7
     slope: float = 0.2
     noise: float = 1.0
-    variety: float = 0.4
+    log_noise_sd: float = 0.4
     spread: float = 1.8
     batches: int = 1
 
@@ -54,7 +54,7 @@ class Panel:
         # Each rater's parameters are drawn once, and then looked up for each rating: (tasks, overlap).
         bias = random.normal(0, self.bias, self.raters)[worker]
         slope = random.normal(0, self.slope, self.raters)[worker]
-        log_noise = random.normal(0, self.variety, self.raters)[worker]
+        log_noise = random.normal(0, self.log_noise_sd, self.raters)[worker]
         errors = random.normal(size=worker.shape) * self.noise * np.exp(log_noise)
         values = _MIDDLE_OF_SCALE + bias + (1 + slope) * (truth[:, None] - _MIDDLE_OF_SCALE) + errors
 

@@ -107,7 +107,7 @@ def raters() -> Rows:
     """Report the root mean squared error (RMSE) on simulated raters, as a mean over several seeds."""
     cases: dict[str, tuple[Panel, _Corruption]] = {
         "Raters differ in bias, slope and noise": (Panel(), _unchanged),
-        "Raters are all alike": (Panel(bias=0, slope=0, variety=0), _unchanged),
+        "Raters are all alike": (Panel(bias=0, slope=0, log_noise_sd=0), _unchanged),
         "Two ratings from each rater": (Panel(raters=500, overlap=3), _unchanged),
         "Six tasks": (Panel(tasks=6, raters=4, overlap=3), _unchanged),
         "Each batch has its own raters": (Panel(batches=15, raters=75), _unchanged),

@@ -187,7 +187,7 @@ def test_the_default_correlation_screen_blocks_a_rater_whom_a_fixed_threshold_on
     threshold, decision
 ):
     """The rater keeps so near the middle of the scale that their error alone would not block them."""
-    log, _ = Panel(tasks=150, raters=6, bias=0, slope=0, variety=0, spread=1.2).log()
+    log, _ = Panel(tasks=150, raters=6, bias=0, slope=0, log_noise_sd=0, spread=1.2).log()
     log = joined_by(log, 1, np.random.default_rng(1).normal(5, 0.2, 150), name="idle")
     result = aggregate(log, ratings="value", min_correlation=threshold)
     assert column(result.workers, "reason", "worker")["idle-0"] == "low_correlation"
@@ -195,7 +195,7 @@ def test_the_default_correlation_screen_blocks_a_rater_whom_a_fixed_threshold_on
 
 
 def test_a_raters_bias_is_not_counted_as_error():
-    log, truth = Panel(tasks=200, raters=10, bias=0, slope=0, variety=0).log()
+    log, truth = Panel(tasks=200, raters=10, bias=0, slope=0, log_noise_sd=0).log()
     generous = truth.to_numpy() + 4 + np.random.default_rng(1).normal(size=200)
     result = aggregate(joined_by(log, 1, generous, name="generous"), ratings="value")
     assert column(result.workers, "error", "worker")["generous-0"] == pytest.approx(1, abs=0.2)

@@ -166,13 +166,13 @@ def test_ratings_are_in_another_unit_past_a_factor_that_falls_with_the_number_of
 def test_ratings_that_differ_in_size_and_not_in_spread_are_not_in_another_unit(days):
     log, _ = Panel(tasks=50, raters=5).log()
     days(log, ratings="value")
-    assert "history" in days(rescaled(log, shift=100), ratings="value").manifest
+    assert days(rescaled(log, shift=100), ratings="value").manifest["history"]
 
 
 def test_with_a_scale_on_both_sides_the_unit_is_not_questioned(days):
     log, _ = Panel(tasks=50, raters=5).log()
     days(log, ratings="value", scale=(-200, 200))
-    assert "history" in days(rescaled(log, 10), ratings="value", scale=(-200, 200)).manifest
+    assert days(rescaled(log, 10), ratings="value", scale=(-200, 200)).manifest["history"]
 
 
 def test_the_trend_has_up_to_60_earlier_results_with_the_oldest_first(days, tmp_path):

@@ -23,9 +23,9 @@ def scored(log, **settings):
     ("panel", "ratio"),
     [
         (Panel(), 0.82),
-        (Panel(bias=0, slope=0, variety=0), 1.01),
-        (Panel(bias=1, slope=0, variety=0), 0.85),
-        (Panel(bias=0, slope=0, variety=0.8), 0.7),
+        (Panel(bias=0, slope=0, log_noise_sd=0), 1.01),
+        (Panel(bias=1, slope=0, log_noise_sd=0), 0.85),
+        (Panel(bias=0, slope=0, log_noise_sd=0.8), 0.7),
         (Panel(raters=500, overlap=3), 0.96),
         (Panel(overlap=2), 0.92),
         (Panel(batches=15, raters=75, bias=0.3), 0.88),

@@ -93,7 +93,9 @@ def correlated_with(values, r, seed):
 
 def with_a_rater_of(r, tasks=200, crowd_noise=0.3):
     """Return a log of 12 raters, and of `tested-0`, whose correlation with their mean is r."""
-    panel = Panel(tasks=tasks, raters=12, overlap=12, bias=0, slope=0, variety=0, spread=1, noise=crowd_noise)
+    panel = Panel(
+        tasks=tasks, raters=12, overlap=12, bias=0, slope=0, log_noise_sd=0, spread=1, noise=crowd_noise
+    )
     log, _ = panel.log()
     means = log.groupby("task")["value"].mean().to_numpy()
     return joined_by(log, 1, correlated_with(means, r, seed=1), name="tested")
@@ -157,7 +159,7 @@ def test_a_fixed_threshold_stops_the_run_only_if_it_would_remove_over_half_of_th
 
 
 def test_a_rating_far_from_the_others_loses_weight_as_the_square_of_the_distance():
-    log, _ = Panel(tasks=1000, raters=12, overlap=12, bias=0, slope=0, variety=0, spread=6).log()
+    log, _ = Panel(tasks=1000, raters=12, overlap=12, bias=0, slope=0, log_noise_sd=0, spread=6).log()
     means = log.groupby("task")["value"].mean()
     tasks = (means - 5).abs().nsmallest(4).index
     for task, distance in zip(tasks, (0, 4, 9, 18), strict=True):
@@ -186,7 +188,7 @@ def test_a_scores_interval_is_cut_to_the_scale():
 
 def test_confidence_grows_with_the_number_of_ratings_and_falls_with_their_variance():
     """Solved for the typical rater's variance, the documented formula has one answer in every task."""
-    log, _ = Panel(tasks=600, bias=0, slope=0, variety=0, noise=1.5).log()
+    log, _ = Panel(tasks=600, bias=0, slope=0, log_noise_sd=0, noise=1.5).log()
     log = log[log.groupby("task").cumcount() < 2 + log["task"] % 4]
     tasks = aggregate(log, ratings="value").tasks
     n = tasks["n_answers"]
