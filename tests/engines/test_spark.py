@@ -1,7 +1,6 @@
 """Spark gives what pandas gives, and keeps nothing afterwards."""
 
 import os
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pytest
 from hrrasa_spark import HRRASA, TextRASA, aggregate, evaluate, open_result
 from hrrasa_spark.core import limits
 from hrrasa_spark.core.errors import InputError, SetupError
-from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.core.statistics import KeyCounts, Several
 from hrrasa_spark.engines.engine import Slot, itself
 from hrrasa_spark.engines.spark import blobs
 from hrrasa_spark.storage.filesystems import is_connect
@@ -180,17 +179,6 @@ def test_scratch_data_is_private(on_spark, tmp_path):
     assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
 
 
-@pytest.fixture
-def part_type():
-    """A local class is pickled by value, so it reaches a Connect server, which cannot import the tests."""
-
-    @dataclass
-    class Part:
-        value: object
-
-    return Part
-
-
 class Planted:
     def __init__(self, path):
         self.path = path
@@ -199,30 +187,30 @@ class Planted:
         return os.mkdir, (self.path,)
 
 
-def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_path, part_type):
+def test_scratch_data_that_another_has_written_is_never_unpickled(spark, tmp_path):
     from hrrasa_spark.engines.spark.engine import SparkEngine
 
     engine = SparkEngine(spark, str(tmp_path / "scratch"), 1)
     frame = spark.createDataFrame(THREE, COLUMNS)
-    parts = engine.by_task(frame, lambda rows: part_type(KeyCounts.none()), part_type)
+    parts = engine.by_task(frame, lambda rows: Several((KeyCounts.none(),)), Several)
     (file,) = tmp_path.glob("scratch/*/parts/*.parquet")
     forged = blobs.dumps(Planted(str(tmp_path / "was here")), b"a guess at the key").tobytes()
     size = file.stat().st_size
     written = pa.BufferOutputStream()
-    pq.write_table(pa.table({"value": [forged]}), written, store_schema=False, write_statistics=False)
+    pq.write_table(pa.table({"items": [forged]}), written, store_schema=False, write_statistics=False)
     data = written.getvalue().to_pybytes()
     footer = int.from_bytes(data[-8:-4], "little") + 8
     file.write_bytes(data[:-footer].ljust(size - footer, b"\0") + data[-footer:])  # Spark has noted its size
     for checksum in file.parent.glob(".*.crc"):
         checksum.unlink()
     with pytest.raises(SetupError, match="changed by another"):
-        parts.reduce(itself, Slot("value"))
+        parts.reduce(itself, Slot("items"))
     assert not (tmp_path / "was here").exists()
     engine.release()
 
 
 @pytest.mark.classic
-def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monkeypatch, part_type):
+def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monkeypatch):
     from hrrasa_spark.engines.spark import sizing
     from hrrasa_spark.engines.spark.engine import SparkEngine
 
@@ -230,7 +218,7 @@ def test_on_spark_3_no_partition_of_parts_is_too_large_for_one_batch(spark, monk
     monkeypatch.setattr(sizing, "_BYTES_IN_A_BATCH", 250_000)
     engine = SparkEngine(spark, partitions=1)
     frame = spark.range(3_000_000).selectExpr("id AS task")
-    parts = engine.by_task(frame, lambda rows: part_type(np.zeros(len(rows) // 2, np.uint8)), part_type)
+    parts = engine.by_task(frame, lambda rows: Several((np.zeros(len(rows) // 2, np.uint8),)), Several)
     sizes = sizing.bytes_by_partition(parts.sized_for(10).frame)
     engine.release()
     assert sum(sizes) > 1_500_000 and max(sizes) < 600_000
