@@ -5,8 +5,6 @@ import pytest
 
 from hrrasa_spark import InputError, aggregate
 from hrrasa_spark.core import limits
-from hrrasa_spark.engines.spark import sizing
-from hrrasa_spark.engines.spark.engine import SparkEngine
 from hrrasa_spark.storage.filesystems import storage_for
 from tests.logs import log_of
 
@@ -41,6 +39,7 @@ def test_a_remote_workbook_may_have_as_many_bytes_as_the_limit_and_no_more(
         on_spark(path)
 
 
+@pytest.mark.spark
 @pytest.mark.parametrize(
     ("size", "cores", "partitions"),
     [(0, 4, 4), (512 * MEBIBYTE, 4, 4), (512 * MEBIBYTE + 1, 4, 8), (1280 * MEBIBYTE, 1, 10)],
@@ -48,6 +47,8 @@ def test_a_remote_workbook_may_have_as_many_bytes_as_the_limit_and_no_more(
 def test_by_default_there_is_a_partition_for_each_128_mib_rounded_up_to_a_multiple_of_the_cores(
     size, cores, partitions
 ):
+    from hrrasa_spark.engines.spark import sizing
+
     assert sizing.partitions(size, cores) == partitions
 
 
@@ -56,6 +57,9 @@ def test_the_shuffle_follows_the_size_of_the_input_unless_the_partitions_are_set
     on_spark, monkeypatch, saved, given, expected
 ):
     """The log is worth 2.5 partitions, and the session has two cores."""
+    from hrrasa_spark.engines.spark import sizing
+    from hrrasa_spark.engines.spark.engine import SparkEngine
+
     path, counts, keep = saved(LOG.to_csv(index=False)), [], SparkEngine.keep
     monkeypatch.setattr(sizing, "_INPUT_BYTES_PER_PARTITION", path.stat().st_size / 2.5)
     monkeypatch.setattr(
