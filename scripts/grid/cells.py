@@ -27,21 +27,8 @@ class Errors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scenario(ABC):
+class Cell:
     """One way in which a log can come about. A subclass's fields are the axes of its grid."""
-
-    # A cell is simulated again and again until it has about this many tasks, which averages out luck.
-    tasks_in_a_cell: ClassVar[int] = 6_000
-
-    tasks: int = 600
-
-    @abstractmethod
-    def errors(self, seed: int) -> Errors:
-        """Simulate one log, and score the baseline and the job on it."""
-
-    @abstractmethod
-    def allowed_error(self, baseline: float) -> float:
-        """Return the greatest error with which the job is still taken not to lose to the baseline."""
 
     @property
     def is_possible(self) -> bool:
@@ -60,6 +47,24 @@ class Scenario(ABC):
         """Return a copy of this scenario for every possible combination of the axes' values."""
         cells = (replace(self, **dict(zip(axes, values, strict=True))) for values in product(*axes.values()))
         return [cell for cell in cells if cell.is_possible]
+
+
+@dataclass(frozen=True)
+class Scenario(Cell, ABC):
+    """A cell in which the job is scored beside a plain baseline."""
+
+    # A cell is simulated again and again until it has about this many tasks, which averages out luck.
+    tasks_in_a_cell: ClassVar[int] = 6_000
+
+    tasks: int = 600
+
+    @abstractmethod
+    def errors(self, seed: int) -> Errors:
+        """Simulate one log, and score the baseline and the job on it."""
+
+    @abstractmethod
+    def allowed_error(self, baseline: float) -> float:
+        """Return the greatest error with which the job is still taken not to lose to the baseline."""
 
     def mean_errors(self, seeds: int | None = None) -> Errors:
         """Average the errors over several logs. Each cell has seeds of its own."""
