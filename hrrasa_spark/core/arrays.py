@@ -158,6 +158,12 @@ def scramble(values: Array) -> Array:
     return values ^ (values >> np.uint64(32))
 
 
+def hashed_points(hashes: Array) -> Array:
+    """Give each uint64 a corner of a cube, so that any two are about 1 apart: (…) in, (…, 32) out."""
+    bits = np.unpackbits(scramble(hashes).astype("<u4")[..., None].view(np.uint8), axis=-1)
+    return (bits - 0.5) / 4
+
+
 def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     """Divide `top` by `bottom` where the bottom is positive, and give `otherwise` elsewhere."""
     quotients = np.full(np.broadcast(top, bottom).shape, otherwise)

@@ -37,6 +37,14 @@ class DefendedParameters(Parameters[B, R]):
     """The parameters of a model that `is_defended`. They also compare answers in search of rings."""
 
     @abstractmethod
+    def coordinates(self, block: B, answers: Array) -> Array:
+        """Return each of some answers as a point, on axes that all tasks share: (…) in, (…, axes) out.
+
+        Equal answers must get equal points, whoever gave them. Two answers to unrelated tasks should be
+        about 1 apart.
+        """
+
+    @abstractmethod
     def squared_distances(self, block: B, panels: Array) -> Array:
         """Return the squared Euclidean distances between answers, as (panels, m, m).
 

@@ -23,7 +23,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.core.arrays import Array, hashed_points
 from hrrasa_spark.core.statistics import KeyedSums
 from hrrasa_spark.fields.broadcast import DefendedParameters, P, R
 from hrrasa_spark.fields.defences import AnswerWeights
@@ -85,6 +85,9 @@ class ExactParameters(DefendedParameters[Any, R]):
     @abstractmethod
     def posterior(self, block: Any, weights: AnswerWeights | None) -> Posterior:
         """Infer the true value of each of the block's tasks."""
+
+    def coordinates(self, block: Any, answers: Array) -> Array:
+        return hashed_points(block.hashes[block.value[answers]])
 
     def squared_distances(self, block: Any, panels: Array) -> Array:
         return block.inequalities(panels)

@@ -236,6 +236,11 @@ class LinearRaters(DefendedParameters[RatingBlock, RatingSums]):
     def shared_error_rate(self) -> float:
         return 0.25
 
+    def coordinates(self, block: RatingBlock, answers: Array) -> Array:
+        """A missing rating counts as an average one, and an outlier as 5 standard deviations at most."""
+        rating = np.clip(np.nan_to_num(self.crowd.scale.standardised(block.ratings[answers])), -5, 5)
+        return rating / np.sqrt(2 * rating.shape[-1])
+
     def squared_distances(self, block: RatingBlock, panels: Array) -> Array:
         """Take out each rater's bias first, since two raters who merely share a bias are not a ring.
 

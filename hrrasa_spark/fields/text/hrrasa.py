@@ -31,7 +31,7 @@ from typing import Self
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array, hashed_points, ratio
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import DefendedParameters
 from hrrasa_spark.fields.defences import AnswerWeights
@@ -194,6 +194,9 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
             block, weights, self.lambdas, is_changed & (block.sizes <= MOST_VARIANTS)
         )
         return DefendedBlock(replace(block, gamma=gamma), weights)
+
+    def coordinates(self, block: TextBlock, answers: Array) -> Array:
+        return hashed_points(block.sketches[block.variant[answers]])
 
     def squared_distances(self, block: TextBlock, panels: Array) -> Array:
         if not self.is_closed_set:
