@@ -20,6 +20,7 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import B, BoundBlock, P
+from hrrasa_spark.fields.features import Features
 from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.layout import Columns, Layout
 from hrrasa_spark.fields.learner import Learner, S, StartingPoint
@@ -175,6 +176,14 @@ class Model(ABC, Generic[OwnParser, B, Details, S, P]):
     @abstractmethod
     def decide(self, bound: BoundBlock[B, P], details: Details) -> Decision:
         """Give each task of a block its result, under the fitted parameters."""
+
+    def features(self, block: B, details: Details) -> list[Features]:
+        """Return any features of the answers, on which `review` compares each worker with their peers."""
+        return []
+
+    def answer_hashes(self, block: B) -> Array | None:
+        """Hash each answer so that equal ones agree, if `review` is to look for the log's usual answer."""
+        return None
 
     def summarise(self, sums: Any, workers: int) -> Summary:
         """Report on the merged `Decision.sums`, which are None if no block had any."""

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hrrasa_spark.core import cells
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.answers import Answers
@@ -70,6 +71,9 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
 
     def decide(self, bound: BoundBlock[Any, Any], details: Any) -> Decision:
         return ExactDecision(bound, self.parser.role, details)
+
+    def answer_hashes(self, block: ValueBlock) -> Array | None:
+        return block.hashes[block.value]
 
     def explain(self, task: Mapping[str, Any], answers: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         parser = self.parser

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import find, offsets_of, run_heads
+from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
+from hrrasa_spark.fields.features import Features, indicators
 from hrrasa_spark.fields.label.confusion_counts import count_confusions, split_keys
 from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES, ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
@@ -50,6 +51,17 @@ class LabelModel(ExactModel[LabelParser]):
         if self.parser.classes is None:
             return super().decide(bound, details)
         return LabelDecision(bound, self.parser.role, self.given_labels(bound.block, details), self)
+
+    def features(self, block: ValueBlock, details: pa.Array) -> list[Features]:
+        if (classes := self.parser.classes) is None:
+            return []
+        answers, given = np.arange(len(block.value)), block.hashes[block.value]
+        features = indicators(classes.names, classes.hashes, classes.counts, answers, given)
+        return [features._replace(are_classes=True)]
+
+    def answer_hashes(self, block: ValueBlock) -> Array | None:
+        """The usual label has a feature already."""
+        return None
 
     def given_labels(self, block: ValueBlock, typed: pa.Array) -> pa.Array:
         """Return each answer for the `answers` table: as it was typed, unless the labels are not text."""

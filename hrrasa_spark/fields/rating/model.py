@@ -13,6 +13,7 @@ from hrrasa_spark.core.arrays import Array, ratio, unique_inverse
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock, P
+from hrrasa_spark.fields.features import Features, rating_feature
 from hrrasa_spark.fields.gold import GoldSums, best_in_task
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns, Estimated, Layout
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
@@ -111,6 +112,9 @@ class RatingModel(Model[RatingParser, RatingBlock, None, RatingStatistics, P]):
                     "within": (float(sums.within_task_variances[column]) / tasks) ** 0.5,
                 }
         return Summary(spreads=spreads, outliers=sums.outliers)
+
+    def features(self, block: RatingBlock, details: None) -> list[Features]:
+        return list(map(rating_feature, self.parser.names.values(), block.ratings.T))
 
     def gold_columns(self, gold: GoldSums) -> Columns:
         return {"gold_rmse": pa.array(np.sqrt(ratio(gold.score, gold.answers, np.nan)), from_pandas=True)}

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import Array, offsets_of, ratio
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, ratio
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.exact.block import NONE
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel, statistics_of
+from hrrasa_spark.fields.features import Features, indicators
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Packed
 from hrrasa_spark.fields.set.parser import SetParser, set_sizes
@@ -42,6 +43,12 @@ class SetModel(ExactModel[SetParser]):
     def start(self, start: StartingPoint[Any]) -> TickRateLearner:
         assert self.parser.options is not None
         return TickRateLearner(start, self.parser.options)
+
+    def features(self, block: SetBlock, details: pa.Array) -> list[Features]:
+        options = self.parser.options
+        assert options is not None
+        answers, ticked = owners(set_sizes(details)), self.parser.option_hashes(details)
+        return [indicators(options.names, options.hashes, options.counts, answers, ticked)]
 
     def decide(self, bound: BoundBlock[SetBlock, TickParameters], details: pa.Array) -> Decision:
         assert self.parser.options is not None

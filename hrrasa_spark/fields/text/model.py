@@ -198,6 +198,9 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
             shows_vectors=self.shows_vectors,
         )
 
+    def answer_hashes(self, block: TextBlock) -> Array:
+        return block.sketches[block.variant]
+
     def summarise(self, sums: PasteCount | None, workers: int) -> Summary:
         return Summary(pasted_answers=0 if sums is None else sums.answers)
 

@@ -15,6 +15,7 @@ from hrrasa_spark.core.statistics import Mergeable, Sums
 from hrrasa_spark.engines.engine import Slot
 from hrrasa_spark.fields.answers import TASK_NUMBER, Answers, gold_of_tasks
 from hrrasa_spark.fields.block import Block
+from hrrasa_spark.fields.features import BitVotes
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Statistics
 from hrrasa_spark.pipeline.gold_folds import FOLD_COUNT, Fold, pack_folds
@@ -35,12 +36,14 @@ class FieldStatistics(Sums):
         survey: The parser's survey, if it makes one.
         folds: The model's statistics of each fold of the gold, or None for a fold that has no task.
         invalid_values: The field's cells that were left out of rows that are otherwise used.
+        bit_votes: What finds the log's usual answer, if the model hashes its answers.
     """
 
     model: Statistics
     survey: Mergeable | None = None
     folds: tuple[Statistics | None, ...] = (None,) * FOLD_COUNT
     invalid_values: int = 0
+    bit_votes: BitVotes | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,9 @@ def _pack_field(number: int, field: Field, batch: Batch, mode: Mode) -> _PackedF
         for fold, own_statistics in pack_folds(number, field, answers, BlockRows(tasks, positions, None)):
             folds.append(fold)
             fold_statistics[fold.id.fold] = own_statistics
-    statistics = FieldStatistics(packed.statistics, survey, tuple(fold_statistics), invalid_values)
+    hashes = field.model.answer_hashes(packed.block) if mode.estimates_errors else None
+    bit_votes = None if hashes is None else BitVotes.of(hashes)
+    statistics = FieldStatistics(packed.statistics, survey, tuple(fold_statistics), invalid_values, bit_votes)
     return _PackedField(
         packed.block, BlockRows(tasks, positions[packed.order], packed.details), folds, statistics
     )
