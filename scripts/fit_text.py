@@ -133,7 +133,7 @@ def _fit_fused_error(samples: Sequence[Sample], fusion: Fusion) -> list[float]:
     features, errors = [], []
     for sample in samples:
         voted_tasks = sample.networks.tasks
-        fused = fusion.fuse(sample.first_vote, sample.statistics)
+        fused = fusion.fuse(sample.first_vote, sample.statistics, sample.chosen.take(voted_tasks))
         chosen_error = expected_errors(sample.chosen_features)[voted_tasks]
         features.append(fused_error.features(chosen_error, fused.lengths, fused.uncertainty))
         texts = fused.texts.fill_null(sample.chosen.take(voted_tasks))

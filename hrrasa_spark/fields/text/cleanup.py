@@ -8,6 +8,9 @@ case, Unicode form and sentence punctuation, and keeps the marks that change the
     "yes,no"      "yes", "no"      "C++"       "c++"
     "air-tight"   "airtight"       "(500)"     "(500)"
     "Straße"      "strasse"        "很好。"    "很", "好"
+    "Jo-Ann@x.io" "jo-ann@x.io"    "t.co/Ab."  "t.co/Ab"
+
+That is for prose. In code, which `literals.py` tells from prose, nothing is dropped.
 
 Each word is returned beside the text that it was typed as, so that the original can be put back together.
 """
@@ -43,11 +46,19 @@ _WORD_CHARACTER = (
     r"|!(?==)"  # The operator != keeps its first half.
     r'|(?<=\d)["”]'  # A double quote after a digit means inches.
     r"|(?<![\w.])\.(?=\d)"  # A decimal point may open a number, as in .5.
+    r"|(?<!\w)—(?=\d)"  # So may a long dash that stands for a minus sign.
 )
 _WORD = re.compile(rf"{_UNSPACED_CHARACTER}|{_BRACKETED_AMOUNT}|(?:{_WORD_CHARACTER})+")
+# An address, or the name of a file, is one word. Its case matters only in the path.
+_ADDRESS = re.compile(
+    r"""["'(]*(?P<name>(?:https?://)?[\w.+@-]*?\w(?:@\w|\.[a-z]{2}|\.[A-Z]{2})[\w.@:-]*?)"""
+    r"""(?P<path>/\S*?)?[.,;:!?"')]*""",
+    re.ASCII,
+)
+_LONGEST_ADDRESS = 2_000  # Browsers take no more, and the pattern is slow on a token that is far longer.
 
 # This table turns typographic apostrophes, quotes and dashes into ASCII, and deletes invisible characters.
-_LOOKALIKES_TO_ASCII = str.maketrans("’‘ʼ´`′”″‐‑–−", "''''''" + '""----', INVISIBLE)
+_LOOKALIKES_TO_ASCII = str.maketrans("’‘ʼ´`′”″‐‑–−—", "''''''" + '""-----', INVISIBLE)
 # Superscripts, subscripts and fractions are not normalised, because NFKC would turn 2² into 22.
 _SAFE_TO_NORMALISE = re.compile("[^²³¹⁰-₟¼-¾⅐-⅟]+")
 _FEET_OR_INCHES = re.compile(r"\d(?:.*\d)?'{1,2}")
@@ -75,9 +86,24 @@ def clean_pieces(token: str) -> tuple[Piece, ...]:
     return _cut(token)
 
 
+def code_pieces(spaced_token: str) -> tuple[Piece, ...]:
+    """Keep a token of code as it is. Any spacing after it but a single space is a word too, typed as nothing.
+
+    So `x:` before an indented line is compared as `x:` and `¶····`.
+    """
+    spacing = spaced_token[len(spaced_token.rstrip()) :]
+    piece = (spaced_token, spaced_token.strip())
+    if spacing == " ":
+        return (piece,)
+    indentation = spacing.rpartition("\n")[2].replace(" ", "·").replace("\t", "→")
+    return piece, ("", "¶" * spacing.count("\n") + indentation)
+
+
 def _cut(token: str) -> tuple[Piece, ...]:
     """Cut before each word but the first, so that the pieces join to the token and a space."""
     typed = token + " "
+    if len(token) <= _LONGEST_ADDRESS and (address := _ADDRESS.fullmatch(token)):
+        return ((typed, address["name"].lower() + (address["path"] or "")),)
     matches = list(_WORD.finditer(_without_false_inches(token)))
     if not matches:
         return ((typed, ""),) if token.strip() else ()

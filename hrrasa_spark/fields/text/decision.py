@@ -144,6 +144,7 @@ class TextDecision(Decision):
             gamma=block.gamma[block.variant],
             beta=self.parameters.workers.previous_beta[block.worker],
             weight=self.defended.defence_weight,
+            heads=self.defended.heads,
             is_pasted=self.defended.is_pasted,
             score=self._scores,
             chosen=self.winners(),

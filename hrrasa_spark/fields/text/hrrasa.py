@@ -84,6 +84,14 @@ class DefendedBlock:
     def defence_weight(self) -> Array:
         return np.ones(len(self.block.worker)) if self.weights is None else self.weights.weight
 
+    @property
+    def heads(self) -> Array:
+        """Each answer's part in a count of heads. A source counts as 1, or as 0 if it is distrusted."""
+        if self.weights is None:
+            return self.defence_weight
+        source_weight = self.weights.summed_over_source(self.weights.weight)
+        return ratio(self.weights.weight, source_weight) * (source_weight >= 0.5)
+
     def is_from_other_source(self, winners: Array) -> Array:
         """Say whether each answer is independent of its task's winner: neither that, nor in its ring."""
         source = np.arange(len(self.block.worker)) if self.weights is None else self.weights.source

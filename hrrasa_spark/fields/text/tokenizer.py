@@ -12,10 +12,13 @@ Cleaning a token in Python is slow, so the work is arranged to do little of it. 
 batch and finds its distinct tokens. Arrow also cleans those that are plain ASCII words. Only the other
 distinct tokens go to `cleanup.py`, once each. The two rules that depend on a token's neighbours are
 applied afterwards, to the arrays.
+
+In code, and in prose that is to keep its line breaks, a token includes the white space that follows it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from operator import itemgetter
 
@@ -24,12 +27,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, find, offsets_of, ranges
-from hrrasa_spark.fields.text.cleanup import UNSPACED, clean_pieces, plain_pieces
+from hrrasa_spark.fields.text.cleanup import UNSPACED, Piece, clean_pieces, code_pieces, plain_pieces
 
 # These are the pieces that a hyphen, a minus sign and an en dash make when they stand alone.
 _LONE_DASHES = ["- ", "− ", "– "]
 _STARTS_AS_NUMBER = r"^[$€£]?\.?\d"
 _ENDS_IN_UNSPACED_SCRIPT = f"[{UNSPACED}。！？] $"
+_TOKEN_END = "\U0010fffd"  # This private-use character marks where a text is to be split.
 
 
 class PieceStream:
@@ -43,16 +47,12 @@ class PieceStream:
         is_word: Whether each item of `stream` holds a word.
     """
 
-    def __init__(self, texts: pa.Array, clean: bool) -> None:
-        tokens_by_text = pc.ascii_split_whitespace(pc.fill_null(texts, ""))
-        tokens = tokens_by_text.values.dictionary_encode()
-        table = _cut_tokens(tokens.dictionary, clean)
-        token_ids = np.asarray(tokens.indices)
-
+    def __init__(self, texts: pa.Array, clean: bool, is_code: Array, keeps_line_breaks: bool = False) -> None:
+        """Cut the texts. Those that `is_code`, (texts,), marks are not cleaned."""
+        table, token_ids, self.offsets = _tokens(pc.fill_null(texts, ""), clean, is_code, keeps_line_breaks)
         self.typed = table.typed
         self.words = table.words
         self.stream = table.first_piece[token_ids]
-        self.offsets = np.asarray(tokens_by_text.offsets)
         if (table.piece_counts != 1).any():
             piece_counts = table.piece_counts[token_ids]
             self.stream = ranges(self.stream, piece_counts)
@@ -122,6 +122,68 @@ class _PieceTable:
     first_piece: Array  # (tokens,)
     piece_counts: Array  # (tokens,)
 
+    def followed_by(self, other: "_PieceTable") -> "_PieceTable":
+        return _PieceTable(
+            pa.concat_arrays([self.typed, other.typed]),
+            pa.concat_arrays([self.words, other.words]),
+            np.concatenate([self.first_piece, len(self.typed) + other.first_piece]),
+            np.concatenate([self.piece_counts, other.piece_counts]),
+        )
+
+
+def _tokens(
+    texts: pa.Array, clean: bool, is_code: Array, keeps_line_breaks: bool
+) -> tuple[_PieceTable, Array, Array]:
+    """Return the table of the distinct tokens, the texts as their ids end to end, and the texts' offsets."""
+    tokens_by_text = pc.ascii_split_whitespace(texts)
+    tokens = tokens_by_text.values.dictionary_encode()
+    table = _cut_tokens(tokens.dictionary, clean)
+    token_ids, offsets = np.asarray(tokens.indices), np.asarray(tokens_by_text.offsets)
+    has_lines = np.asarray(pc.match_substring(texts, "\n")) & ~is_code if keeps_line_breaks else is_code[:0]
+    if not (is_code.any() or has_lines.any()):
+        return table, token_ids, offsets
+
+    # These texts are split again. Their new tokens go after all the others, and are then put in order.
+    starts, lengths = offsets[:-1].astype(np.int64), np.diff(offsets)
+    for mask, cut in ((is_code, code_pieces), (has_lines, partial(_pieces_with_line_break, clean))):
+        positions = np.flatnonzero(mask)
+        if not len(positions):
+            continue
+        spaced_by_text = _split_after_spacing(texts.take(positions))
+        spaced, spaced_offsets = spaced_by_text.values.dictionary_encode(), np.asarray(spaced_by_text.offsets)
+        starts[positions], lengths[positions] = len(token_ids) + spaced_offsets[:-1], np.diff(spaced_offsets)
+        token_ids = np.concatenate([token_ids, len(table.piece_counts) + np.asarray(spaced.indices)])
+        table = table.followed_by(_cut_in_python(spaced.dictionary, cut))
+    return table, token_ids[ranges(starts, lengths)], offsets_of(lengths)
+
+
+def _split_after_spacing(texts: pa.Array) -> pa.Array:
+    """Split texts into tokens that keep their white space: " a  b" → [" a  ", "b "]."""
+    marked = pc.replace_substring_regex(pc.ascii_rtrim_whitespace(texts), r"(\S\s+)", rf"\1{_TOKEN_END}")
+    return pc.split_pattern(pc.binary_join_element_wise(marked, "", " "), _TOKEN_END)
+
+
+def _pieces_with_line_break(clean: bool, spaced_token: str) -> tuple[Piece, ...]:
+    """Cut a token of prose as usual, and put any line break that follows it in place of the final space."""
+    pieces = (clean_pieces if clean else plain_pieces)(spaced_token.strip())
+    spacing = spaced_token[len(spaced_token.rstrip()) :]
+    if not pieces or "\n" not in spacing:
+        return pieces
+    typed, word = pieces[-1]
+    return (*pieces[:-1], (typed[:-1] + spacing, word))
+
+
+def _cut_in_python(tokens: pa.Array, cut: Callable[[str], tuple[Piece, ...]]) -> _PieceTable:
+    pieces_by_token = list(map(cut, tokens.to_numpy(zero_copy_only=False)))
+    piece_counts = np.fromiter(map(len, pieces_by_token), np.int64, len(tokens))
+    pieces = list(chain.from_iterable(pieces_by_token))
+    return _PieceTable(
+        typed=pa.array(list(map(itemgetter(0), pieces)), pa.string()),
+        words=pa.array(list(map(itemgetter(1), pieces)), pa.string()),
+        first_piece=offsets_of(piece_counts)[:-1],
+        piece_counts=piece_counts,
+    )
+
 
 def _cut_tokens(tokens: pa.Array, clean: bool) -> _PieceTable:
     """Cut each distinct token into pieces.
@@ -138,21 +200,16 @@ def _cut_tokens(tokens: pa.Array, clean: bool) -> _PieceTable:
 
     # Arrow gives an empty token for white space at either end of a text. Python cuts it into no pieces.
     other_tokens = np.flatnonzero(~np.asarray(is_plain) | np.asarray(pc.equal(tokens, "")))
-    cut = clean_pieces if clean else plain_pieces
-    pieces_by_token = list(map(cut, tokens.take(other_tokens).to_numpy(zero_copy_only=False)))
+    others = _cut_in_python(tokens.take(other_tokens), clean_pieces if clean else plain_pieces)
 
     piece_counts = np.ones(len(tokens), np.int64)
-    piece_counts[other_tokens] = list(map(len, pieces_by_token))
+    piece_counts[other_tokens] = others.piece_counts
     first_piece = np.arange(len(tokens))
-    first_piece[other_tokens] = len(tokens) + offsets_of(piece_counts[other_tokens])[:-1]
-
-    other_pieces = list(chain.from_iterable(pieces_by_token))
-    other_typed = pa.array(list(map(itemgetter(0), other_pieces)), pa.string())
-    other_words = pa.array(list(map(itemgetter(1), other_pieces)), pa.string())
+    first_piece[other_tokens] = len(tokens) + others.first_piece
     tokens_with_spaces = pc.binary_join_element_wise(tokens, "", " ")
     return _PieceTable(
-        typed=pa.concat_arrays([tokens_with_spaces, other_typed]),
-        words=pa.concat_arrays([pc.if_else(is_plain, words, ""), other_words]),
+        typed=pa.concat_arrays([tokens_with_spaces, others.typed]),
+        words=pa.concat_arrays([pc.if_else(is_plain, words, ""), others.words]),
         first_piece=first_piece,
         piece_counts=piece_counts,
     )

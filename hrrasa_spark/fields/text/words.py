@@ -1,8 +1,9 @@
 """Split a batch of texts into the words by which answers are compared.
 
 A text is split on white space. With clean-up, which `cleanup.py` defines, it also loses its case, its
-Unicode form and its sentence punctuation, so that two workers who wrote the same words agree. Each
-word is then replaced by its position in the batch's vocabulary, and the texts are laid end to end:
+Unicode form and its sentence punctuation, so that two workers who wrote the same words agree. Code
+loses nothing. Each word is then replaced by its position in the batch's vocabulary, and the texts are laid
+end to end:
 
     texts        ["Hello, world!", "hello again"]
     vocabulary   ["hello", "world", "again"]
@@ -23,6 +24,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import HASH_MULTIPLIER, Array, offsets_of, ranges, scramble, stable_hash
+from hrrasa_spark.fields.text import literals
 from hrrasa_spark.fields.text.cleanup import STOPS
 from hrrasa_spark.fields.text.tokenizer import PieceStream
 
@@ -137,6 +139,10 @@ class Spelling:
         form_of_piece = np.asarray(bare_pieces.dictionary_encode().indices)
         return form_of_piece[self.stream[self.starts]]
 
+    def exact_forms(self, words: Array) -> Array:
+        """Give the words at these positions ids that are equal only if they were typed exactly alike."""
+        return np.asarray(self.typed(words).dictionary_encode().indices)
+
     def typed(self, words: Array) -> pa.Array:
         """Return the words at these positions as they were typed, each with what follows it."""
         lengths = self.lengths[words]
@@ -154,13 +160,18 @@ def join_runs(strings: pa.Array, offsets: Array, separator: str) -> pa.Array:
 
 
 def split_words(texts: pa.Array, clean: bool) -> Words:
-    """Split texts on white space and, if `clean`, drop case, Unicode form and sentence punctuation."""
-    return _words_of(PieceStream(texts, clean))
+    """Split texts on white space. If `clean`, prose loses its case, Unicode form and sentence punctuation."""
+    is_code = literals.is_code(texts) if clean else np.zeros(len(texts), bool)
+    return _words_of(PieceStream(texts, clean, is_code))
 
 
-def split_with_spelling(texts: pa.Array, clean: bool) -> tuple[Words, Spelling]:
-    """Split texts as `split_words` does, and also keep how each word was typed."""
-    pieces = PieceStream(texts, clean)
+def split_with_spelling(texts: pa.Array, clean: bool, is_code: Array | None = None) -> tuple[Words, Spelling]:
+    """Split texts as `split_words` does, and also keep how each word was typed.
+
+    `is_code`, (texts,), says which texts to take for code. By default each text decides that for itself.
+    """
+    is_code = literals.is_code(texts) if is_code is None else is_code
+    pieces = PieceStream(texts, clean, is_code, keeps_line_breaks=True)
     return _words_of(pieces), _spelling_of(pieces)
 
 

@@ -30,11 +30,9 @@ def typed_edits(draft):
     return {"".join(edit.words).strip() for edit in edits if edit.kind is EditKind.TYPED}
 
 
-@pytest.mark.parametrize(("agreed", "other"), [("Kowalsky", "Kowalski"), ("415", "450")])
 @pytest.mark.parametrize(("share", "may_be_edited"), [(0.6, False), (0.599, True)])
-def test_a_name_or_a_number_is_never_edited_if_it_has_60_percent_of_the_votes(
-    draft_of, agreed, other, share, may_be_edited
-):
+def test_a_name_is_never_edited_if_it_has_60_percent_of_the_votes(draft_of, share, may_be_edited):
+    agreed, other = "Kowalsky", "Kowalski"
     draft = draft_of(*(f"we paid {word} for the horse" for word in (agreed, agreed, agreed, other)))
     shares = np.where(np.array(draft.plain) == agreed.lower(), share, draft.vote.share)
     draft = replace(draft, vote=replace(draft.vote, share=shares))

@@ -66,6 +66,17 @@ def test_a_long_recording_is_fused_in_segments_though_one_worker_stops_and_one_s
     assert aggregate(one_task(*map(" ".join, texts)), fuse=True).tasks["fused"][0].split() == true
 
 
+def test_long_transcripts_are_not_taken_for_translations_because_their_common_words_recur():
+    log, truth = generated(60, overlap=(5, 5), words=1500)
+    random = np.random.default_rng(0)
+    log["output"] = [
+        " ".join(random.choice(words) if random.random() < 0.15 else word for word in words)
+        for words in (np.array(text.split()) for text in log["output"])
+    ]
+    scores = evaluate(aggregate(log, fuse=True), truth).scores
+    assert scores["fused"]["wer"] < scores["output"]["wer"] / 2
+
+
 def test_gold_lone_and_empty_tasks_keep_their_output():
     log = log_of(("empty", "a", ""), ("lone", "a", "x y"), ("gold", "a", "p q"), ("gold", "b", "p r"))
     result = aggregate(log, fuse=True, gold=pd.DataFrame({"task": ["gold"], "output": ["known"]}))
@@ -125,6 +136,7 @@ def scored_answers(*texts):
         gamma=np.ones(count),
         beta=np.ones(count),
         weight=np.ones(count),
+        heads=np.ones(count),
         is_pasted=np.zeros(count, bool),
         score=np.zeros(count),
         chosen=np.array([0]),

@@ -26,8 +26,8 @@ def plain_texts(count):
     return [f"we walked home {'very ' * i}slowly" for i in range(count)]
 
 
-def test_a_line_break_in_a_changed_text_becomes_a_space():
-    assert fused(*(text.replace(" at ", "\nat ") for text in SLIPS)) == "The ferry leaves at nine."
+def test_line_breaks_stay_whether_or_not_the_vote_changes_a_text():
+    assert fused(*(text.replace(" at ", "\nat ") for text in SLIPS)) == "The ferry leaves\nat nine."
     assert fused(*["The ferry leaves\nat nine."] * 3) == "The ferry leaves\nat nine."
 
 

@@ -56,7 +56,7 @@ def test_a_word_that_nobody_typed_is_written_where_the_spellings_point_to_it():
 def test_words_are_joined_split_and_respelt_with_their_marks(monkeypatch, kind, typed, mended):
     favour(monkeypatch, kind)
     assert (
-        fused(*(f"he put the {typed} down {end}" for end in ("here", "here", "there")))
+        fused(*(f"he put the {typed} down {end}" for end in ("here", "here.", "there")))
         == f"he put the {mended} down here"
     )
 
@@ -64,7 +64,7 @@ def test_words_are_joined_split_and_respelt_with_their_marks(monkeypatch, kind, 
 def test_whatever_a_model_wants_agreed_names_and_numbers_stay_and_nothing_is_added(monkeypatch):
     favour(monkeypatch)
     agreed, other = "we paid Kowalsky 415 pounds for the horse", "we paid Kowalski 450 pounds for a horse"
-    assert fused(agreed, agreed, agreed, other) == "we paid Kowalsky 415 pounds for a horse"
+    assert fused(agreed, agreed, agreed + ".", other) == "we paid Kowalsky 415 pounds for a horse"
 
 
 def test_texts_in_another_language_get_the_plain_vote():

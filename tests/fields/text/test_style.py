@@ -76,7 +76,7 @@ def test_with_no_gold_the_crowds_usual_way_is_the_style():
     rows = [(i, worker, f"We met on day {i}.") for i in range(5) for worker in "abc"]
     rows += [
         ("t", "a", "so we met tom"),
-        ("t", "b", "so we met tom"),
+        ("t", "b", "so we met tom,"),
         ("t", "c", "So we met Tom"),
         ("u", "a", "and then left"),
     ]

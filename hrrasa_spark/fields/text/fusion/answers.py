@@ -23,6 +23,8 @@ class ScoredAnswers:
         beta: (answers,) HRRASA's global reliability β of the answer's worker.
         weight: (answers,) The weight that the defences against spam leave to the answer. It is 1 unless the
             answer is pasted, or its worker is in a ring or has failed gold.
+        heads: (answers,) What the answer counts for where heads are counted. A ring's answers share 1, and
+            an answer that the defences distrust has 0.
         is_pasted: (answers,) Whether the answer is a text that was pasted into many tasks.
         score: (answers,) The answer's cosine distance from its task's consensus. Lower is better.
         chosen: (tasks,) The position of the task's chosen answer.
@@ -36,6 +38,7 @@ class ScoredAnswers:
     gamma: Array
     beta: Array
     weight: Array
+    heads: Array
     is_pasted: Array
     score: Array
     chosen: Array

@@ -15,12 +15,13 @@ import numpy as np
 from scipy import sparse
 
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges, run_heads, run_lengths
+from hrrasa_spark.fields.text.fusion import majority
 from hrrasa_spark.fields.text.fusion.alignment import align
 from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
 from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks, Voters, argmax_by_group, text_shares
 from hrrasa_spark.fields.text.fusion.progressive import Alignment, WeightedTexts, spelling_vectors
 from hrrasa_spark.fields.text.fusion.style import is_sentence
-from hrrasa_spark.fields.text.words import Words, split_with_spelling
+from hrrasa_spark.fields.text.words import Spelling, Words, split_with_spelling
 
 # Only this many of a task's best distinct texts vote, which bounds the cost of a task.
 MAX_TEXTS = 30
@@ -53,7 +54,7 @@ class _Cells:
 
 
 def build_networks(
-    answers: ScoredAnswers, *, clean: bool, prefer_sentences: bool
+    answers: ScoredAnswers, *, clean: bool, prefer_sentences: bool, number_words: frozenset[str]
 ) -> ConfusionNetworks | None:
     """Align the tasks that have two or more distinct texts, or return None if no task has.
 
@@ -62,9 +63,13 @@ def build_networks(
         clean: Whether words are compared without their case and punctuation.
         prefer_sentences: Whether a word takes its case and punctuation from a text that is written as a
             sentence, where such a text has it.
+        number_words: The words with which the language spells numbers out.
     """
     text_answer = _best_distinct_answers(answers)
-    all_words, spelling = split_with_spelling(answers.text.take(text_answer), clean)
+    is_code = majority.is_code_task(answers, text_answer)
+    all_words, spelling = split_with_spelling(
+        answers.text.take(text_answer), clean, is_code[answers.task[text_answer]]
+    )
     voting = _voting_texts(answers.task[text_answer], all_words.lengths)
     if not len(voting):
         return None
@@ -81,12 +86,16 @@ def build_networks(
     vectors = spelling_vectors(words)
     alignment = align(texts, vectors)
 
+    word_kinds = majority.WordKinds.of(words, number_words)
+    slot_kinds = majority.SlotKinds.of(alignment, word_kinds, is_code[tasks])
+    word_form = _word_forms(spelling, position_in_spelling, slot_kinds.is_exact[alignment.word_slot])
     if prefer_sentences:
         is_last_resort = ~is_sentence(answers.text.take(text_answer))
     else:
         is_last_resort = np.zeros(len(text_answer), bool)
     cells = _cells(texts, alignment)
-    cell, support = _candidates(cells, texts, spelling.forms()[position_in_spelling], is_last_resort)
+    text_heads = majority.head_shares(answers)[text_answer]
+    cell, support = _candidates(cells, texts, text_heads, word_form, is_last_resort)
 
     slot = cells.slot[cell]
     position = cells.word_position[cell]
@@ -96,6 +105,8 @@ def build_networks(
         slots_per_task=alignment.slots_per_task,
         text_task=text_task,
         text_share=text_share,
+        is_code=is_code[tasks],
+        settled=majority.settled_candidates(slot, position, support @ text_heads, word_kinds, slot_kinds),
         voters=voters,
         candidate_slot=slot.astype(np.int32),
         word_key=words.hashes[word_id] & _WORD_KEY_MASK,
@@ -164,17 +175,25 @@ def _cells(texts: WeightedTexts, alignment: Alignment) -> _Cells:
     )
 
 
+def _word_forms(spelling: Spelling, positions: Array, is_exact: Array) -> Array:
+    """Number the ways in which the words were typed. Case and punctuation count only in an exact slot."""
+    forms = spelling.forms()[positions]
+    forms[is_exact] = spelling.exact_forms(positions[is_exact])
+    return forms
+
+
 def _candidates(
-    cells: _Cells, texts: WeightedTexts, word_form: Array, is_last_resort: Array
+    cells: _Cells, texts: WeightedTexts, text_heads: Array, word_form: Array, is_last_resort: Array
 ) -> tuple[Array, sparse.csr_matrix]:
     """Group each slot's equal cells into candidates, and choose the cell that each one is written from.
 
-    That cell belongs to the best text among those that have the candidate's most heavily weighted spelling.
+    That cell belongs to the best text among those with the majority's spelling, or else with the heaviest.
 
     Args:
         cells: The table of aligned texts.
         texts: The texts, with their weights.
-        word_form: (words,) A number that is equal for words typed alike, but for case and punctuation.
+        text_heads: (texts,) The share of its task's heads that typed the text.
+        word_form: (words,) A number that is equal for the words of a slot that count as typed alike.
         is_last_resort: (texts,) Whether a spelling is taken from the text only if no other text has it.
 
     Returns:
@@ -187,6 +206,7 @@ def _candidates(
     spelling_cell = order[spelling_starts]
     spelling_candidate = np.cumsum(starts_candidate)[spelling_starts] - 1
     spelling_weight = np.add.reduceat(texts.weight[sorted_text], spelling_starts)
+    spelling_weight += majority.is_majority(np.add.reduceat(text_heads[sorted_text], spelling_starts))
     best_rank = np.minimum.reduceat(order, spelling_starts) - cells.first_in_slot[cells.slot[spelling_cell]]
     best_spelling = argmax_by_group(spelling_weight - _RANK_PENALTY * best_rank, spelling_candidate)
     candidate_cell = spelling_cell[best_spelling]

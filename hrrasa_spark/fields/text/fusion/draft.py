@@ -111,19 +111,18 @@ class Draft:
 
     @cached_property
     def is_protected(self) -> Array:
-        """Whether each slot holds a name or a number that workers agree on. The shape is (slots,).
+        """Whether each slot is settled, or holds a name that workers agree on. The shape is (slots,).
 
         A word list knows less about those than the workers do, so no edit may touch them.
         """
         winners = self.vote.winners
         typed = pa.array(self.typed).take(winners)
-        is_number = np.asarray(pc.match_substring_regex(typed, r"\d"))
         is_capitalised = np.asarray(pc.match_substring_regex(typed, r"^\PL*\p{Lu}"))
         opens_text = self.words_before[:-1] == self.task_starts[self.networks.slot_task]
         max_name_zipf = np.where(opens_text, _MAX_OPENING_NAME_ZIPF, _MAX_NAME_ZIPF)
         is_name = is_capitalised & (self.zipf[winners] < max_name_zipf)
         is_agreed = (self.vote.share[winners] >= _AGREED_SHARE) & (self.voter_count[winners] > _AGREED_VOTERS)
-        return (is_number | is_name) & is_agreed
+        return (is_name & is_agreed) | (self.networks.settled >= 0)
 
 
 def split_punctuation(typed: str) -> tuple[str, str, str]:

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array, offsets_of
-from hrrasa_spark.fields.text.fusion import fused_error
+from hrrasa_spark.fields.text import literals
+from hrrasa_spark.fields.text.fusion import fused_error, majority
 from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
 from hrrasa_spark.fields.text.fusion.candidates import build_networks
 from hrrasa_spark.fields.text.fusion.draft import Draft
@@ -23,7 +24,7 @@ from hrrasa_spark.fields.text.fusion.language_model import check_model, load_lan
 from hrrasa_spark.fields.text.fusion.lexicon import check_language, load_lexicon
 from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks
 from hrrasa_spark.fields.text.fusion.revision import revise
-from hrrasa_spark.fields.text.fusion.style import Style
+from hrrasa_spark.fields.text.fusion.style import Style, words_for_numbers
 from hrrasa_spark.fields.text.fusion.vote import (
     FirstVote,
     VoteParameters,
@@ -83,11 +84,15 @@ class Fusion:
 
     def begin(self, answers: ScoredAnswers, *, style: Style, clean: bool) -> "PendingFusion":
         """Align a batch's texts and hold the first vote. If `clean`, ignore case and punctuation."""
-        networks = build_networks(answers, clean=clean, prefer_sentences=style.case == "sentence")
-        return PendingFusion(self, style, None if networks is None else first_vote(networks))
+        number_words = words_for_numbers(self.language) if self.language else frozenset()
+        networks = build_networks(
+            answers, clean=clean, prefer_sentences=style.case == "sentence", number_words=number_words
+        )
+        first = None if networks is None else first_vote(networks)
+        return PendingFusion(self, style, first, majority.settled_texts(answers, number_words))
 
-    def fuse(self, first: FirstVote, log: VoteStatistics) -> FusedTexts:
-        """Hold the second vote, and revise its texts if there is a language."""
+    def fuse(self, first: FirstVote, log: VoteStatistics, chosen: pa.Array) -> FusedTexts:
+        """Hold the second vote, and revise its texts if there is a language. `chosen` is (voted tasks,)."""
         networks = first.networks
         vote = second_vote(first, log, VoteParameters.shipped())
         is_transcript = first.word_order.is_transcript(log.moved_words, log.total_words)
@@ -98,7 +103,8 @@ class Fusion:
 
         draft = Draft(networks, vote, load_lexicon(self.language))
         scorer = self._log_probabilities if self.model else None
-        revision = revise(draft, is_transcript & draft.is_in_language, scorer)
+        is_prose = ~networks.is_code & ~literals.may_be_code(pc.coalesce(texts, chosen))
+        revision = revise(draft, is_transcript & draft.is_in_language & is_prose, scorer)
         texts = pc.coalesce(revision.texts, texts)
         uncertainty = np.hstack([uncertainty, fused_error.revision_uncertainty(draft, revision)])
         return FusedTexts(texts, is_transcript, draft.is_in_language, lengths, uncertainty)
@@ -117,11 +123,13 @@ class PendingFusion:
         fusion: The settings.
         style: The house style in which the results are written.
         first_vote: The outcome of the first vote, or None if no task of the batch has texts to vote on.
+        settled: (tasks,) The text that a majority typed and that must stand, or null.
     """
 
     fusion: Fusion
     style: Style
     first_vote: FirstVote | None
+    settled: pa.Array
 
     def statistics(self) -> VoteStatistics | None:
         """Return this batch's part of the log's statistics, or None if it has nothing to vote on."""
@@ -133,7 +141,7 @@ class PendingFusion:
         """Return the fused text of every task of the batch, and the word error rate to expect of it.
 
         A task that had nothing to vote on gets its chosen answer, in the house style. A task that is no
-        transcript gets its chosen answer as it was typed.
+        transcript gets its chosen answer as it was typed. A text that a majority settles replaces either.
 
         Args:
             log: The sum of the `statistics` of all the batches, or None if none of them had any.
@@ -142,25 +150,32 @@ class PendingFusion:
                 is the second result.
         """
         if self.first_vote is None:
-            return self.style.apply(chosen), expected_error
+            return self._delivered(chosen, np.ones(len(chosen), bool)), expected_error
         assert log is not None, "The log's statistics must include those of this batch."
-        fused = self.fusion.fuse(self.first_vote, log)
         voted_tasks = self.first_vote.networks.tasks
+        fused = self.fusion.fuse(self.first_vote, log, chosen.take(voted_tasks))
 
         is_voted = np.zeros(len(chosen), bool)
         is_voted[voted_tasks] = True
         voted_texts = pc.coalesce(fused.texts, chosen.take(voted_tasks))
-        texts = pc.replace_with_mask(chosen, pa.array(is_voted), voted_texts)
-
         is_styled = np.ones(len(chosen), bool)
         is_styled[voted_tasks] = fused.is_transcript
-        texts = pc.if_else(is_styled, self.style.apply(texts), texts)
+        texts = self._delivered(pc.replace_with_mask(chosen, pa.array(is_voted), voted_texts), is_styled)
 
         if expected_error is None:
             return texts, None
         errors = expected_error.copy()
         errors[voted_tasks] = self._expected_errors(fused, expected_error[voted_tasks])
         return texts, errors
+
+    def _delivered(self, texts: pa.Array, is_styled: Array) -> pa.Array:
+        """Put the settled texts in, and apply the style. The crowd's mere habits do not bind a majority."""
+        texts = pc.coalesce(self.settled, texts)
+        is_settled = np.asarray(self.settled.is_valid())
+        for style, is_own in ((self.style, ~is_settled), (self.style.without_habits(), is_settled)):
+            mask = pa.array(is_styled & is_own)
+            texts = pc.replace_with_mask(texts, mask, style.apply(texts.filter(mask)))
+        return texts
 
     def _expected_errors(self, fused: FusedTexts, chosen_error: Array) -> Array:
         """Predict the fused texts' errors. A task unlike those that the model was fitted on keeps its own."""
@@ -184,4 +199,4 @@ def _voted_texts(networks: ConfusionNetworks, winners: Array, is_transcript: Arr
     written = winners[has_word & is_rewritten[slot_task]]
     words = networks.spelling.typed(networks.spelling_position[written])
     texts = join_runs(words, offsets_of(np.where(is_rewritten, lengths, 0)), "")
-    return pc.if_else(is_rewritten, pc.utf8_trim_whitespace(texts), None), lengths
+    return pc.if_else(is_rewritten, pc.utf8_rtrim_whitespace(texts), None), lengths

@@ -15,8 +15,10 @@ fraction of the gold texts of three words or more that have a habit. If there ar
 With fewer, texts get an opening capital, and a closing stop, if more than half of the answers have one.
 
 A *rewrite* is learned where workers typed a phrase that the gold never has, and at least 0.8 of the time the
-gold has one other phrase in its place. The two may differ only in spacing, as a numeral does from its words,
-or as an abbreviation does from its word.
+gold has one other phrase in its place. The two may differ only in spacing, or as an abbreviation does
+from its word. Given a language, a numeral may also stand for the words that spell that very number.
+
+Gold that may be code teaches nothing. If most of it is such, there is no style.
 
 For example, if workers typed `Mr. Cole saw the sun` and the gold is `mister cole saw the son`, the rewrite
 `mr` → `mister` is learned. `sun` → `son` is not, because that word was misheard.
@@ -24,7 +26,7 @@ For example, if workers typed `Mr. Cole saw the sun` and the gold is `mister col
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -36,8 +38,16 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import Sums
+from hrrasa_spark.fields.text import literals
 from hrrasa_spark.fields.text.cleanup import STOPS
-from hrrasa_spark.fields.text.fusion.style import Case, Style, number_in_words
+from hrrasa_spark.fields.text.fusion.style import (
+    BASIC_NUMBERS,
+    Case,
+    Style,
+    number_in_words,
+    spelt_out,
+    words_for_numbers,
+)
 
 # Fewer gold texts than this do not set the style.
 _MIN_GOLD_TEXTS = 3
@@ -51,8 +61,6 @@ _MAX_TYPED_WORDS = 2
 _MAX_GOLD_WORDS = 4
 # These numbers may be rewritten from words to digits. `one` is left out, since it is a pronoun too.
 _SMALL_NUMBERS = range(2, 100)
-# The names of these numbers hold the words that other numbers are made of.
-_BASIC_NUMBERS = (*range(21), *range(30, 101, 10), 10**3, 10**6, 10**9)
 # The name of this number also holds the word, if there is one, that joins such words: `one hundred and one`.
 _NUMBER_WITH_JOINER = 101
 
@@ -61,7 +69,6 @@ _THREE_WORDS = r"\pL.*\s.*\s\S"
 _OPENS_WITH_CAPITAL = r"^\PL*\p{Lu}"
 _ENDS_WITH_STOP = r"""[.!?…]["'”’)]*\s*$"""
 _WORD = re.compile(r"\w+(?:['’.,:]\w+)*|[&%$€£+]")
-_DIGIT_OR_SYMBOL = re.compile(r"[\d&%+]")
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,13 @@ class CrowdHabits(Sums):
 
 @dataclass(frozen=True)
 class GoldHabits(Sums):
-    """The number of gold texts with three words or more, and how many of them have each habit."""
+    """The number of gold texts in prose with three words or more, and how many of them have each habit.
+
+    `code` counts the gold texts of any length that may be code.
+    """
 
     texts: int = 0
+    code: int = 0
     opening_with_capital: int = 0
     ending_with_stop: int = 0
     with_capitals: int = 0
@@ -141,9 +152,11 @@ def _crowd_habits(answers: pa.Array) -> CrowdHabits:
 
 
 def _gold_habits(gold_texts: pa.Array) -> GoldHabits:
-    texts = gold_texts.filter(pc.match_substring_regex(gold_texts, _THREE_WORDS))
+    prose = gold_texts.filter(pa.array(~literals.may_be_code(gold_texts)))
+    texts = prose.filter(pc.match_substring_regex(prose, _THREE_WORDS))
     return GoldHabits(
         texts=len(texts),
+        code=len(gold_texts) - len(prose),
         opening_with_capital=_count_matching(texts, _OPENS_WITH_CAPITAL),
         ending_with_stop=_count_matching(texts, _ENDS_WITH_STOP),
         with_capitals=_count_matching(texts, r"\p{Lu}"),
@@ -197,8 +210,18 @@ def _differ_only_in_style(typed: str, wanted: str) -> bool:
         return False
     if short.isalpha():
         return _is_abbreviation(short, long)
-    # A numeral or a symbol stands for words, as `42` does for `forty two`.
-    return bool(_DIGIT_OR_SYMBOL.search(short)) and long_letters.isalpha()
+    # A numeral may stand for words, as `42` does for `forty two`. Only a language can confirm that.
+    return short[0].isdigit() and long_letters.isalpha()
+
+
+def _keeps_numbers(typed: str, wanted: str, language: str | None) -> bool:
+    """Return whether two phrases have no digits, or are one number as a numeral and in words."""
+    if not re.search(r"\d", typed + wanted):
+        return True
+    if not language:
+        return False
+    first, second = (re.sub("[ -]", "", spelt_out(phrase, language)) for phrase in (typed, wanted.lower()))
+    return first == second and first.isalpha()
 
 
 def _is_abbreviation(short: str, long: str) -> bool:
@@ -213,14 +236,21 @@ def _is_abbreviation(short: str, long: str) -> bool:
 
 def learn_style(evidence: StyleEvidence, language: str | None) -> Style:
     """Apply the rules above to the evidence of a whole log. The rules for numbers need a language."""
-    substitutions = {pair: tasks for pair, tasks in evidence.substitutions.items() if tasks > 0}
-    style = _style_of_words(substitutions, evidence.gold_phrases, language)
     gold, crowd = evidence.gold, evidence.crowd
+    if gold.code > gold.texts:
+        return Style()
+    substitutions = {
+        pair: tasks
+        for pair, tasks in evidence.substitutions.items()
+        if tasks > 0 and _keeps_numbers(*pair, language)
+    }
+    style = _style_of_words(substitutions, evidence.gold_phrases, language)
     if gold.texts < _MIN_GOLD_TEXTS:
         return replace(
             style,
             case="sentence" if 2 * crowd.opening_with_capital > crowd.texts else None,
             ends_with_stop=2 * crowd.ending_with_stop > crowd.texts,
+            is_habit=True,
         )
 
     has_punctuation = gold.with_punctuation > _HARDLY_EVER * gold.texts
@@ -254,10 +284,7 @@ def _style_of_words(
     rewrites = _consistent_rewrites(substitutions, gold_phrases)
     gold_numerals = [int(wanted) for _, wanted in substitutions if wanted.isdecimal()]
     if not (language and gold_numerals):
-        # Without a language's number words, `forty` cannot be told from the end of `one hundred forty`.
-        return Style(
-            rewrites={typed: wanted for typed, wanted in rewrites.items() if not wanted[0].isdigit()}
-        )
+        return Style(rewrites=rewrites)
 
     # If the gold has digits for several numbers, and never has words, all numbers from its least get digits.
     small_numbers = {
@@ -267,14 +294,9 @@ def _style_of_words(
     }
     if len(gold_numerals) > 1 and not any(gold_phrases[words] > 0 for words in small_numbers):
         rewrites = small_numbers | rewrites
-    number_words = _words_of_numbers(_BASIC_NUMBERS, language)
-    number_joiners = _words_of_numbers([_NUMBER_WITH_JOINER], language) - number_words
+    number_words = words_for_numbers(language, BASIC_NUMBERS)
+    number_joiners = words_for_numbers(language, (_NUMBER_WITH_JOINER,)) - number_words
     return Style(rewrites=rewrites, number_words=number_words, number_joiners=number_joiners)
-
-
-def _words_of_numbers(numbers: Iterable[int], language: str) -> frozenset[str]:
-    names = " ".join(number_in_words(number, language) for number in numbers)
-    return frozenset(re.findall(r"\w+", names))
 
 
 def _consistent_rewrites(

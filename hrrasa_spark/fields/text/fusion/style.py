@@ -5,14 +5,17 @@ English and the rewrite `mr` → `mister` makes this change, in which the addres
 
     Mr. Lee sold 40, see www.Lee.com    →    mister lee sold forty see www.Lee.com
 
+No style changes a literal, such as `-72` or `5MW`, or any part of a text that may be code.
+
 The work is done by Arrow on whole arrays. Only the texts that need a rule which Arrow lacks reach Python.
 """
 
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -20,25 +23,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.fields.text import literals
 
 Case = Literal["lower", "upper", "sentence"]
 NumberForm = Literal["cardinal", "ordinal", "year"]
 
-# A *code* is an address, a path, a tag, or a run of numerals such as a telephone number. No style changes it.
-_CODE_MARK = r"\w[/=_@]\w|://|www\.|#\w"
-_HAS_CODE = rf"{_CODE_MARK}|\d \d"
-_MARKED_WORD = rf"\S*(?:{_CODE_MARK})\S*"
-# A match starts only where a word or a number does, or a long word would cost the square of its length.
-_CODE = re.compile(rf"(?<!\S){_MARKED_WORD}|(?<!\d)\d+(?: \d+)+(?:{_MARKED_WORD})?")
-# This character, from Unicode's private use area, stands in for a code while the style is applied.
+# The whole numbers that a style may spell out, or end a sentence with, stand alone among words.
+_NUMERAL = re.compile(r"(?P<digits>[1-9]\d{0,5}|[1-9]\d{0,2}(?:,\d{3})+)(?P<ordinal>st|nd|rd|th)?")
+# A short word with a capital is taken for a unit if it follows a number, as in 5 mW.
+_UNIT = re.compile(r"(?=.*[A-Z])[^\W\d]{1,3}")
+# This character, from Unicode's private use area, stands in for a literal while the style is applied.
 _PLACEHOLDER = "\ue001"
+# The names of these numbers hold the words that other numbers are made of.
+BASIC_NUMBERS = (*range(21), *range(30, 101, 10), 10**3, 10**6, 10**9)
 
-# This matches a whole number that is no part of a price, a decimal, a time, a date or a percentage.
-_NUMERAL = re.compile(
-    r"(?<![\w.,:/$€£-])"
-    r"(?P<digits>[1-9]\d{0,5}|[1-9]\d{0,2}(?:,\d{3})+)(?P<ordinal>st|nd|rd|th)?"
-    r"(?![\w%/-]|[.,:]\d)"
-)
 # A number in this range is read as a year, so that 1850 is `eighteen fifty`.
 _YEARS = range(1100, 2000)
 # The words beside a match are looked for within this many characters, so that a long text stays cheap.
@@ -59,6 +57,7 @@ class Style:
         number_words: The words that numbers are made of. A phrase beside one is not rewritten as digits,
             since it is part of a longer number.
         number_joiners: The words, such as `and`, that may stand between the words of one number.
+        is_habit: Whether the case and the closing stop come from the crowd's habits, and not from gold.
     """
 
     case: Case | None = None
@@ -69,21 +68,28 @@ class Style:
     spells_numbers_in: str | None = None
     number_words: frozenset[str] = frozenset()
     number_joiners: frozenset[str] = frozenset()
+    is_habit: bool = field(default=False, compare=False)
+
+    def without_habits(self) -> "Style":
+        """Keep only what gold has shown."""
+        return replace(self, case=None, ends_with_stop=False) if self.is_habit else self
 
     def apply(self, texts: pa.Array) -> pa.Array:
-        """Write the texts in this style. Codes are taken out first, and put back as they were typed."""
-        has_code = _matches(texts, _HAS_CODE)
-        codes = [_CODE.findall(text) for text in texts.filter(has_code).to_pylist()]
-        styled = self._apply_rules(_change_where(texts, has_code, partial(_CODE.sub, _PLACEHOLDER)))
+        """Write the texts in this style. Literals are taken out first, and put back as they were typed."""
+        if self == Style():
+            return texts
+        has_literal = pa.array(literals.has_literal(texts))
+        hidden = _hide_literals(texts.filter(has_literal).to_pylist(), self.spells_numbers_in)
+        masked = pa.array([text for text, _ in hidden], pa.string())
+        styled = self._apply_rules(pc.replace_with_mask(texts, has_literal, masked))
         restored = [
-            _restore_codes(text, text_codes)
-            for text, text_codes in zip(styled.filter(has_code).to_pylist(), codes, strict=True)
+            _restore_literals(text, own_literals)
+            for text, (_, own_literals) in zip(styled.filter(has_literal).to_pylist(), hidden, strict=True)
         ]
-        return pc.replace_with_mask(styled, has_code, pa.array(restored, pa.string()))
+        styled = pc.replace_with_mask(styled, has_literal, pa.array(restored, pa.string()))
+        return pc.if_else(literals.may_be_code(texts), texts, styled)
 
     def _apply_rules(self, texts: pa.Array) -> pa.Array:
-        if self.spells_numbers_in:
-            texts = _spell_out_numerals(texts, self.spells_numbers_in)
         if self.rewrites:
             texts = self._rewrite_phrases(texts)
         if not self.has_hyphens:
@@ -142,7 +148,7 @@ def is_sentence(texts: pa.Array) -> Array:
     return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*\p{Ll}"))
 
 
-def number_in_words(number: int, language: str, form: NumberForm = "cardinal") -> str:
+def number_in_words(number: float, language: str, form: NumberForm = "cardinal") -> str:
     """Spell a number out. It stays as digits if the package num2words lacks the language or the form."""
     from num2words import num2words
 
@@ -151,19 +157,57 @@ def number_in_words(number: int, language: str, form: NumberForm = "cardinal") -
     return str(number)
 
 
-def _spell_out_numerals(texts: pa.Array, language: str) -> pa.Array:
-    def in_words(match: re.Match[str]) -> str:
-        has_comma = "," in match["digits"]
-        if has_comma and not language.startswith("en"):
-            return match[0]  # In other languages the comma may be a decimal mark.
-        number = int(match["digits"].replace(",", ""))
-        if match["ordinal"]:
-            return number_in_words(number, language, "ordinal")
-        if number in _YEARS and not has_comma:
-            return number_in_words(number, language, "year")
-        return number_in_words(number, language)
+@cache
+def words_for_numbers(
+    language: str, numbers: tuple[float, ...] = (*BASIC_NUMBERS, -1, 0.5)
+) -> frozenset[str]:
+    """Return the words in the names of some numbers. By default they include `minus` and `point`."""
+    names = " ".join(number_in_words(number, language) for number in numbers)
+    return frozenset(re.findall(r"[^\W\d]+", names))
 
-    return _change_where(texts, _matches(texts, r"\d"), partial(_NUMERAL.sub, in_words))
+
+def spelt_out(numeral: str, language: str) -> str:
+    """Return the words for a whole number or an ordinal. Any other text is returned as it is."""
+    match = _NUMERAL.fullmatch(numeral)
+    # In other languages than English, a comma may be a decimal mark.
+    if not match or ("," in numeral and not language.startswith("en")):
+        return numeral
+    number = int(match["digits"].replace(",", ""))
+    if match["ordinal"]:
+        return number_in_words(number, language, "ordinal")
+    return number_in_words(
+        number, language, "year" if number in _YEARS and "," not in numeral else "cardinal"
+    )
+
+
+def _hide_literals(texts: list[str], spells_numbers_in: str | None) -> list[tuple[str, list[str]]]:
+    """Return each text with placeholders for its literals, and those literals in order.
+
+    A whole number that has no other literal beside it is not hidden, and is spelt out if there is a language.
+    """
+    parts_by_text = [re.split(r"(\s+)", text) for text in texts]
+    distinct = list({token for parts in parts_by_text for token in parts[::2]})
+    marked = set(compress(distinct, literals.has_literal(pa.array(distinct, pa.string()))))
+    results = []
+    for parts in parts_by_text:
+        tokens, hidden = ["", *parts[::2], ""], []
+        for position, (before, token, after) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False)):
+            opening, core, closing = _token_parts(token)
+            if _NUMERAL.fullmatch(core) and marked.isdisjoint((before, after)):
+                core = spelt_out(core, spells_numbers_in) if spells_numbers_in else core
+            elif token in marked or (before[-1:].isdigit() and _UNIT.fullmatch(core)):
+                hidden.append(core)
+                core = _PLACEHOLDER
+            parts[2 * position] = opening + core + closing
+        results.append(("".join(parts), hidden))
+    return results
+
+
+def _token_parts(token: str) -> tuple[str, str, str]:
+    """Split a token from the sentence punctuation around it. A quote that nothing opened may mean inches."""
+    unopened = token.lstrip('"“‘«¿¡')
+    core = unopened.rstrip(".,;:!?»…" if unopened == token else '.,;:!?»…"”')
+    return token[: len(token) - len(unopened)], core, unopened[len(core) :]
 
 
 def _remove_hyphens(texts: pa.Array) -> pa.Array:
@@ -176,8 +220,8 @@ def _remove_hyphens(texts: pa.Array) -> pa.Array:
 
 def _remove_punctuation(texts: pa.Array) -> pa.Array:
     """Remove the marks that open and close words. A text that is nothing but punctuation stays as it is."""
-    stripped = pc.replace_substring_regex(texts, r'(^|\s)["“‘«¿¡]+', " ")
-    stripped = pc.replace_substring_regex(stripped, r'[.,;:!?"”»…]+(\s|$)', " ")
+    stripped = pc.replace_substring_regex(texts, r'(^|\s)["“‘«¿¡]+', r"\1")
+    stripped = pc.replace_substring_regex(stripped, r'[.,;:!?"”»…]+(\s|$)', r"\1")
     stripped = pc.utf8_trim_whitespace(pc.replace_substring_regex(stripped, "  +", " "))
     return pc.if_else(pc.equal(stripped, ""), texts, stripped)
 
@@ -195,9 +239,9 @@ def _add_full_stop(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"(\s\S*[\p{Ll}\p{Lu}\d]),?\s*$", r"\1.")
 
 
-def _restore_codes(text: str, codes: list[str]) -> str:
-    """Replace a text's placeholders with its codes, in order."""
-    remaining = iter(codes)
+def _restore_literals(text: str, hidden: list[str]) -> str:
+    """Replace a text's placeholders with its literals, in order."""
+    remaining = iter(hidden)
     return re.sub(_PLACEHOLDER, lambda _: next(remaining, _PLACEHOLDER), text)
 
 

@@ -159,7 +159,7 @@ class SecondVote:
     """The outcome of the second vote in one batch, with the terms of the equations above.
 
     Attributes:
-        winners: (slots,) The candidate with the highest score.
+        winners: (slots,) The candidate that a majority settles, or else the one with the highest score.
         posterior: (candidates,) The probability that the candidate is the correct one in its slot.
         score: (candidates,) The logarithm of the posterior, up to a constant for each slot.
         share: (candidates,) The candidate's share of its task's weight.
@@ -204,7 +204,7 @@ def second_vote(first: FirstVote, log: VoteStatistics, parameters: VoteParameter
     score = parameters.share_weight * np.sqrt(share) + parameters.similarity_weight * similar_share + prior
 
     slot = networks.candidate_slot
-    winners = argmax_by_group(score, slot)
+    winners = np.where(networks.settled >= 0, networks.settled, argmax_by_group(score, slot))
     odds_against_winner = np.exp(score - score[winners][slot])
     posterior = odds_against_winner / np.bincount(slot, odds_against_winner)[slot]
     return SecondVote(winners, posterior, score, share, prior, slots_in_log, text_share, miss_rate)

@@ -7,6 +7,9 @@ that the word lost, while a text lacks it in a slot that it won:
     text 0    -           she   left   yesterday
     text 1    -           she   left   yesterday
     text 2    yesterday   she   left   -             One of the nine words has moved.
+
+Both slots must be in one *window*, which is about a sentence long. In a long text, a common word that is
+wrongly added in one place is nearly sure to be dropped in some other, without having moved there.
 """
 
 from dataclasses import dataclass
@@ -14,9 +17,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, ranges
 from hrrasa_spark.fields.text.fusion.networks import ConfusionNetworks
 
+# A task is cut into as many equal windows as can each have this many slots, and is otherwise one window.
+_WINDOW_SLOTS = 24
 # Transcripts have a lower rate of moved words than this. The rates measured on whole logs are up to 0.011
 # for transcripts, and from 0.028 for translations.
 _MAX_MOVED_RATE = 0.02
@@ -45,14 +50,21 @@ class WordOrder:
         return (shrunk_rate < _MAX_MOVED_RATE) & passes_alone
 
 
+def _windows(slots_per_task: Array) -> Array:
+    """Return each slot's window. The windows are numbered through the whole batch."""
+    windows, task = np.maximum(slots_per_task // _WINDOW_SLOTS, 1), owners(slots_per_task)
+    return offsets_of(windows)[task] + ranges(0, slots_per_task) * windows[task] // slots_per_task[task]
+
+
 def measure_word_order(networks: ConfusionNetworks, has_won: Array) -> WordOrder:
     """Count each task's moved words, given whether each candidate won its slot: (candidates,)."""
     task, is_word = networks.candidate_task, networks.is_word
     texts_with_word = np.diff(networks.support.indptr) * is_word
     texts_without_word = np.bincount(networks.text_task)[task] - texts_with_word
 
-    # A group is one word in one task. The low bits of a word's key are zero, which leaves room for the task.
-    group = pd.factorize(networks.word_key + task.astype(np.uint64))[0]
+    # A group is one word in one window. The low bits of a word's key are zero, which leaves room for that.
+    window = _windows(networks.slots_per_task)[networks.candidate_slot]
+    group = pd.factorize(networks.word_key + window.astype(np.uint64))[0]
     present_where_lost = np.bincount(group, texts_with_word * ~has_won)
     absent_where_won = np.bincount(group, texts_without_word * (has_won & is_word))
     moved = np.minimum(present_where_lost, absent_where_won)

@@ -1,0 +1,140 @@
+"""What a majority settles, so that neither the weights, nor a word list, nor the house style may change it.
+
+The weighted vote and the revision were fitted on words. They know that `ferry` is likelier than `fairy`, and
+nothing about whether `-72` is likelier than `72`. So outside words, heads are counted. A *majority* is more
+than half of a task's sources, where a ring is one source and a distrusted answer is none.
+
+- A slot is *exact* if any text has a number or another literal in it, or has a literal just before or after
+  it, since the neighbour may be a unit or a variable. A majority's word wins an exact slot, in the form that
+  a majority typed.
+- A majority's gap keeps out a literal, and keeps any word away from a majority's number or literal. It
+  settles nothing else, since `1734` and `17 34` both leave a gap at `seventeen`, and yet do not agree.
+- In a task of code every slot is exact, and one without a majority stays as the chosen answer has it.
+- A whole text that a majority of two or more typed exactly alike is the fused text. The one exception is
+  where the weights chose another answer, and both are plain words.
+
+`literals.py` says what code and literals are.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads
+from hrrasa_spark.fields.text import literals
+from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
+from hrrasa_spark.fields.text.fusion.progressive import Alignment
+from hrrasa_spark.fields.text.words import Words
+
+NO_MAJORITY = -1
+_HALF = 0.5 + 1e-9  # The margin keeps rounding error from making a majority of an even split.
+
+
+def is_majority(share_of_heads: Array) -> Array:
+    return share_of_heads > _HALF
+
+
+def head_shares(answers: ScoredAnswers) -> Array:
+    """Return the share of its task's heads that typed exactly what each answer has: (answers,)."""
+    text_heads = np.bincount(answers.text_id, answers.heads)[answers.text_id]
+    return text_heads / np.maximum(np.bincount(answers.task, answers.heads), 1)[answers.task]
+
+
+def settled_texts(answers: ScoredAnswers, number_words: frozenset[str]) -> pa.Array:
+    """Return the text that a majority settles for each task, or null if there is none: (tasks,)."""
+    has_two_heads = np.bincount(answers.text_id, answers.heads)[answers.text_id] > 1 + _HALF
+    in_majority = np.flatnonzero(is_majority(head_shares(answers)) & has_two_heads)
+    in_majority = in_majority[~answers.is_gold[answers.task[in_majority]]]
+    answer = in_majority[run_heads(answers.task[in_majority])]
+    chosen = answers.chosen[answers.task[answer]]
+
+    is_settled = answers.text_id[answer] == answers.text_id[chosen]
+    disputed = np.flatnonzero(~is_settled)
+    for side in (answer, chosen):
+        texts = answers.text.take(side[disputed])
+        is_settled[disputed] |= literals.may_be_code(texts) | literals.has_literal(texts, number_words)
+
+    task_answer = np.full(len(answers.chosen), NO_MAJORITY)
+    task_answer[answers.task[answer[is_settled]]] = answer[is_settled]
+    return answers.text.take(pa.array(task_answer, mask=task_answer == NO_MAJORITY))
+
+
+def is_code_task(answers: ScoredAnswers, text_answer: Array) -> Array:
+    """Say whether at least half of each task's heads typed code, given an answer for each distinct text."""
+    code_answers = text_answer[literals.is_code(answers.text.take(text_answer))]
+    code_share = np.bincount(
+        answers.task[code_answers], head_shares(answers)[code_answers], len(answers.chosen)
+    )
+    return ~is_majority(1 - code_share)
+
+
+@dataclass(frozen=True)
+class WordKinds:
+    """Masks over the words of a batch's texts.
+
+    Attributes:
+        is_literal: Whether the word has a digit or a symbol.
+        is_value: Whether it is a literal, or a number that is spelt out.
+        is_exact: Whether it is a value, or stands beside a literal in its text.
+    """
+
+    is_literal: Array
+    is_value: Array
+    is_exact: Array
+
+    @classmethod
+    def of(cls, words: Words, number_words: frozenset[str]) -> Self:
+        vocabulary = pa.array(words.vocabulary, pa.string())
+        is_literal = literals.has_literal(vocabulary)[words.ids]
+        is_value = literals.has_literal(vocabulary, number_words)[words.ids]
+        is_exact = is_value.copy()
+        continues_text = ~run_heads(owners(words.lengths))[1:]
+        is_exact[1:] |= is_literal[:-1] & continues_text
+        is_exact[:-1] |= is_literal[1:] & continues_text
+        return cls(is_literal, is_value, is_exact)
+
+
+class SlotKinds(NamedTuple):
+    """Each slot's task, whether that task is code, and whether the slot is exact."""
+
+    task: Array
+    is_code: Array
+    is_exact: Array
+
+    @classmethod
+    def of(cls, alignment: Alignment, kinds: WordKinds, task_is_code: Array) -> Self:
+        task = owners(alignment.slots_per_task)
+        is_exact = task_is_code[task]
+        is_exact[alignment.word_slot[kinds.is_exact]] = True
+        return cls(task, task_is_code[task], is_exact)
+
+
+def settled_candidates(
+    slot: Array, word: Array, head_share: Array, kinds: WordKinds, slots: SlotKinds
+) -> Array:
+    """Return the candidate that must win each slot, or `NO_MAJORITY` if the weighted vote decides.
+
+    The first three arguments are (candidates,). `word` is a position in `kinds`, or negative for a gap.
+    """
+    winners = np.flatnonzero(is_majority(head_share))
+    majority = np.full(len(slots.task), NO_MAJORITY)
+    majority[slot[winners]] = winners
+    is_word = word >= 0
+    has_word = (majority != NO_MAJORITY) & is_word[majority]
+    has_gap = (majority != NO_MAJORITY) & ~is_word[majority]
+
+    has_literal = np.bincount(slot, is_word & kinds.is_literal[word]) > 0
+    is_beside_value = _is_beside(has_word & kinds.is_value[word[majority]], has_gap, slots.task)
+    is_settled = (has_word & slots.is_exact) | (has_gap & (has_literal | is_beside_value | slots.is_code))
+    chosen_answers_candidate = offsets_of(np.bincount(slot))[:-1]
+    return np.select([is_settled, slots.is_code], [majority, chosen_answers_candidate], NO_MAJORITY)
+
+
+def _is_beside(is_marked: Array, is_gap: Array, slot_task: Array) -> Array:
+    """Say whether each slot has a marked one of its task on either side, with only gaps between them."""
+    positions = np.arange(len(is_gap))
+    before = np.maximum.accumulate(np.where(is_gap, 0, positions))
+    after = np.minimum.accumulate(np.where(is_gap, positions[-1], positions)[::-1])[::-1]
+    return np.any([is_marked[side] & (slot_task[side] == slot_task) for side in (before, after)], axis=0)
