@@ -64,7 +64,7 @@ def test_word_frequencies_lower_the_error(data):
 
 
 def test_planted_spammers_are_blocked_and_no_good_worker_is(data):
-    blocked, better, _, holds = review_scores(*bench_data.crowdspeech(data / "crowdspeech", "dev-other"))
+    blocked, better, _, holds, _ = review_scores(*bench_data.crowdspeech(data / "crowdspeech", "dev-other"))
     assert (blocked >= 0.95, better, holds > 0.9) == (True, 0, True)
 
 

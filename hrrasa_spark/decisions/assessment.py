@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.decisions import review
 from hrrasa_spark.decisions.agreement import agreement
 from hrrasa_spark.decisions.estimate import Calibration, Estimate, GoldTasks, estimate
+from hrrasa_spark.decisions.review import table as review
 from hrrasa_spark.decisions.verdict import verdict
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.fields.layout import EXPECTED_ERROR

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.errors import ResultError
-from hrrasa_spark.decisions import relabel, review
+from hrrasa_spark.decisions import relabel
+from hrrasa_spark.decisions.review import table as review
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.pipeline.names import Names, fields_in

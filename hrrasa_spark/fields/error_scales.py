@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 import numpy as np
+from scipy.special import betainc, chdtrc
 
 from hrrasa_spark.core.arrays import Array, ratio
 
 Errors = TypeVar("Errors", float, Array)
 
-_Z = 1.96  # A normal variable is within this many standard deviations of its mean 95% of the time.
+Z_95 = 1.96  # A normal variable is within this many standard deviations of its mean 95% of the time.
 # A sample's variance is shrunk toward the widest by this pseudo-count, so a few equal errors prove little.
 _PRIOR_STRENGTH = 2
 _LEAST_COUNT = 1e-3  # This keeps the interval of an empty sample finite.
@@ -63,8 +64,12 @@ class ErrorScale(ABC):
     def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
         """Return the 95% interval for a mean of `count` errors that have the widest variance."""
 
-    def sample_interval(self, count: Array, mean: Array, squared_deviations: Array) -> tuple[Array, Array]:
-        """Return the 95% interval for a sample's mean. The sample's own variance counts more as it grows."""
+    @abstractmethod
+    def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
+        """Return the probability that `count` errors with the widest variance average this much or more."""
+
+    def dispersion(self, count: Array, mean: Array, squared_deviations: Array) -> Array:
+        """Return a sample's variance as a multiple of the widest. The sample counts more as it grows."""
         widest = self.widest_variance(mean)
         degrees_of_freedom = np.maximum(count - 1, 0)
         relative_variance = ratio(
@@ -72,10 +77,8 @@ class ErrorScale(ABC):
             (degrees_of_freedom + _PRIOR_STRENGTH) * widest,
             otherwise=1.0,
         )
-        if self.is_bounded:
-            # Bounded errors cannot vary more widely than the widest.
-            relative_variance = np.minimum(relative_variance, 1)
-        return self.interval(mean, count / relative_variance)
+        # Bounded errors cannot vary more widely than the widest.
+        return np.minimum(relative_variance, 1) if self.is_bounded else relative_variance
 
 
 @dataclass(frozen=True)
@@ -105,10 +108,22 @@ class Share(ErrorScale):
     def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
         """This is Wilson's score interval."""
         count = np.maximum(count, _LEAST_COUNT)
-        centre = mean + _Z**2 / (2 * count)
-        margin = _Z * np.sqrt(mean * (1 - mean) / count + _Z**2 / (4 * count**2))
-        divisor = 1 + _Z**2 / count
+        centre = mean + Z_95**2 / (2 * count)
+        margin = Z_95 * np.sqrt(mean * (1 - mean) / count + Z_95**2 / (4 * count**2))
+        divisor = 1 + Z_95**2 / count
         return np.clip((centre - margin) / divisor, 0, mean), np.clip((centre + margin) / divisor, mean, 1)
+
+    def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
+        return binomial_tail(mean * count, count, expected)
+
+
+@dataclass(frozen=True)
+class ErrorRate(Share):
+    """The share of answers that are wrong, where each answer is either right or wrong."""
+
+    def dispersion(self, count: Array, mean: Array, squared_deviations: Array) -> Array:
+        """An answer's estimated error is a probability, but its real error is 0 or 1, which varies more."""
+        return np.ones_like(mean)
 
 
 @dataclass(frozen=True)
@@ -138,5 +153,17 @@ class SquaredError(ErrorScale):
     def interval(self, mean: Array, count: Array) -> tuple[Array, Array]:
         """The logarithm of the mean is taken to be normal, with the variance 2 / count."""
         count = np.maximum(count, _LEAST_COUNT)
-        factor = np.exp(np.minimum(_Z * np.sqrt(2 / count), 10))
+        factor = np.exp(np.minimum(Z_95 * np.sqrt(2 / count), 10))
         return mean / factor, mean * factor
+
+    def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
+        """A sum of squares of normal errors follows the chi-squared distribution."""
+        count = np.maximum(count, _LEAST_COUNT)
+        return np.asarray(chdtrc(count, count * ratio(mean, expected)))
+
+
+def binomial_tail(successes: Array, trials: Array, probability: Array) -> Array:
+    """Return the probability of at least this many successes. The counts need not be whole."""
+    failures = np.maximum(trials - successes, 0)
+    tail = betainc(np.maximum(successes, _LEAST_COUNT), failures + 1, np.clip(probability, 0, 1))
+    return np.where(successes > _LEAST_COUNT, tail, 1.0)

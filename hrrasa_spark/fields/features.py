@@ -17,8 +17,8 @@ from hrrasa_spark.core.statistics import Sums
 
 # Only this many of the commonest classes or options are features, which bounds the sums for each worker.
 MOST_FEATURES = 10
-# The name of the usual answer's feature starts with this, as no class's name can, and ends with its hash.
-USUAL_ANSWER = "\0usual "
+# The name of the usual answer's feature is this, followed by its hash.
+USUAL_ANSWER = "the usual answer #"
 
 _LEAST_USUAL_SHARE = 0.6
 _LARGEST_RATING = 1e50  # A product of four ratings of this size does not overflow.

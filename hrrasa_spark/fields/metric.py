@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import Sums
-from hrrasa_spark.fields.error_scales import ErrorScale, Share
+from hrrasa_spark.fields.error_scales import ErrorRate, ErrorScale
 
 # A part of an answer, and whether the report should mark it as differing from the result.
 Piece = tuple[Any, bool]
@@ -31,7 +31,7 @@ class ScoreSums(Sums, ABC):
 class Metric(ABC):
     """Compares the values of one field."""
 
-    scale: ErrorScale = Share("error rate", "error rate")
+    scale: ErrorScale = ErrorRate("error rate", "error rate")
     # Agreement is measured on a sample of about this many answers, which the driver holds.
     agreement_sample_size = 100_000
 

@@ -49,7 +49,7 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, m
 
     # Give every task its result.
     schemas = Schemas.for_log(packed, settings, mode)
-    decider = Decider(schemas, fitted.broadcasts, held_out, packed.counts)
+    decider = Decider(schemas, fitted.broadcasts, held_out, packed.counts, packed.usual_answers)
     decided = decider.decide_all(packed.parts)
     sums = decided.reduce(itself, SUMS)
 

@@ -33,6 +33,14 @@ _ANSWER_ORDERS = 3
 # There are twenty spammers of each sort. The first gives ten answers, and each of the others gives one more.
 _SPAMMERS_PER_SORT = 20
 _FEWEST_SPAM_ANSWERS = 10
+# A guessed label is often right, so those spammers give more answers each, and there are fewer of them.
+_LABEL_SPAMMERS_PER_SORT = 2
+_LABEL_SPAM_ANSWERS = 200
+# A worker's real error is measured only on this many answers or more.
+_LEAST_KNOWN_ANSWERS = 10
+# The intervals are measured with this many random choices of gold, which is at most a quarter of the tasks.
+_REVIEW_GOLD_DRAWS = 3
+_TASKS_PER_GOLD_TASK = 4
 
 
 def first_answers(log: pd.DataFrame, count: "int | pd.Series[int]", seed: int = 0) -> pd.DataFrame:
@@ -195,53 +203,107 @@ class ReviewScores(NamedTuple):
         spammers_blocked: The share of the spammers who are blocked.
         better_half_blocked: The number of blocked real workers whose real error is at most the median.
         worse_half_blocked: The number of other real workers who are blocked.
-        coverage: The share of the judged real workers whose real error lies within their interval.
+        coverage: The share of the real workers whose real error lies within their interval.
+        width: The mean width of those intervals.
     """
 
     spammers_blocked: float
     better_half_blocked: int
     worse_half_blocked: int
     coverage: float
+    width: float
 
 
 def reviews(data: Path) -> Rows:
-    """Report whom `review` blocks when spammers are added to CrowdSpeech."""
+    """Report whom `review` blocks when spammers are added to real logs, and how good its intervals are."""
     yield (
         "`review`",
         "Spammers blocked",
         "Of the better half",
         "Of the worse half",
         "A worker's interval holds",
+        "Its width",
+        "With gold, it holds",
+        "Its width",
     )
-    for name, log, truth in _transcription_logs(data):
+    for name, log, truth in (*_transcription_logs(data), *_label_logs(data)):
         scores = review_scores(log, truth)
+        gold_tasks = min(_GOLD_TASKS, len(truth) // _TASKS_PER_GOLD_TASK)
+        golds = (truth.sample(gold_tasks, random_state=seed) for seed in range(_REVIEW_GOLD_DRAWS))
+        with_gold = np.mean([_interval_scores(log, truth, gold) for gold in golds], axis=0)
         yield (
             name,
             f"{scores.spammers_blocked:.0%}",
             str(scores.better_half_blocked),
             str(scores.worse_half_blocked),
-            f"{scores.coverage:.0%}",
+            *(f"{share:.0%}" for share in (scores.coverage, scores.width, *with_gold)),
         )
 
 
-def review_scores(log: pd.DataFrame, truth: pd.DataFrame) -> ReviewScores:
-    """Add spammers to a log of texts, review its workers, and score the decisions against the truth."""
-    real_error = pd.Series(_text_errors(log, truth), log["worker"]).groupby(level=0).mean()
-    better_half = real_error.index[real_error <= real_error.median()]
-    worse_half = real_error.index[real_error > real_error.median()]
+def _label_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Yield a row's name, a log and its truth, for each set of labels. A quiz has a column a worker."""
+    for folder in (data / "labels", data / "quizzes"):
+        for path in sorted(folder.glob("*_truth.csv")):
+            name = path.name.removesuffix("_truth.csv")
+            log, truth = log_and_truth(folder, name)
+            if "worker" not in log:
+                log = log.melt("task", var_name="worker", value_name="label").dropna()
+            yield f"`{name}`", log, truth[truth["task"].isin(log["task"])]
 
-    reviewed = aggregate(_with_spammers(log)).review().set_index("worker")
-    is_blocked = reviewed["decision"] == "block"
-    judged = reviewed[reviewed["decision"] != "too_few"].join(real_error.rename("real_error"), how="inner")
+
+def review_scores(log: pd.DataFrame, truth: pd.DataFrame) -> ReviewScores:
+    """Score the decisions on a log of texts or labels with spammers added, and the intervals without."""
+    with_spammers = _with_text_spammers(log) if "output" in log else _with_label_spammers(log)
+    is_blocked = aggregate(with_spammers).review().set_index("worker")["decision"] == "block"
+    real_error = _real_errors(log, truth)
+    is_better = real_error <= real_error.median()
     return ReviewScores(
-        spammers_blocked=is_blocked.drop(real_error.index).mean(),
-        better_half_blocked=int(is_blocked[better_half].sum()),
-        worse_half_blocked=int(is_blocked[worse_half].sum()),
-        coverage=judged["real_error"].between(judged["error_low"], judged["error_high"]).mean(),
+        is_blocked[is_blocked.index.str.startswith("spam-")].mean(),
+        int(is_blocked[real_error.index[is_better]].sum()),
+        int(is_blocked[real_error.index[~is_better]].sum()),
+        *_interval_scores(log, truth, gold=None),
     )
 
 
-def _with_spammers(log: pd.DataFrame) -> pd.DataFrame:
+def _real_errors(log: pd.DataFrame, truth: pd.DataFrame) -> "pd.Series[float]":
+    """Return the error of each worker with enough answers that have a truth, by their id as text."""
+    known = log[log["task"].isin(truth["task"])]
+    errors = (_text_errors if "output" in log else _label_errors)(known, truth)
+    by_worker = pd.Series(errors, known["worker"].astype(str)).groupby(level=0)
+    return by_worker.mean()[by_worker.size() >= _LEAST_KNOWN_ANSWERS]
+
+
+def _interval_scores(
+    log: pd.DataFrame, truth: pd.DataFrame, gold: pd.DataFrame | None
+) -> tuple[float, float]:
+    """Return the share of the workers' intervals that hold their real error, and their mean width."""
+    real_error = _real_errors(log, truth)
+    reviewed = aggregate(log, gold=gold).review().astype({"worker": str}).set_index("worker")
+    low, high = (reviewed[bound][real_error.index] for bound in ("error_low", "error_high"))
+    return real_error.between(low, high).mean(), (high - low).mean()
+
+
+def _with_label_spammers(log: pd.DataFrame) -> pd.DataFrame:
+    """Add three sorts of spammer. Each is a function from a number of answers to that many labels."""
+    random, labels = np.random.default_rng(0), log["label"]
+    sorts: dict[str, Callable[[int], Array]] = {
+        "constant": lambda answers: np.full(answers, labels.mode()[0]),
+        "by-shares": lambda answers: random.choice(labels, answers),
+        "uniform": lambda answers: random.choice(labels.unique(), answers),
+    }
+    tasks = log["task"].unique()
+    answers = min(_LABEL_SPAM_ANSWERS, len(tasks))
+    spam = [
+        pd.DataFrame({"task": random.choice(tasks, answers, replace=False), "label": draw(answers)}).assign(
+            worker=f"spam-{sort}-{number}"
+        )
+        for sort, draw in sorts.items()
+        for number in range(_LABEL_SPAMMERS_PER_SORT)
+    ]
+    return pd.concat([log.astype({"worker": str}), *spam])
+
+
+def _with_text_spammers(log: pd.DataFrame) -> pd.DataFrame:
     """Add five sorts of spammer. Each sort is a function from a real answer to what the spammer gives."""
     random = np.random.default_rng(0)
     all_texts = log["output"].to_numpy()

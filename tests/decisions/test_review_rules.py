@@ -6,7 +6,6 @@ import pytest
 from scipy.stats import binomtest
 
 from hrrasa_spark import aggregate
-from scripts.forms import labels
 from scripts.raters import Panel, joined_by
 from tests.logs import column, log_of
 
@@ -57,37 +56,57 @@ def test_a_worker_is_blocked_only_if_their_whole_interval_is_over_the_bar(wrong,
     assert decisions(judged_on_gold(log))["doubtful"] == decision
 
 
-@pytest.mark.parametrize(("wrong", "decision"), [(18, "keep"), (20, "watch")])
-def test_a_worker_whose_interval_is_over_halfway_to_the_bar_is_watched(wrong, decision):
-    """The interval starts at 0.117 for 18 errors in 100, and at 0.133 for 20."""
+@pytest.mark.parametrize(("wrong", "decision"), [(12, "keep"), (13, "watch")])
+def test_a_significant_error_is_watched_only_if_it_is_over_halfway_to_the_bar(wrong, decision):
     log = beside_perfect_workers(numbers("doubtful", 100, wrong))
     assert decisions(judged_on_gold(log))["doubtful"] == decision
 
 
-@pytest.mark.parametrize(("answers", "decision"), [(9, "keep"), (7, "watch")])
-def test_a_worker_whose_error_is_over_the_bar_is_watched_however_wide_their_interval(answers, decision):
-    log = beside_perfect_workers(numbers("doubtful", answers, wrong=2))
+@pytest.mark.parametrize(("wrong", "decision"), [(3, "keep"), (5, "watch"), (6, "watch"), (7, "block")])
+def test_an_error_over_the_bar_counts_only_if_a_typical_worker_would_seldom_have_it(wrong, decision):
+    """The typical error is 0.1, and the bar is 0.325.
+
+    A typical worker gets three of ten wrong with a probability of 0.07, and five with 0.002. Six are
+    significant enough for a block, but their interval starts at 0.31.
+    """
+    log = pd.concat([*honest_workers(), numbers("doubtful", 10, wrong)])
     assert decisions(judged_on_gold(log))["doubtful"] == decision
 
 
-def test_a_workers_share_of_wrong_answers_has_wilsons_95_percent_interval():
+def test_an_interval_that_is_wholly_over_the_bar_does_not_block_at_a_level_that_chance_often_reaches():
+    """One typical worker in 400 gets all five wrong. Their interval starts at 0.57, and the bar is 0.48."""
+    crowd = [numbers(f"careless {i}") for i in range(10)]
+    for i, log in enumerate(crowd):
+        log.loc[(log["task"] + i) % 10 < 3, "value"] += 5000 * (i + 1)
+    log = pd.concat([*crowd, numbers("unlucky", 5, wrong=5)])
+    assert decisions(judged_on_gold(log))["unlucky"] == "watch"
+
+
+def test_on_gold_a_workers_share_of_wrong_answers_has_wilsons_95_percent_interval():
     reviewed = judged_on_gold(beside_perfect_workers(numbers("doubtful", 40, wrong=10))).review()
     found = reviewed.set_index("worker").loc["doubtful", ["error", "error_low", "error_high"]]
     interval = binomtest(10, 40).proportion_ci(0.95, method="wilson")
     assert found.tolist() == pytest.approx([0.25, interval.low, interval.high], abs=1e-4)
 
 
-def test_the_bar_is_a_quarter_of_the_way_from_the_typical_error_to_that_of_guessing():
-    result = aggregate(labels(2400, workers=240)[0])
-    workers = result.workers.set_index("worker")
-    guessing = result.manifest["agreement"]["label"]["chance"]
-    typical = np.maximum(workers["label_error"].median(), workers["label_peers_error"])
-    bar = typical + (guessing - typical) / 4
-    is_blocked = workers["label_error_low"] > bar
-    is_watched = (workers["label_error"] > bar) | (workers["label_error_low"] > (typical + bar) / 2)
-    expected = np.select([is_blocked, is_watched], ["block", "watch"], "keep")
-    assert set(expected) == {"block", "watch", "keep"}
-    assert decisions(result) == dict(zip(workers.index, expected, strict=True))
+@pytest.mark.parametrize(("wrong", "decision"), [(84, "watch"), (96, "block")])
+def test_the_bar_is_a_quarter_of_the_way_from_the_typical_error_to_that_of_guessing(wrong, decision):
+    """A guesser among four classes errs on 75%, so beside perfect workers the bar is 0.19.
+
+    The interval starts at 0.17 for 84 errors in 400, and at 0.20 for 96. The errors favour no class.
+    """
+    task = np.arange(400)
+    answers = {f"perfect {i}": task % 4 for i in range(5)} | {"doubtful": (task + (task < wrong)) % 4}
+    log = pd.DataFrame(answers).assign(task=task).melt("task", var_name="worker", value_name="label")
+    assert decisions(aggregate(log, gold=pd.Series(task % 4)))["doubtful"] == decision
+
+
+def test_a_majority_of_spammers_does_not_set_the_typical_error():
+    spammers = [numbers(f"spam {i}", wrong=TASKS, offset=1000 * (i + 1)) for i in range(8)]
+    apart = [log.assign(task=log["task"] + TASKS * (i + 1)) for i, log in enumerate(spammers)]
+    gold = pd.Series(np.tile(np.arange(TASKS), 9))
+    found = decisions(aggregate(beside_perfect_workers(*apart), fields="value:number", gold=gold))
+    assert (found["spam 0"], found["perfect 0"]) == ("block", "keep")
 
 
 @pytest.mark.parametrize(("others", "decision"), [(0, "block"), (9, "keep")])
@@ -204,9 +223,9 @@ def test_a_raters_bias_is_not_counted_as_error():
 
 def test_workers_are_listed_worst_first_with_the_tasks_of_those_to_block_or_watch():
     log = beside_perfect_workers(
-        numbers("a newcomer", 2), numbers("b watched", 7, wrong=3), numbers("c blocked", 9, 9, offset=2000)
+        numbers("a newcomer", 2), numbers("b watched", 20, wrong=8), numbers("c blocked", 9, 9, offset=2000)
     )
     result = judged_on_gold(log)
     reviewed = result.review()
     assert reviewed["decision"].tolist() == ["block", "watch", *["keep"] * 5, "too_few"]
-    assert reviewed["tasks"].map(len).tolist() == [9, 7, 0, 0, 0, 0, 0, 0]
+    assert reviewed["tasks"].map(len).tolist() == [9, 20, 0, 0, 0, 0, 0, 0]

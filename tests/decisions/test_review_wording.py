@@ -34,7 +34,7 @@ def test_the_reason_gives_the_figures_as_soon_as_there_are_five_answers():
     """Wilson's interval for five errors in five starts at 5 / (5 + 1.96²)."""
     result = judged_on_gold(beside_perfect_workers(numbers("wrong", 5, wrong=5)))
     expected = "On 5 answers, their error rate is 100.0% (56.6% to 100.0%), where 0.0% is typical."
-    assert why(result)["wrong"] == expected
+    assert why(result)["wrong"] == f"{expected} Their answers say little or nothing about the tasks."
 
 
 def test_in_a_form_the_reason_names_the_field_that_decided_and_not_one_with_too_few_answers():
@@ -72,7 +72,9 @@ def test_a_method_that_seeks_no_rings_can_be_reviewed():
 def test_the_report_lists_the_workers_to_block_or_watch_up_to_15(blocked, listed):
     perfect = [numbers(f"perfect {i}", 20) for i in range(60)]
     wrong = [numbers(f"wrong {i}", 20, 20, offset=1000 * (i + 2)) for i in range(blocked)]
-    result = judged_on_gold(pd.concat([*perfect, *wrong, numbers("watched", 7, wrong=4)]))
+    result = judged_on_gold(
+        pd.concat([*perfect, *wrong, numbers("watched", 20, wrong=12 if blocked > 2 else 6)])
+    )
     found = result.manifest["highlights"]["review"]
     assert found["counts"] == {"block": blocked, "watch": 1, "keep": 60, "too_few": 0}
     assert [row["worker"] for row in found["first"]] == result.review()["worker"].head(listed).tolist()

@@ -15,11 +15,12 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.reasons import STATISTICAL, Reason
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.core.statistics import KeyedSums
+from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.learner import WorkerRecords
 from hrrasa_spark.fields.screen import ScreenRecords
+from hrrasa_spark.fields.worker_errors import ErrorRecords
 from hrrasa_spark.pipeline.history import compatibility
 from hrrasa_spark.storage.chain import Link, chain_from
 from hrrasa_spark.storage.folder import ResultFolder
@@ -27,23 +28,6 @@ from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.migrations.tables import read_workers
 
 Removed = Mapping[Reason, Array]  # The sorted keys of the workers who are removed, for each reason.
-
-
-@dataclass(frozen=True)
-class ErrorRecords(KeyedSums):
-    """How wrong each worker's answers seem to be, in the terms of the field's metric.
-
-    Attributes:
-        answers: The number of their answers that could be judged.
-        errors: The sum of those answers' errors.
-        squared_errors: The sum of the squares of the errors.
-        peers_errors: The sum of the mean error of the other answers to each of the same tasks.
-    """
-
-    answers: Array
-    errors: Array
-    squared_errors: Array
-    peers_errors: Array
 
 
 def _no_workers() -> pa.Table:
@@ -122,7 +106,10 @@ class History:
         return GoldSums(self.keys, *self._record(of, "gold_record", 3).T)
 
     def error_records(self, of: Field) -> ErrorRecords:
-        return ErrorRecords(self.keys, *self._record(of, "error_record", 4).T)
+        return ErrorRecords.read(self.workers, of.prefix, self.keys, self.decay)
+
+    def comparisons(self, of: Field) -> Comparisons | None:
+        return Comparisons.read(self.workers, of.prefix, self.keys, self.decay)
 
     def screen_records(self, of: Field, width: int) -> ScreenRecords:
         """A worker who is reinstated starts afresh with the screen."""

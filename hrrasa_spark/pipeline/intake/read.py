@@ -62,6 +62,11 @@ class PackedLog:
         return [each.model for each in self.statistics.fields]
 
     @property
+    def usual_answers(self) -> list[int | None]:
+        votes = [each.bit_votes for each in self.statistics.fields]
+        return [None if each is None else each.usual_answer() for each in votes]
+
+    @property
     def fold_statistics(self) -> dict[FoldId, Statistics]:
         """The statistics of each fold of the gold that has any tasks."""
         return {

@@ -13,15 +13,18 @@ import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core import progress
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import Several, Sums
 from hrrasa_spark.engines.engine import Parts, Slot, itself
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import Broadcast
+from hrrasa_spark.fields.comparisons import Comparisons
+from hrrasa_spark.fields.defences import AnswerWeights
+from hrrasa_spark.fields.features import usual_answer_feature
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.model import SecondPass, Summary
+from hrrasa_spark.fields.worker_errors import ErrorRecords
 from hrrasa_spark.pipeline.gold_folds import FOLDS, Fold, FoldId
-from hrrasa_spark.pipeline.history.earlier import ErrorRecords
 from hrrasa_spark.pipeline.intake.counts import LogCounts
 from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.parts import BLOCKS, ROWS, BatchRows, BlockRows, Blocks
@@ -33,16 +36,18 @@ from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns, ans
 
 @dataclass(frozen=True)
 class ResultSums(Sums):
-    """What the last pass sends to the driver. The last three are gathered only if errors are estimated.
+    """What the last pass sends to the driver. The last four are gathered only if errors are estimated.
 
     Attributes:
         decisions: Each field's `Decision.sums`.
         worker_errors: The errors of today's answers to each field.
+        comparisons: How today's answers to each field compare with their peers'.
         measures: What is needed to judge each estimated result.
     """
 
     decisions: tuple[Sums | None, ...]
     worker_errors: tuple[ErrorRecords | None, ...]
+    comparisons: tuple[Comparisons | None, ...]
     measures: tuple[Measures, ...] | None = None
     sample: ReportSample | None = None
 
@@ -72,8 +77,8 @@ class _Outcome:
 
     columns: FieldColumns
     sums: Sums | None
-    worker_errors: ErrorRecords | None
     second_pass: SecondPass | None
+    answer_errors: Array | None
 
     def revised(self, log_sums: Several[Sums]) -> FieldColumns:
         if self.second_pass is None:
@@ -89,6 +94,7 @@ class _Outcomes:
 
     decided: Sequence[_Outcome]
     held_out: Sequence[_Outcome]
+    sums: ResultSums
     rows: BatchRows | None
     rejected: pa.Table | None
 
@@ -110,12 +116,14 @@ class Decider:
     Attributes:
         broadcasts: Each field's fitted parameters.
         held_out: The parameters that were fitted without each fold of the gold.
+        usual_answers: The hash of each field's usual answer, if it has one.
     """
 
     schemas: Schemas
     broadcasts: Sequence[Broadcast[Any]]
     held_out: Mapping[FoldId, Broadcast[Any]]
     counts: LogCounts
+    usual_answers: Sequence[int | None]
 
     def decide_all(self, packed: Parts) -> Parts:
         """Return a `DecidedBatch` for each batch."""
@@ -156,9 +164,41 @@ class Decider:
         for outcome in (*decided, *held_out):
             if outcome.second_pass is not None:
                 sums += Several(self._by_field({outcome.columns.field: outcome.second_pass.sums()}))
+        result_sums = self._result_sums(blocks, rows, decided, held_out)
         # Only `decide` needs the models' details, so they are dropped before the batch is stored again.
         rows = None if rows is None else replace(rows, of_blocks=())
-        return _PendingBatch(_Outcomes(decided, held_out, rows, rejected), sums)
+        return _PendingBatch(_Outcomes(decided, held_out, result_sums, rows, rejected), sums)
+
+    def _result_sums(
+        self,
+        blocks: Blocks,
+        rows: BatchRows | None,
+        decided: Sequence[_Outcome],
+        held_out: Sequence[_Outcome],
+    ) -> ResultSums:
+        errors, comparisons = {}, {}
+        for outcome in decided:
+            number = outcome.columns.field
+            block, own_rows = blocks[number], None if rows is None else rows.of_blocks[number]
+            if rows is None or block is None or own_rows is None or outcome.answer_errors is None:
+                continue
+            weights = self.broadcasts[number].bind(block).weights
+            unaided = _unaided_errors(number, held_out, len(rows.task))[own_rows.answers]
+            errors[number] = ErrorRecords.of(block, weights, outcome.answer_errors, unaided)
+            comparisons[number] = self._comparisons(number, block, own_rows, weights)
+        decisions = {each.columns.field: each.sums for each in decided}
+        return ResultSums(self._by_field(decisions), self._by_field(errors), self._by_field(comparisons))
+
+    def _comparisons(
+        self, number: int, block: Block, rows: BlockRows, weights: AnswerWeights | None
+    ) -> Comparisons | None:
+        model, usual_answer = self.schemas.fields[number].model, self.usual_answers[number]
+        features = model.features(block, rows.details)
+        if usual_answer is not None and (hashes := model.answer_hashes(block)) is not None:
+            features.append(usual_answer_feature(hashes, usual_answer))
+        return Comparisons.of(
+            block, np.ones(len(block.worker)) if weights is None else weights.weight, features
+        )
 
     def _decided(self, blocks: Blocks, rows: BatchRows | None, with_answers: bool) -> list[_Outcome]:
         if rows is None:
@@ -176,27 +216,21 @@ class Decider:
         decision = field.model.decide(broadcast.bind(block), rows.details)
         task_columns = decision.task_columns()
         answer_columns = decision.answer_columns() if with_answers else {}
-        worker_errors = None
+        answer_errors = None
         if self.schemas.mode.estimates_errors:
             errors = decision.errors()
             task_columns |= errors.of_tasks
             answer_columns["error"] = field.metric.scale.to_reported(errors.of_answers)
-            worker_errors = _worker_errors(block, errors.of_answers)
+            answer_errors = errors.of_answers
         winners = decision.winners() if field.model.layout.names_winner else None
         columns = FieldColumns(number, rows.tasks, rows.answers, task_columns, answer_columns, winners)
-        return _Outcome(columns, decision.sums(), worker_errors, decision.second_pass())
+        return _Outcome(columns, decision.sums(), decision.second_pass(), answer_errors)
 
     def _finish(self, log_sums: Several[Sums], outcomes: _Outcomes) -> DecidedBatch:
-        schemas, rows = self.schemas, outcomes.rows
+        schemas, rows, sums = self.schemas, outcomes.rows, outcomes.sums
         decided = [outcome.revised(log_sums) for outcome in outcomes.decided]
         held_out = [outcome.revised(log_sums) for outcome in outcomes.held_out]
         tasks = decided_tasks(schemas, decided, held_out, rows)
-        sums = ResultSums(
-            decisions=self._by_field({each.columns.field: each.sums for each in outcomes.decided}),
-            worker_errors=self._by_field(
-                {each.columns.field: each.worker_errors for each in outcomes.decided}
-            ),
-        )
         if rows is None or outcomes.rejected is None or not schemas.mode.estimates_errors:
             return DecidedBatch(tasks, schemas.answers.empty_table(), sums)
         answers = answers_table(schemas, decided, rows)
@@ -209,13 +243,10 @@ class Decider:
         return tuple(values.get(number) for number in range(len(self.schemas.fields)))
 
 
-def _worker_errors(block: Block, errors: Array) -> ErrorRecords:
-    """Sum the answers' errors by worker. A lone answer shows nothing of its worker, unless it is to gold."""
-    overlap = block.overlap[block.task]
-    peers_errors = ratio(np.bincount(block.task, errors)[block.task] - errors, overlap - 1)
-    is_judged = (overlap > 1) | block.is_gold[block.task]
-    terms = np.column_stack([np.ones(len(errors)), errors, errors**2, peers_errors]) * is_judged[:, None]
-    answers, total, squares, peers = block.sum_new_by_worker(terms).T
-    return ErrorRecords(
-        block.own_keys(), answers=answers, errors=total, squared_errors=squares, peers_errors=peers
-    )
+def _unaided_errors(field: int, held_out: Sequence[_Outcome], answers: int) -> Array:
+    """Return the error that each answer of a batch had with its gold held out, or NaN if it has no gold."""
+    errors = np.full(answers, np.nan)
+    for outcome in held_out:
+        if outcome.columns.field == field:
+            errors[outcome.columns.answers] = outcome.answer_errors
+    return errors

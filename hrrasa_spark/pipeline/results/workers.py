@@ -1,6 +1,8 @@
 """The `workers` table, which is made on the driver, and what the report shows of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from hrrasa_spark.core.arrays import Array, find, ratio
 from hrrasa_spark.core.cells import Column, as_lists
 from hrrasa_spark.core.reasons import LABELS, Reason
 from hrrasa_spark.core.settings import Settings
+from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.defences import NO_RING
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.fields.field import Field
@@ -18,9 +21,10 @@ from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.layout import Columns
 from hrrasa_spark.fields.learner import StartingPoint, WorkerEstimates
 from hrrasa_spark.fields.model import Summary
-from hrrasa_spark.fields.screen import Screening
+from hrrasa_spark.fields.screen import ScreenErrors, Screening
+from hrrasa_spark.fields.worker_errors import ErrorRecords, real_error_interval
 from hrrasa_spark.pipeline.fitting.loop import Fit
-from hrrasa_spark.pipeline.history.earlier import ErrorRecords, Removed
+from hrrasa_spark.pipeline.history.earlier import Removed
 from hrrasa_spark.pipeline.intake.read import PackedLog
 from hrrasa_spark.pipeline.mode import Mode
 from hrrasa_spark.pipeline.results.decide import ResultSums
@@ -76,6 +80,7 @@ def workers_table(
             gold=gold if has_gold_today or gold.answers.any() else None,
             errors=errors if mode.estimates_errors else None,
         )
+        own_columns |= _comparison_columns(packed.history.comparisons(field), sums.comparisons[number], keys)
         columns |= {field.prefix + name: column for name, column in own_columns.items()}
     for field, summary in zip(packed.fields, summaries, strict=True):
         columns |= {field.prefix + name: column for name, column in summary.worker_columns.items()}
@@ -115,11 +120,9 @@ def _field_columns(
     if gold is not None:
         shown |= {"gold_seen": _whole_count(gold.answers)} | field.model.gold_columns(gold)
     if errors is not None:
-        shown_errors = errors if screening is None else _with_screen_errors(errors, screening, is_removed)
-        shown |= _error_columns(field.metric.scale, shown_errors)
-        records["error_record"] = _as_record(
-            errors.answers, errors.errors, errors.squared_errors, errors.peers_errors
-        )
+        seen = errors if screening is None else _with_screen_errors(errors, screening.errors, is_removed)
+        shown |= _error_columns(field.metric.scale, seen)
+        records |= errors.columns()
     if gold is not None:
         records["gold_record"] = _as_record(gold.answers, gold.score, gold.best_score)
     if screening is not None:
@@ -127,14 +130,19 @@ def _field_columns(
     return shown | records
 
 
-def _with_screen_errors(errors: ErrorRecords, screening: Screening, is_removed: Array) -> ErrorRecords:
+def _comparison_columns(earlier: Comparisons | None, today: Comparisons | None, keys: Array) -> Columns:
+    runs = [run.for_keys(keys) for run in (earlier, today) if run is not None]
+    return reduce(Comparisons.plus, runs).columns() if runs else {}
+
+
+def _with_screen_errors(errors: ErrorRecords, screen_errors: ScreenErrors, is_removed: Array) -> ErrorRecords:
     """The model never sees a removed worker's answers, so show the errors that the screen saw in them."""
-    seen = screening.errors.for_keys(errors.keys)
+    seen = screen_errors.for_keys(errors.keys)
     is_replaced = is_removed & (seen.answers > 0)
     # The screen keeps no fourth moments. For normal errors, the mean of e⁴ is three times (mean of e²)².
     squared_errors = 3 * ratio(seen.error_sum**2, seen.answers)
-    return ErrorRecords(
-        errors.keys,
+    return replace(
+        errors,
         answers=np.where(is_replaced, seen.answers, errors.answers),
         errors=np.where(is_replaced, seen.error_sum, errors.errors),
         squared_errors=np.where(is_replaced, squared_errors, errors.squared_errors),
@@ -145,11 +153,9 @@ def _with_screen_errors(errors: ErrorRecords, screening: Screening, is_removed: 
 def _error_columns(scale: ErrorScale, records: ErrorRecords) -> Columns:
     """Give each worker's mean error with its 95% interval, and their peers' on the same tasks."""
     count = records.answers
-    mean = np.clip(ratio(records.errors, count), 0, scale.upper_bound)
-    squared_deviations = np.maximum(records.squared_errors - records.errors * mean, 0)
-    low, high = scale.sample_interval(count, mean, squared_deviations)
+    low, high = real_error_interval(scale, records)
     figures = {
-        "error": mean,
+        "error": records.mean(scale),
         "error_low": low,
         "error_high": high,
         "peers_error": ratio(records.peers_errors, count),
@@ -165,6 +171,18 @@ def _whole_count(count: Array) -> Array:
 
 def _as_record(*sums: Array) -> pa.Array:
     return as_lists(np.column_stack(sums).astype(float))
+
+
+def shown_errors(workers: pa.Table, field: Field) -> ErrorRecords:
+    """Read back the records behind a field's `error`, which are the screen's for a worker whom it removed."""
+    records = ErrorRecords.read(workers, field.prefix, np.arange(len(workers)))
+    judged = np.asarray(workers[field.prefix + "n_judged"], float)
+    error = field.metric.scale.from_reported(np.nan_to_num(np.asarray(workers[field.prefix + "error"])))
+    if field.screen is None:
+        return records
+    return _with_screen_errors(
+        records, ScreenErrors(records.keys, judged, judged * error), np.asarray(workers["removed"])
+    )
 
 
 def rings_of(workers: pa.Table) -> Column:

@@ -1,0 +1,86 @@
+"""Whether a worker's answers say nothing about the tasks, however seldom they are wrong.
+
+If 97% of the tasks have one class, then always giving that class has an error of only 3%. So the test looks
+at the other 3%. It takes the feature with the most signal on the worker's tasks, and the side of it that
+their peers take less often. The worker's *hit rate* is how often they take that side when a peer does:
+
+    hit rate = Σ x y / Σ y             a peer's own hit rate = ȳ + reliability × (1 − ȳ)
+
+With ȳ = 5% and a reliability of 0.6, a peer hits 62% of the time, and a guesser 5%. The tails are binomial.
+
+A flawless worker in a queue of one class has no hits either, since there the rare side is only the peers'
+errors. So the peers must also show that the tasks differ.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.decisions.review.covariances import Covariances
+from hrrasa_spark.fields.error_scales import binomial_tail
+
+# With less `Moments.paired` than this for each answer, most tasks have no two peers to compare.
+_LEAST_PAIRED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Inattention:
+    """Each array is (workers,). The p-values are 1 where the feature is not one of 0 or 1.
+
+    Attributes:
+        are_tasks_ordinary: Whether the peers' reliability on the worker's tasks is half the crowd's or more.
+        p_one_class: The probability that the peers would show so much signal if the tasks were all alike.
+        p_attentive: The probability that a worker who is like the peers would have so few hits.
+        p_half_attentive: The same for one who guesses on half of the tasks.
+    """
+
+    are_tasks_ordinary: Array
+    p_one_class: Array
+    p_attentive: Array
+    p_half_attentive: Array
+
+    @classmethod
+    def of(cls, each: Covariances) -> Self:
+        workers, feature = np.arange(len(each.noise)), each.signal.round(12).argmax(axis=1)
+        n, paired, x, y, _, xy, yy, _ = (sums[workers, feature] for sums in each.sums)
+        is_common = y > n / 2
+        # The usual answer says little about a worker in whose own tasks it is not usual.
+        is_tested = each.is_binary[feature] & (each.is_named[feature] | is_common)
+        xy, yy = np.where(is_common, n - x - y + xy, xy), np.where(is_common, n - 2 * y + yy, yy)
+        x, y = np.where(is_common, n - x, x), np.maximum(np.where(is_common, n - y, y), 0) * is_tested
+        own_share, peers_share = ratio(x, n), ratio(y, n)
+
+        reliability, crowd_reliability = each.reliability[workers, feature], each.crowd_reliability[feature]
+        are_tasks_ordinary = (2 * reliability >= crowd_reliability) & (reliability > 0)
+        by_variety = _p_by_variety(n, y, each.noise[workers, feature])
+        p_one_class = np.where(
+            paired >= _LEAST_PAIRED_SHARE * n,
+            _p_by_agreement(n, paired, y, yy),
+            np.where(are_tasks_ordinary, by_variety, 1),
+        )
+
+        # The hits are weighted by y, so Kish's formula gives the number of trials.
+        trials = ratio(y**2, yy)
+        misses = trials * np.clip(1 - ratio(xy, y), 0, 1)
+        peers_hit_rate = peers_share + np.minimum(reliability, crowd_reliability) * (1 - peers_share)
+        return cls(
+            are_tasks_ordinary,
+            p_one_class,
+            p_attentive=binomial_tail(misses, trials, 1 - peers_hit_rate),
+            p_half_attentive=binomial_tail(misses, trials, 1 - (peers_hit_rate + own_share) / 2),
+        )
+
+
+def _p_by_agreement(n: Array, paired: Array, y: Array, yy: Array) -> Array:
+    """In a queue of one class, a peer joins another on the rare side only by chance, at the rate ȳ."""
+    peers_share = ratio(y, n)
+    hit_rate = np.clip(1 - ratio(ratio(y - yy, paired), peers_share), 0, 1)
+    other_peers = ratio(paired, n - paired)
+    return binomial_tail(hit_rate * y * other_peers, y * other_peers, peers_share)
+
+
+def _p_by_variety(n: Array, y: Array, noise: Array) -> Array:
+    """In a queue of one class, a lone peer takes the rare side at the rate ε for which ε (1 − ε) = noise."""
+    return binomial_tail(y, n, 0.5 - np.sqrt(np.maximum(0.25 - noise, 0)))

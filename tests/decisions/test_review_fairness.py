@@ -1,0 +1,128 @@
+"""`review` on simulated crowds: it keeps the honest, spares the strict, and blocks the idle."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hrrasa_spark import aggregate
+from scripts.grid.review_logs import Crowd
+from scripts.grid.reviews import reviewed
+from tests.logs import column, log_of
+
+BUSY = Crowd(accuracy=0.95, answers=400, workers=12)
+NOTHING = "Their answers say little or nothing about the tasks."
+
+
+def review_of(log, **settings):
+    return aggregate(log, **settings).review().set_index("worker")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        Crowd(workers=450),
+        Crowd(accuracy=0.99, answers=5, classes=6),
+        Crowd(accuracy=0.9, answers=40, routing="queues"),
+        Crowd(accuracy=0.9, routing="hard", gold=0.2),
+        Crowd(kind="set", common=0.9, overlap=2),
+        Crowd(kind="rating", common=0.95, overlap=2),
+        Crowd(kind="form", fields=4, classes=4, answers=10, workers=200),
+    ],
+    ids=lambda cell: cell.name,
+)
+def test_of_honest_workers_who_are_alike_none_is_blocked_and_few_are_watched(cell):
+    decision = reviewed(cell)["decision"]
+    assert len(decision) > 100 and not (decision == "block").any()
+    assert (decision == "watch").mean() <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("changes", "direction"),
+    [
+        ({"kind": "grade", "odd": "strict"}, "give 'class 1' more often"),
+        ({"kind": "grade", "odd": "lenient"}, "give 'class 0' more often"),
+        ({"kind": "grade", "odd": "strict", "classes": 3, "common": 0.8}, "give 'class [12]' more often"),
+        # Nearly every answer is the next grade up, so this worker agrees with a peer no more than by chance.
+        ({"kind": "grade", "odd": "strict", "classes": 8}, "give 'class 7' more often"),
+        ({"kind": "rating", "odd": "strict", "common": 0.9}, "rate answer0 higher"),
+        ({"kind": "rating", "odd": "lenient", "classes": 5}, "rate answer0 lower"),
+    ],
+)
+def test_a_strict_or_lenient_worker_is_not_blocked_and_the_reason_gives_the_direction(changes, direction):
+    rows = reviewed(replace(BUSY, **changes))
+    assert set(rows["decision"]) <= {"watch", "keep"}
+    assert all(
+        re.search(f"{direction} than their peers.*stricter or more lenient", why) for why in rows["why"]
+    )
+
+
+@pytest.mark.parametrize("habit", ["careless", "contrary"])
+def test_a_bias_excuses_nobody_who_is_also_inconsistent(habit):
+    """Where one class is common, errors at random favour the rare one, and so does the opposite answer."""
+    log, settings = replace(BUSY, common=0.85).simulate(0)
+    share = {"careless": 0.35, "contrary": 1}[habit]
+    is_flipped = (log["worker"] == "w0") & (np.random.default_rng(0).random(len(log)) < share)
+    log.loc[is_flipped, "answer0"] = log["answer0"].map({"class 0": "class 1", "class 1": "class 0"})
+    row = review_of(log, **settings).loc["w0"]
+    assert row["decision"] == "block" and "give 'class 1' more often" in row["why"]
+    assert "stricter" not in row["why"] and NOTHING not in row["why"]
+
+
+def test_the_workers_beside_a_strict_one_are_not_called_lenient():
+    log, settings = replace(BUSY, kind="grade", odd="strict", answers=2000).simulate(0)
+    assert review_of(log, **settings)["why"].str.contains("more often").sum() == 2
+
+
+@pytest.mark.parametrize("odd", ["constant", "random"])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"common": 0.88},
+        {"common": 0.97, "answers": 800},
+        {"common": 0.9, "kind": "set"},
+        {"common": 0.95, "kind": "number", "answers": 600},
+        {"common": 0.95, "kind": "text", "answers": 600},
+        {"kind": "date", "answers": 30},
+    ],
+    ids=str,
+)
+def test_a_worker_whose_answers_say_nothing_about_the_tasks_is_blocked_for_that(odd, changes):
+    rows = reviewed(replace(BUSY, odd=odd, **changes))
+    assert set(rows["decision"]) == {"block"} and all(NOTHING in why for why in rows["why"])
+
+
+@pytest.mark.parametrize("kind", ["label", "rating"])
+def test_always_the_common_answer_is_blocked_even_with_two_answers_to_a_task(kind):
+    assert set(reviewed(replace(BUSY, kind=kind, odd="constant", common=0.88, overlap=2))["decision"]) == {
+        "block"
+    }
+
+
+@pytest.mark.parametrize("overlap", [2, 3, 5])
+@pytest.mark.parametrize("kind", ["label", "number"])
+def test_one_answer_throughout_is_no_fault_in_a_queue_of_one_class(kind, overlap):
+    cell = replace(
+        BUSY, kind=kind, overlap=overlap, common=0.8, routing="one queue", odd="constant", workers=30
+    )
+    assert set(reviewed(cell)["decision"]) == {"keep"}
+
+
+def test_a_few_missed_tasks_lead_to_a_watch_and_more_to_a_block():
+    """Three workers agree on every task, and a tenth of the tasks have the rare class."""
+    rows = [(task, worker, int(task % 10 == 0)) for task in range(300) for worker in "abc"]
+    for worker, first, answers in (("one", 0, 10), ("four", 10, 40), ("twenty", 100, 200)):
+        rows += [(task, worker, 0) for task in range(first, first + answers)]
+    found = review_of(log_of(*rows, columns=("task", "worker", "label")))["decision"]
+    assert found[["one", "four", "twenty"]].tolist() == ["keep", "watch", "block"]
+
+
+def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):
+    decisions, history = [], None
+    for day in range(8):
+        log, settings = replace(BUSY, odd="constant", common=0.95, answers=40).simulate(day)
+        result = aggregate(log.assign(task=log["task"] + 1000 * day), history=history, **settings)
+        result.write(history := tmp_path / str(day))
+        decisions.append(column(result.review(), "decision", "worker")["odd0"])
+    assert decisions[0] != "block" and decisions[-1] == "block"
