@@ -84,14 +84,18 @@ class Block(ABC):
         """Whether each task's answer is known."""
 
     def fingerprints(self) -> Array:
-        """Return a hash of each answer that copies of a pasted answer share.
+        """Return a hash of each answer that near copies share. Its lowest bit is set for a very short one.
 
-        This and `unrelated` are needed only where `DefendedParameters.has_free_answers` is true.
+        This and the next two methods are needed only where `DefendedParameters.may_be_pasted` is true.
         """
         raise NotImplementedError
 
     def unrelated(self, panels: Array) -> Array:
         """Say which answers have nothing in common: (panels, m) answers in, (panels, m, m) booleans out."""
+        raise NotImplementedError
+
+    def squared_lengths(self, answers: Array) -> Array:
+        """Return the squared length of some answers, which is half the squared distance of unrelated ones."""
         raise NotImplementedError
 
     def sum_new_by_worker(self, values: Array) -> Array:

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.core.arrays import Array, squared_distances
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.defences import AnswerWeights, Defences
@@ -15,6 +15,7 @@ from hrrasa_spark.fields.defences import AnswerWeights, Defences
 B = TypeVar("B", bound=Block)
 R = TypeVar("R", bound=Sums)
 
+EQUAL = 1e-10  # A squared distance under this is rounding, and the two answers are equal.
 _MOST_DIRECTORY_BITS = 20  # A directory has at most 2²⁰ entries, which take 8 MB.
 
 
@@ -44,25 +45,27 @@ class DefendedParameters(Parameters[B, R]):
         about 1 apart.
         """
 
-    @abstractmethod
     def squared_distances(self, block: B, panels: Array) -> Array:
         """Return the squared Euclidean distances between answers, as (panels, m, m).
 
-        Each row of `panels`, (panels, m), holds the positions of m answers to one task.
+        Each row of `panels`, (panels, m), holds the positions of m answers to one task. A kind may have a
+        faster or a finer measure than its coordinates give.
         """
+        points = self.coordinates(block, panels)
+        return squared_distances(points @ points.transpose(0, 2, 1))
+
+    def are_equal(self, block: B, pairs: Array) -> Array:
+        """Say whether the two answers in each row of positions are equal: (pairs, 2) in, (pairs,) out."""
+        return self.squared_distances(block, pairs)[:, 0, 1] <= EQUAL
 
     @property
-    @abstractmethod
-    def shared_error_rate(self) -> float:
-        """About how often two independent workers who both err make the same error.
-
-        It is the base rate in the test for rings, so a higher value convicts fewer pairs. Each kind's value
-        is an assumption, which is higher where there are fewer answers to choose from.
-        """
+    def may_be_pasted(self) -> bool:
+        """Whether to look for pasted answers. If so, the block has `fingerprints` and `unrelated`."""
+        return False
 
     @property
     def has_free_answers(self) -> bool:
-        """Whether answers are so varied that one which recurs is suspect. A label recurs by its nature."""
+        """Whether answers are so varied that honest workers never make the same large error."""
         return False
 
 
@@ -85,6 +88,8 @@ class BoundBlock(Generic[B, P]):
     @property
     def weights(self) -> AnswerWeights | None:
         """The weight that the defences give each answer, or None if every weight is 1."""
+        if isinstance(self.parameters, DefendedParameters):
+            return self.defences.weights(self.block, partial(self.parameters.are_equal, self.block))
         return self.defences.weights(self.block)
 
     def e_step(self) -> Sums:

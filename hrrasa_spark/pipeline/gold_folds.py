@@ -88,7 +88,7 @@ class _HeldOutFit:
 
     def broadcast(self) -> Broadcast[Any]:
         """Return the parameters of the fold's own workers."""
-        defences = self._defences.of_field(self._field, self._gold_trust)
+        defences = self._defences.of_field(self._field, self.learner, self._gold_trust)
         return Broadcast(self.learner.keys, self.learner.parameters, defences).for_workers(self.worker_keys)
 
 

@@ -70,15 +70,6 @@ def test_an_answer_is_pasted_if_it_recurs_in_three_tasks(tasks, found):
     assert pasted(*((task, f"account {task}", EXCUSE) for task in range(tasks))) == found
 
 
-@pytest.mark.parametrize(("opposed", "found"), [(15, 0), (16, 20)])
-def test_an_answer_is_pasted_if_an_unrelated_one_has_as_much_support_in_four_fifths_of_its_tasks(
-    opposed, found
-):
-    """In the rest of its 20 tasks it is the only answer."""
-    tasks = [*range(opposed), *range(100, 120 - opposed)]
-    assert pasted(*((task, f"account {task}", EXCUSE) for task in tasks)) == found
-
-
 def test_a_pasted_answer_has_no_weight_and_its_workers_other_answers_keep_theirs():
     rows = [(task, "paster", EXCUSE if task < 5 else sentence(task)) for task in range(40)]
     answers = aggregate(log_of(*honest_rows(40, workers=2), *rows)).answers.query("worker == 'paster'")

@@ -5,7 +5,8 @@ import pytest
 
 from hrrasa_spark import TextHRRASA, aggregate, evaluate
 from hrrasa_spark.engines import engine
-from hrrasa_spark.fields.collusion.shared_errors import PANEL_SIZE, PairErrors
+from hrrasa_spark.fields.collusion.panels import PANEL_SIZE
+from hrrasa_spark.fields.collusion.shared_errors import PairErrors
 from scripts.attacks import ATTACKS, EXCUSE, Attack
 from tests.logs import assert_same_result, chosen, column, crowdspeech, generated, log_of, read_tsv
 

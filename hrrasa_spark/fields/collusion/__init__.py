@@ -1,5 +1,5 @@
-"""The evidence in a block that accounts copy each other, or paste one answer into unrelated tasks.
+"""The evidence that accounts copy each other, or paste one answer into unrelated tasks.
 
-`shared_errors.py` has the idea. `nomination.py` and `examination.py` are the two passes over the blocks, and
-pipeline/fitting/rings.py weighs what they find.
+`nomination.py` is the first pass, which names the suspects. `pastes.py`, `pairs.py` and `groups.py` each
+gather one sort of evidence on them, and say what it shows. pipeline/fitting/rings.py runs the passes.
 """

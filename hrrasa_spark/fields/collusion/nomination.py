@@ -1,8 +1,8 @@
-"""The first pass of the search for rings: name the suspects.
+"""The first pass of the search: name the suspect pairs, accounts and answers.
 
 A log has far too many pairs of workers to keep evidence on each. So a block emits only the pairs that share
-an error in it, and the answers that have nothing in common with most of their task. Answers are
-compared in *panels* of up to 12 from one task, as shared_errors.py describes.
+an error in it, and the answers that have nothing in common with the rest of their task. Beside those it
+counts how often each worker stands alone. Where this pass names no suspect, there is no other.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, ranges, run_heads, run_lengths
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyCounts, KeyedSums, Sums
 from hrrasa_spark.fields.block import Block
-from hrrasa_spark.fields.broadcast import BoundBlock, DefendedParameters
-from hrrasa_spark.fields.collusion.shared_errors import LEAST_PANEL_SIZE, PairErrors, pair_keys, panels_of
+from hrrasa_spark.fields.broadcast import EQUAL, BoundBlock, DefendedParameters
+from hrrasa_spark.fields.collusion.panels import best_for_each_first, pair_keys, panels_of
+from hrrasa_spark.fields.collusion.shared_errors import (
+    LEAST_PANEL_SIZE,
+    PairErrors,
+    nearest_distances,
+    relative_scores,
+)
 
 # A pair must share an error, or an answer must stand apart, in this many tasks before it is a suspect.
 LEAST_TASKS = 3
@@ -28,22 +34,20 @@ class SuspectPairs(KeyedSums):
     """Pairs of workers, by their `pair_keys`.
 
     Attributes:
-        matching: The number of tasks in which the two share an error.
-        strength: The sum of `PairErrors.strength` over those tasks.
+        tasks: The number of tasks in which the pair's score is above the mean.
+        most_log_e: The sum of log(score / mean score) over those tasks, which log E cannot exceed.
     """
 
-    matching: Array
-    strength: Array
+    tasks: Array
+    most_log_e: Array
 
 
 @dataclass(frozen=True)
-class PairTotals(Sums):
-    """How many pairs of answers there are of each sort, over all workers. Base rates follow from these."""
+class LoneAnswers(KeyedSums):
+    """How many of each worker's answers equal no other in their panel, and how many would after a shuffle."""
 
-    compared: int = 0
-    erring: int = 0
-    matching: int = 0
-    glaring: int = 0
+    observed: Array
+    expected: Array
 
 
 @dataclass(frozen=True)
@@ -51,61 +55,67 @@ class Nominations(Sums):
     """The suspects in one field.
 
     Attributes:
+        compared_pairs: How many pairs of answers were compared.
         pastes: For each suspect fingerprint, the number of tasks in which it stands apart.
     """
 
     pairs: SuspectPairs
-    totals: PairTotals
+    lone_answers: LoneAnswers
+    compared_pairs: int
     pastes: KeyCounts = field(default_factory=KeyCounts.none)
 
     def shortlisted(self) -> Self:
         """Keep the likeliest suspects. The executors do this to each piece once it is wholly merged."""
-        pairs = self.pairs.where(self.pairs.matching >= LEAST_TASKS)
-        first_worker = pairs.keys >> np.uint64(32)
-        strongest_first = np.lexsort((-pairs.strength.round(6), first_worker))
-        rank_among_partners = ranges(0, run_lengths(run_heads(first_worker)))
-        strongest = strongest_first[rank_among_partners < _MOST_PARTNERS]
-
+        pairs = self.pairs.where(self.pairs.tasks >= LEAST_TASKS)
+        pairs = pairs.where(best_for_each_first(pairs.keys, pairs.most_log_e, _MOST_PARTNERS))
         pastes = self.pastes.where(self.pastes.count >= LEAST_TASKS)
         commonest = np.argsort(-pastes.count, kind="stable")[:_MOST_PASTES]
-        return replace(self, pairs=pairs.where(np.sort(strongest)), pastes=pastes.where(np.sort(commonest)))
+        return replace(self, pairs=pairs, pastes=pastes.where(np.sort(commonest)))
 
 
 def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]]) -> Nominations:
-    """Find one block's suspect pairs and suspect answers, and count its pairs of each sort."""
     block, parameters = bound.block, bound.parameters
     worker_number = bound.worker_numbers[block.worker]
-    keys, strengths = [np.zeros(0, np.uint64)], [np.zeros(0)]
-    standing_apart = [np.zeros(0, np.int64)]
-    totals = PairTotals()
+    keys, log_ratios = [np.zeros(0, np.uint64)], [np.zeros(0)]
+    is_alone, share_alone = np.zeros((2, len(block.worker)))
+    stands_apart = np.zeros(len(block.worker), bool)
+    fingerprints = block.fingerprints() if parameters.may_be_pasted else None
+    compared_pairs = 0
     for panels in panels_of(block, np.arange(len(block.worker))):
-        size = panels.shape[1]
-        if parameters.has_free_answers:
-            unrelated_answers = np.einsum("tij->ti", block.unrelated(panels), dtype=np.int8)
-            standing_apart.append(panels[2 * unrelated_answers >= size])
-        if size >= LEAST_PANEL_SIZE:
-            errors = PairErrors.of(parameters.squared_distances(block, panels))
-            panel, pair = np.nonzero(errors.is_matching)
-            first, second = panels[panel, errors.first[pair]], panels[panel, errors.second[pair]]
-            keys.append(pair_keys(worker_number[first], worker_number[second]))
-            strengths.append(errors.strength(panel, pair))
-            totals += PairTotals(
-                compared=errors.own.size,
-                erring=int(errors.is_erring.sum()),
-                matching=len(panel),
-                glaring=int(errors.is_glaring.sum()),
-            )
+        if fingerprints is not None:
+            stands_apart[panels] = _stands_apart(fingerprints[panels], block.unrelated(panels))
+        if panels.shape[1] < LEAST_PANEL_SIZE:
+            continue
+        distances = parameters.squared_distances(block, panels)
+        is_alone[panels] = nearest_distances(distances) > EQUAL
+        share_alone[panels] = is_alone[panels].mean(axis=1, keepdims=True)
 
-    strength = np.concatenate(strengths)
-    pairs = SuspectPairs(np.concatenate(keys), matching=np.ones(len(strength)), strength=strength).summed()
-    if not parameters.has_free_answers:
-        return Nominations(pairs, totals)
-    pastes = tasks_by_fingerprint(block.fingerprints(), block.task, np.concatenate(standing_apart))
-    return Nominations(pairs, totals, pastes)
+        errors = PairErrors.of(distances)
+        relative = relative_scores(errors.scores())
+        panel, pair = np.nonzero(relative > 1 + 1e-6)
+        first, second = panels[panel, errors.first[pair]], panels[panel, errors.second[pair]]
+        keys.append(pair_keys(worker_number[first], worker_number[second]))
+        log_ratios.append(np.log(relative[panel, pair]))
+        compared_pairs += relative.size
+
+    log_ratio = np.concatenate(log_ratios)
+    pairs = SuspectPairs(np.concatenate(keys), np.ones(len(log_ratio)), log_ratio).summed()
+    lone_answers = LoneAnswers(
+        block.own_keys(), np.bincount(block.worker, is_alone), np.bincount(block.worker, share_alone)
+    )
+    if fingerprints is None:
+        return Nominations(pairs, lone_answers, compared_pairs)
+    pastes = _tasks_by_fingerprint(fingerprints[stands_apart], block.task[stands_apart])
+    return Nominations(pairs, lone_answers, compared_pairs, pastes)
 
 
-def tasks_by_fingerprint(fingerprints: Array, task: Array, answers: Array) -> KeyCounts:
-    """Count the tasks in which each fingerprint occurs, among the answers at the given positions."""
-    fingerprint_and_task = fingerprints[answers] + task[answers].astype(np.uint64)
-    one_for_each_task = answers[np.unique(fingerprint_and_task, return_index=True)[1]]
+def _stands_apart(fingerprints: Array, unrelated: Array) -> Array:
+    """Say whether each answer is unrelated to at least half of those in its panel that are not the same."""
+    unrelated_answers = np.einsum("tij->ti", unrelated, dtype=np.int8)
+    differing = np.einsum("tij->ti", fingerprints[:, :, None] != fingerprints[:, None, :], dtype=np.int8)
+    return (unrelated_answers > 0) & (2 * unrelated_answers >= differing)
+
+
+def _tasks_by_fingerprint(fingerprints: Array, task: Array) -> KeyCounts:
+    one_for_each_task = np.unique(fingerprints + task.astype(np.uint64), return_index=True)[1]
     return KeyCounts(fingerprints[one_for_each_task], np.ones(len(one_for_each_task))).summed()

@@ -1,4 +1,4 @@
-"""How much of their error two answers to one task have in common.
+"""How much of their error two answers to one task have in common, and how surprising that is.
 
 Agreeing on the truth proves nothing, so the evidence for copying is agreeing on an *error*. The truth is not
 known, but the rest of the task stands in for it. Take two answers a and b, let k and l run over the task's
@@ -12,26 +12,29 @@ in common, `own` that of the further error of each, and `noise` that of another 
 For example, let D count the words that differ. If a = b = "the fairy" and k = l = "the ferry", then shared is
 1 and noise is 0. If a = b = "the ferry", k = "a ferry" and l = "the furry", then shared is 0 and noise is 1.
 
-Answers are compared in *panels* of at most 12, so a task with n answers costs 12 n comparisons and not n².
+The null hypothesis is that, given a task's answers, any worker is as likely as another to have given each of
+them. A pair of workers then holds each pair of answers with equal probability. The alternative is that in a
+share λ of tasks they hold a pair with probability proportional to its score. The likelihood ratio is
+
+    score = max(shared − own − noise / 4, 0)        E = Π over tasks (1 − λ + λ score / mean score)
+
+E is averaged over three values of λ. Under the null its expectation is exactly 1, whatever the answers are,
+so it is an *e-value*: by Markov's inequality, it exceeds x with a probability of at most 1 / x.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import logsumexp, xlogy
 
-from hrrasa_spark.core.arrays import Array, offsets_of, ranges, scramble, slices
-from hrrasa_spark.fields.block import Block
+from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.fields.broadcast import EQUAL
 
-PANEL_SIZE = 12
 LEAST_PANEL_SIZE = 4  # The equations need a pair, and two other answers to measure the noise.
-_PAIRS_AT_ONCE = 60_000  # This bounds the memory that the arrays of pairs take.
-# This share of a panel's summed distances is taken off `shared`. Small whole distances often tie, and
-# rounding must not settle those ties.
-_ROUNDING_MARGIN = 1e-7
-_MULTIPLIER = 0x9E3779B1  # It is odd, so multiplying by it permutes the 32-bit numbers.
-_LOW_BITS = np.uint64(2**32 - 1)
+COPYING_RATES = np.array([0.1, 0.3, 0.9])  # These are the values of λ.
+# A test must be passed at these odds, times the number of accounts or pairs that could have been tested.
+ODDS = 100
 
 
 @dataclass(frozen=True)
@@ -54,68 +57,45 @@ class PairErrors:
         """Compute the terms from the squared distances, which are (panels, m, m)."""
         size = distances.shape[1]
         first, second = np.triu_indices(size, 1)
-        row_sums = np.einsum("tij->ti", distances)
+        row_sums = np.einsum("tij->ti", distances, dtype=float)
         panel_sum = row_sums.sum(axis=1, keepdims=True) / 2
         within_pair = distances[:, first, second]
         pair_to_others = row_sums[:, first] + row_sums[:, second] - 2 * within_pair
         noise = (panel_sum - pair_to_others - within_pair) / ((size - 2) * (size - 3))
         shared = pair_to_others / (2 * (size - 2)) - within_pair / 2 - noise
-        return cls(first, second, shared - _ROUNDING_MARGIN * panel_sum - 1e-12, within_pair / 2, noise)
+        return cls(first, second, shared, within_pair / 2, noise)
 
-    @property
-    def is_erring(self) -> Array:
-        """Whether the pair is far enough from the rest of its panel to be evidence either way."""
-        return self.shared + self.own > 0.25 * self.noise
-
-    @property
-    def is_matching(self) -> Array:
-        """Whether the pair is erring, and most of its error is shared."""
-        return self.is_erring & (self.shared > self.own)
-
-    @property
-    def is_glaring(self) -> Array:
-        """Whether the two are nearly equal, in an error that is greater than the other answers' errors."""
-        return self.shared > np.maximum(3 * self.own, self.noise)
-
-    def strength(self, panel: Array, pair: Array) -> Array:
-        """Score matching pairs: near 1 for exact copies, and far less for two that merely share a bias."""
-        shared = self.shared[panel, pair]
-        return (shared / (shared + self.own[panel, pair])) ** 4
+    def scores(self) -> Array:
+        """Small whole distances often give a score of exactly 0, which rounding must not make positive."""
+        scores = self.shared - self.own - self.noise / 4
+        return scores * (scores > 1e-6 * self.noise + EQUAL)
 
 
-def panels_of(block: Block, answers: Array) -> Iterator[Array]:
-    """Deal some of a block's answers into panels, and yield arrays of panels that have one size.
-
-    Each array is (panels, m), and holds positions of answers, in order of worker within a panel. A task with
-    more answers than a panel holds is dealt out evenly, in an order given by a hash of task and worker.
-    """
-    sizes = np.bincount(block.task[answers], minlength=len(block.overlap))
-    panels_in_task = -(-sizes // PANEL_SIZE)
-    if (panels_in_task > 1).any():
-        shuffled = scramble(block.keys[block.worker[answers]] + block.task_keys[block.task[answers]])
-        answers = answers[np.lexsort((shuffled, block.task[answers]))]
-        # The i-th of the k panels of a task with n answers gets (n + i) // k of them.
-        task_sizes, panel_counts = np.repeat(sizes, panels_in_task), np.repeat(panels_in_task, panels_in_task)
-        sizes = (task_sizes + ranges(0, panels_in_task)) // panel_counts
-    starts = offsets_of(sizes)[:-1]
-    for size in np.unique(sizes[sizes > 1]):
-        panels = answers[starts[sizes == size, None] + np.arange(size)]
-        panels = np.take_along_axis(panels, np.argsort(block.worker[panels], axis=1), axis=1)
-        for some in slices(np.full(len(panels), size * size // 2), _PAIRS_AT_ONCE):
-            yield panels[some]
+def relative_scores(scores: Array) -> Array:
+    """Divide (panels, pairs) scores by each panel's mean. A panel of zeros shows nothing, and gets ones."""
+    return ratio(scores, scores.mean(axis=1, keepdims=True), otherwise=1.0)
 
 
-def pair_keys(first: Array, second: Array) -> Array:
-    """Make one 64-bit key from two workers' numbers, the lesser first.
-
-    The high half is a permutation of the first number. So the keys are evenly spread, as hashes are, and
-    all the pairs that have one first worker are merged in one place.
-    """
-    return (first.astype(np.uint64) * np.uint64(_MULTIPLIER) << np.uint64(32)) | second.astype(np.uint64)
+def log_likelihood_ratios(relative_score: Array) -> Array:
+    """Return one task's term of log E, for each λ: (n,) in, (n, rates) out."""
+    return np.log1p(COPYING_RATES * (relative_score[:, None] - 1))
 
 
-def pair_members(keys: Array) -> tuple[Array, Array]:
-    """Undo `pair_keys`."""
-    inverse_multiplier = np.uint64(pow(_MULTIPLIER, -1, 2**32))
-    first = (keys >> np.uint64(32)) * inverse_multiplier & _LOW_BITS
-    return first.astype(np.int64), (keys & _LOW_BITS).astype(np.int64)
+def log_e_values(summed_ratios: Array) -> Array:
+    """Average E over the values of λ: (pairs, rates) in, (pairs,) out."""
+    return logsumexp(summed_ratios, axis=1) - np.log(len(COPYING_RATES))
+
+
+def shortfall_log_odds(observed: Array, expected: Array) -> Array:
+    """Return the log odds against a Poisson count being as low as this. They are 0 if it is not low."""
+    observed = np.minimum(observed, expected)
+    return expected - observed + xlogy(observed, ratio(observed, expected, otherwise=1.0))
+
+
+def nearest_distances(distances: Array) -> Array:
+    """Return each answer's distance from the nearest other answer: (panels, m, m) in, (panels, m) out."""
+    size = distances.shape[1]
+    nearest = np.full(distances.shape[:2], np.inf)
+    for other in range(size):  # NumPy's `min` is slow along a short axis.
+        np.minimum(nearest, distances[:, other], out=nearest, where=np.arange(size) != other)
+    return nearest

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, ratio, squared_distances
+from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.broadcast import DefendedParameters
 from hrrasa_spark.fields.defences import AnswerWeights
@@ -240,19 +240,6 @@ class LinearRaters(DefendedParameters[RatingBlock, RatingSums]):
         """A missing rating counts as an average one, and an outlier as 5 standard deviations at most."""
         rating = np.clip(np.nan_to_num(self.crowd.scale.standardised(block.ratings[answers])), -5, 5)
         return rating / np.sqrt(2 * rating.shape[-1])
-
-    def squared_distances(self, block: RatingBlock, panels: Array) -> Array:
-        """Take out each rater's bias first, since two raters who merely share a bias are not a ring.
-
-        Half of what their slope explains is taken out too, with the panel's mean standing in for the truth.
-        """
-        rating = self.crowd.scale.standardised(block.ratings[panels])  # (panels, m, columns)
-        is_present = ~np.isnan(rating)
-        rating = np.clip(np.nan_to_num(rating), -5, 5)
-        panel_mean = ratio(rating.sum(axis=1, keepdims=True), is_present.sum(axis=1, keepdims=True))
-        worker = block.worker[panels]
-        corrected = (rating - self.bias[worker] - (self.slope[worker] - 1) * panel_mean / 2) * is_present
-        return squared_distances(corrected @ corrected.transpose(0, 2, 1))
 
 
 def compared_ratings(block: RatingBlock, weights: AnswerWeights | None = None) -> Array:

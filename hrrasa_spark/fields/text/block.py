@@ -105,10 +105,10 @@ class TextBlock(Block):
         return distances
 
     def fingerprints(self) -> Array:
-        """Anyone may type a few words by chance, so a very short text gets a fingerprint for each worker."""
-        sketches = self.sketches[self.variant]
-        is_short = sketches & np.uint64(1)
-        return sketches + is_short * self.keys[self.worker]
+        return self.sketches[self.variant]
+
+    def squared_lengths(self, answers: Array) -> Array:
+        return self.squared_norms[self.variant[answers]]
 
     def unrelated(self, panels: Array) -> Array:
         variant = self.variant[panels]

@@ -127,7 +127,8 @@ class TextDecision(Decision):
         expected[self.defended.is_pasted[self.winners()]] = 1
         # An answer that is like the chosen one has the chosen one's errors too.
         shared_with_result = (expected * ~block.is_gold)[block.task]
-        return Errors({EXPECTED_ERROR: expected}, np.maximum(self._error_rates, shared_with_result))
+        of_answers = np.where(self.defended.is_pasted, 1.0, np.maximum(self._error_rates, shared_with_result))
+        return Errors({EXPECTED_ERROR: expected}, of_answers)
 
     def sums(self) -> PasteCount:
         return PasteCount(int(self.defended.is_pasted.sum()))

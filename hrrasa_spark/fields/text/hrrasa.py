@@ -213,8 +213,8 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
         return (variant[:, :, None] != variant[:, None, :]).astype(float)
 
     @property
-    def shared_error_rate(self) -> float:
-        return 0.4 if self.is_closed_set else 0.08
+    def may_be_pasted(self) -> bool:
+        return True
 
     @property
     def has_free_answers(self) -> bool:

@@ -31,8 +31,9 @@ class RunDefences:
     rings: Rings
     form_trust: Sequence[Array | float]
 
-    def of_field(self, field: int, gold_trust: Array) -> Defences:
-        return Defences.of(self.rings.ring, gold_trust * self.form_trust[field], self.rings.pasted[field])
+    def of_field(self, field: int, learner: Learner[Any, Any], gold_trust: Array) -> Defences:
+        trust = self.rings.restored_trust(field, learner, gold_trust * self.form_trust[field])
+        return self.rings.defences(field, trust)
 
 
 class Round(NamedTuple):
@@ -109,7 +110,7 @@ def fit(
 
 
 def _broadcast(field: int, learner: Learner[Any, Any], defences: RunDefences) -> Broadcast[Any]:
-    return Broadcast(learner.keys, learner.parameters, defences.of_field(field, learner.gold_trust))
+    return Broadcast(learner.keys, learner.parameters, defences.of_field(field, learner, learner.gold_trust))
 
 
 def _e_steps(broadcasts: dict[int, Broadcast[Any]], blocks: Blocks) -> Several[Sums]:

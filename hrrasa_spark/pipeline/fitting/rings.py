@@ -1,26 +1,17 @@
-"""Finding the accounts that copy each other, and the answers that are pasted into unrelated tasks.
+"""Finding the accounts that copy others, and the answers that are pasted into unrelated tasks.
 
-One pass over the blocks nominates suspects. If it finds any, each further pass gathers all the evidence on
-them, which fields/collusion/ describes, and the driver applies a likelihood ratio test to each pair. With k
-events in n trials,
+fields/collusion/ has the evidence and the tests. This file runs the passes over the blocks:
 
-    log odds = k log(p / q) + (n − k) log((1 − p) / (1 − q))
-
-where p is the rate for copiers and q is the crowd's rate. q is measured, but is kept near the rate at which
-the field's model expects independent workers to share an error. There are two tests:
-
-- The pair copies throughout. An event is a matching error, a trial is a task where it errs, and p = 0.9.
-- It copies now and then. An event is a glaring error, a trial is any task that both answer, and p = 0.25.
-
-A pair is convicted if either has odds over e³, which is 20, times the number of pairs that could have been
-suspected. Convicted pairs are joined into rings. Joining is safe where removing would not be, since two true
-experts who are joined still count as one heavy source.
-
-The constants were chosen by trial, on the planted rings and the honest logs in docs/quality.md.
+1. One pass nominates suspects. If there are none, that is all.
+2. If answers are suspect, one or two passes say which are pasted.
+3. If accounts are suspect, each further pass tests them afresh, and the driver acts on the plainest finding.
+   It links pairs into groups, or marks copiers. This ends when a pass finds nothing new.
+4. The last pass's evidence says which groups are rings. The others are dissolved.
+5. If workers who are in no ring share most of their errors, a pass says if they are a careful minority.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -30,39 +21,28 @@ from scipy.sparse.csgraph import connected_components
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.core.statistics import Several
-from hrrasa_spark.engines.engine import Parts
-from hrrasa_spark.fields.broadcast import Broadcast, DefendedParameters
-from hrrasa_spark.fields.collusion.examination import Evidence, PairEvidence, Suspects, examine
-from hrrasa_spark.fields.collusion.nomination import (
-    LEAST_TASKS,
-    Nominations,
-    PairTotals,
-    SuspectPairs,
-    nominate,
+from hrrasa_spark.core.statistics import KeyCounts, Several, Sums
+from hrrasa_spark.engines.engine import Parts, itself
+from hrrasa_spark.fields.broadcast import BoundBlock, Broadcast, DefendedParameters
+from hrrasa_spark.fields.collusion import pastes
+from hrrasa_spark.fields.collusion.groups import GroupEvidence, group_evidence
+from hrrasa_spark.fields.collusion.nomination import LEAST_TASKS, Nominations, nominate
+from hrrasa_spark.fields.collusion.pairs import Links, PairEvidence, links, pair_evidence
+from hrrasa_spark.fields.collusion.panels import pair_keys, pair_members
+from hrrasa_spark.fields.collusion.shared_errors import ODDS
+from hrrasa_spark.fields.collusion.sources import Sources
+from hrrasa_spark.fields.collusion.verdicts import (
+    is_careful_minority,
+    is_copier,
+    is_ring,
+    seldom_stands_alone,
 )
-from hrrasa_spark.fields.collusion.shared_errors import pair_members
 from hrrasa_spark.fields.defences import NO_RING, Defences
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Learner
 from hrrasa_spark.pipeline.parts import BLOCKS, Blocks
 
-_MOST_JOINING_PASSES = 5
-_CONVICTING_LOG_ODDS = 3.0
-_COPYING_RATE = 0.9
-_OCCASIONAL_COPYING_RATE = 0.25
-# A pair is examined only if it could be convicted were all its matching errors glaring, and were the crowd's
-# rate of those as low as this.
-_LEAST_CROWD_RATE = 0.002
-# The crowd's measured rates are kept within these bounds, since a large ring is itself much of the crowd. For
-# matching errors this is the most that is added to the model's rate, and for glaring ones these are shares of
-# it.
-_MOST_EXCESS_MATCHING = 0.15
-_LEAST_GLARING_SHARE, _MOST_GLARING_SHARE = 1 / 8, 1 / 2
-# Workers who are right seem to have some error where the others' errors coincide. As a share of the others'
-# error, it is taken to be the first of these plus the second times the square of the model's rate.
-_APPARENT_ERROR, _APPARENT_ERROR_SLOPE = 0.06, 1.6
-_OPPOSED_SHARE = 0.8  # An answer is pasted if it is opposed in this share of the tasks that have it.
+_MOST_PASSES = 8  # This bounds the cost of step 3.
 
 
 @dataclass(frozen=True)
@@ -70,198 +50,231 @@ class Rings:
     """The outcome of the search.
 
     Attributes:
-        ring: Each worker's ring id, which is the position of the ring's first member, or `NO_RING`.
-        pasted: The sorted fingerprints of each field's pasted answers.
+        ring: Each worker's ring id, which is the position of the ring's first member, or `NO_RING`. A copier
+            who copies nobody in particular is a ring of one.
+        is_copier: Whether each worker copies some other answer in each task.
+        is_careful: For each field, whether each worker is one of a careful minority.
+        pasted: Each field's `Defences.pasted`.
     """
 
     ring: Array  # (workers,)
+    is_copier: Array  # (workers,)
+    is_careful: Sequence[Array]  # (fields, workers)
     pasted: Sequence[Array]
 
     @classmethod
     def none(cls, workers: int, fields: int) -> Self:
-        return cls(np.full(workers, NO_RING), [np.zeros(0, np.uint64)] * fields)
+        nobody = np.zeros(workers, bool)
+        return cls(np.full(workers, NO_RING), nobody, [nobody] * fields, [np.zeros(0, np.uint64)] * fields)
+
+    def defences(self, field: int, trust: Array) -> Defences:
+        return Defences.of(self.ring, self.is_copier, trust, self.pasted[field])
+
+    def restored_trust(self, field: int, learner: Learner[Any, Any], trust: Array) -> Array:
+        """Give a careful minority back the weight that the model takes from it for being outvoted.
+
+        Its trust is the others' median skill over its own. Whoever has failed gold gets none back.
+        """
+        is_careful = self.is_careful[field] & (trust == 1)
+        if not is_careful.any():
+            return trust
+        skill = np.asarray(learner.estimates().skill)
+        others, own = (skill[mask & ~np.isnan(skill)] for mask in (~is_careful, is_careful))
+        if not len(others) or not len(own):
+            return trust
+        return np.where(is_careful, max(np.median(others) / np.median(own), 1), trust)
+
+    @property
+    def account(self) -> Array:
+        """Each worker's ring id, or else their own position."""
+        return np.where(self.ring == NO_RING, np.arange(len(self.ring)), self.ring)
 
 
 @dataclass(frozen=True)
-class _SearchedField:
-    """A field that has defences and at least one block, with what its first pass found."""
+class _Evidence(Sums):
+    """What one field shows about the suspect pairs and groups."""
 
-    number: int
+    pairs: PairEvidence
+    groups: GroupEvidence
+
+
+_Gather = Callable[[BoundBlock[Any, Any]], Any]
+
+
+@dataclass(frozen=True)
+class _Passes:
+    """Runs passes over the blocks. `parameters` has those of each defended field, by its number."""
+
+    parts: Parts
     keys: Array
-    parameters: DefendedParameters[Any, Any]
-    nominations: Nominations
+    parameters: dict[int, DefendedParameters[Any, Any]]
 
-    def broadcast(self, rings: Rings) -> Broadcast[Any]:
+    def run(self, gathers: dict[int, _Gather], rings: Rings, is_shortlisted: bool = False) -> dict[int, Any]:
+        """Merge what each field's function gathers from its blocks. A field without blocks is left out."""
         full_trust = np.ones(len(self.keys))
-        return Broadcast(
-            self.keys, self.parameters, Defences.of(rings.ring, full_trust, rings.pasted[self.number])
-        )
+        jobs = [
+            (field, Broadcast(self.keys, self.parameters[field], rings.defences(field, full_trust)), gather)
+            for field, gather in gathers.items()
+        ]
+        found = self.parts.reduce(partial(_gather, jobs), BLOCKS, _shortlisted if is_shortlisted else itself)
+        return {field: each for field, each in zip(gathers, found.items, strict=True) if each is not None}
+
+    def log_odds(self, tests: float) -> float:
+        """Return the bar for one of this many tests in each field, by Bonferroni's correction."""
+        return float(np.log(ODDS * max(tests, 1) * len(self.parameters)))
+
+
+def _gather(jobs: Sequence[tuple[int, Broadcast[Any], _Gather]], blocks: Blocks) -> Several[Any]:
+    found = []
+    for field, broadcast, gather in jobs:
+        block = blocks[field]
+        found.append(None if block is None else gather(broadcast.bind(block)))
+    return Several(tuple(found))
+
+
+def _shortlisted(found: Several[Any]) -> Several[Any]:
+    return Several(tuple(None if each is None else each.shortlisted() for each in found.items))
 
 
 def find_rings(parts: Parts, fields: Sequence[Field], learners: Sequence[Learner[Any, Any]]) -> Rings:
-    workers = len(learners[0].keys)
-    rings = Rings.none(workers, len(fields))
-    searched = _nominations(parts, fields, learners)
-    if not searched:
-        return rings
-    threshold = _convicting_log_odds(workers, searched)
-    pairs = _convictable_pairs(searched, threshold)
-    if not len(pairs.keys) and not any(len(field.nominations.pastes.keys) for field in searched):
-        return rings
-
-    strength = pairs.strength
-    for pass_number in range(_MOST_JOINING_PASSES + 1):
-        evidence = _evidence(parts, searched, rings, pairs.keys, strength)
-        rings = Rings(rings.ring, _pasted_by_field(len(fields), searched, evidence))
-        pair_evidence = [each.pairs.for_keys(pairs.keys) for each in evidence]
-        is_convicted = _log_odds(searched, pair_evidence) > threshold
-        if pass_number == _MOST_JOINING_PASSES or not is_convicted.any():
-            break
-        strength = strength * is_convicted  # From now on only a convicted pair can be another's rival.
-        # A pair that pastes is to be joined before its rivals, and only the second pass can allow for that.
-        waits_for_pastes = pass_number == 0 and any(map(len, rings.pasted))
-        if not waits_for_pastes:
-            is_joined = is_convicted & ~_is_mostly_rivalled(pair_evidence)
-            rings = Rings(_joined(rings.ring, *pair_members(pairs.keys[is_joined])), rings.pasted)
-    return Rings(_without_accurate_rings(rings.ring, searched, evidence), rings.pasted)
-
-
-def _convicting_log_odds(workers: int, searched: Sequence[_SearchedField]) -> float:
-    """Allow for the number of pairs that could have been suspected, as Bonferroni's correction does."""
-    pairs_of_answers = sum(field.nominations.totals.compared for field in searched)
-    return float(np.log(max(min(workers**2 / 2, pairs_of_answers), 1)) + _CONVICTING_LOG_ODDS)
-
-
-def _convictable_pairs(searched: Sequence[_SearchedField], threshold: float) -> SuspectPairs:
-    pairs = SuspectPairs.merge([field.nominations.pairs for field in searched])
-    greatest_log_odds = pairs.matching * np.log(_OCCASIONAL_COPYING_RATE / _LEAST_CROWD_RATE)
-    return pairs.where(greatest_log_odds > threshold)
-
-
-def _nominations(
-    parts: Parts, fields: Sequence[Field], learners: Sequence[Learner[Any, Any]]
-) -> list[_SearchedField]:
-    broadcasts = {
-        number: Broadcast(learner.keys, learner.parameters, Defences())
-        for number, (field, learner) in enumerate(zip(fields, learners, strict=True))
-        if field.model.is_defended
+    keys = learners[0].keys
+    rings = Rings.none(len(keys), len(fields))
+    defended = {
+        number: learners[number].parameters for number, field in enumerate(fields) if field.model.is_defended
     }
-    if not broadcasts:
-        return []
+    if not defended:
+        return rings
     progress.step("Looking for rings")
-    nominated = parts.reduce(partial(_nominate, broadcasts), BLOCKS, then=_shortlisted)
-    return [
-        _SearchedField(number, broadcast.keys, broadcast.parameters, nominations)
-        for (number, broadcast), nominations in zip(broadcasts.items(), nominated.items, strict=True)
-        if nominations is not None
-    ]
+    passes = _Passes(parts, keys, defended)
+    nominations = passes.run(dict.fromkeys(defended, nominate), rings, is_shortlisted=True)
+    return _with_rings(passes, nominations, _with_pastes(passes, nominations, rings))
 
 
-def _nominate(broadcasts: Mapping[int, Broadcast[Any]], blocks: Blocks) -> Several[Nominations]:
-    found = []
-    for number, broadcast in broadcasts.items():
-        block = blocks[number]
-        found.append(None if block is None else nominate(broadcast.bind(block)))
-    return Several(tuple(found))
+def _with_pastes(passes: _Passes, nominations: dict[int, Nominations], rings: Rings) -> Rings:
+    """The first pass finds the workers' habits. A second allows for them, where that could matter."""
+    suspects = {field: each.pastes.keys for field, each in nominations.items() if len(each.pastes.keys)}
+    rates = dict.fromkeys(suspects, KeyCounts.none())
+    pasted = list(rings.pasted)
+    for _ in range(2):
+        if not rates:
+            break
+        gathers: dict[int, _Gather] = {
+            field: partial(pastes.paste_evidence, suspects=suspects[field], rates=rates[field])
+            for field in rates
+        }
+        rates = {}
+        for field, evidence in passes.run(gathers, rings, is_shortlisted=True).items():
+            has_free_answers = passes.parameters[field].has_free_answers
+            pasted[field] = pastes.pasted(evidence, suspects[field], passes.keys, has_free_answers)
+            if pastes.depends_on_habits(evidence, suspects[field], has_free_answers):
+                rates[field] = evidence.habit_rates(passes.keys)
+    return replace(rings, pasted=pasted)
 
 
-def _shortlisted(nominated: Several[Nominations]) -> Several[Nominations]:
-    return Several(tuple(None if each is None else each.shortlisted() for each in nominated.items))
+def _with_rings(passes: _Passes, nominations: dict[int, Nominations], rings: Rings) -> Rings:
+    workers = len(passes.keys)
+    compared_pairs = max((each.compared_pairs for each in nominations.values()), default=0)
+    possible_pairs = min(workers**2 / 2, compared_pairs / LEAST_TASKS)
+    pair_bar, copier_bar = passes.log_odds(possible_pairs), passes.log_odds(workers)
+    suspect_pairs, may_copy = _suspects(nominations, passes.keys, pair_bar, copier_bar)
+    if not len(suspect_pairs) and not may_copy.any():
+        return rings
+
+    pastes_together = np.zeros(workers, bool)
+    sharing_pairs = 0
+    for passes_left in reversed(range(_MOST_PASSES)):
+        pairs = _between_accounts(suspect_pairs, rings.account)
+        groups = np.unique(rings.account[may_copy | (rings.ring != NO_RING)])
+        evidence = passes.run(dict.fromkeys(nominations, partial(_examine, pairs, groups)), rings)
+        found = [(each, passes.parameters[field].has_free_answers) for field, each in evidence.items()]
+        linked = Links(*_in_any_field(links(each.pairs, pairs, pair_bar, is_free) for each, is_free in found))
+        copiers = groups[_in_any_field(is_copier(each.groups, groups, copier_bar) for each, _ in found)]
+        sharing_pairs = max(sharing_pairs, int(linked.shares_errors.sum()))
+
+        next_rings = _after_plainest_finding(rings, pairs, linked, copiers)
+        if next_rings is None or not passes_left:
+            break
+        pastes_together[np.concatenate(pair_members(pairs[linked.pasting]))] = True
+        rings = next_rings
+
+    # Any pair that shares errors could have been linked by luck, so each counts as a test.
+    ring_bar = passes.log_odds(sharing_pairs)
+    stands = _in_any_field(is_ring(each.groups, groups, ring_bar, is_free) for each, is_free in found)
+    kept = np.append(groups[stands], rings.account[rings.is_copier | pastes_together])
+    is_accused = np.isin(rings.account, kept)
+
+    first, second = pair_members(pairs[linked.alike])
+    is_innocent = ~is_accused[first] & ~is_accused[second]
+    grouped = replace(rings, ring=_joined(rings.ring, first[is_innocent], second[is_innocent]))
+    is_careful = _careful_minorities(passes, list(nominations), grouped, is_accused)
+    return replace(rings, ring=np.where(is_accused, rings.account, NO_RING), is_careful=is_careful)
 
 
-def _evidence(
-    parts: Parts, searched: Sequence[_SearchedField], rings: Rings, pairs: Array, strength: Array
-) -> list[Evidence]:
-    cases = [
-        (field.number, field.broadcast(rings), Suspects(pairs, strength, field.nominations.pastes.keys))
-        for field in searched
-    ]
-    found = parts.reduce(partial(_examine, cases), BLOCKS)
-    return [found[position] for position in range(len(searched))]
-
-
-def _examine(cases: Sequence[tuple[int, Broadcast[Any], Suspects]], blocks: Blocks) -> Several[Evidence]:
-    found = []
-    for number, broadcast, suspects in cases:
-        block = blocks[number]
-        found.append(None if block is None else examine(broadcast.bind(block), suspects))
-    return Several(tuple(found))
-
-
-def _log_odds(searched: Sequence[_SearchedField], evidence: Sequence[PairEvidence]) -> Array:
-    """Return each pair's greatest log odds, over both tests, in any one field or in all of them together."""
-    by_field = np.array(
-        [
-            _log_odds_in_field(own_evidence, field.nominations.totals, field.parameters)
-            for field, own_evidence in zip(searched, evidence, strict=True)
-        ]
-    )  # (fields, tests, pairs)
-    return np.maximum(by_field.sum(axis=0), by_field.max(axis=0)).max(axis=0)
-
-
-def _log_odds_in_field(
-    pairs: PairEvidence, crowd: PairTotals, parameters: DefendedParameters[Any, Any]
-) -> tuple[Array, Array]:
-    """Return each pair's log odds of copying throughout, and of copying now and then."""
-    model_rate = parameters.shared_error_rate
-    matching_rate = np.clip(
-        crowd.matching / (crowd.erring or 1), model_rate, model_rate + _MOST_EXCESS_MATCHING
-    )
-    throughout = _log_likelihood_ratio(pairs.matching, pairs.erring, _COPYING_RATE, matching_rate)
-    if not parameters.has_free_answers:
-        # Where there are few answers to choose from, honest workers share a glaring error now and then.
-        return throughout, np.zeros(len(throughout))
-    bounds = (model_rate * _LEAST_GLARING_SHARE, model_rate * _MOST_GLARING_SHARE)
-    glaring_rate = np.clip(crowd.glaring / (crowd.compared or 1), *bounds)
-    return throughout, _log_likelihood_ratio(pairs.glaring, pairs.met, _OCCASIONAL_COPYING_RATE, glaring_rate)
-
-
-def _log_likelihood_ratio(events: Array, trials: Array, rate: float, crowd_rate: float) -> Array:
-    misses = np.maximum(trials - events, 0)
-    return events * np.log(rate / crowd_rate) + misses * np.log((1 - rate) / (1 - crowd_rate))
-
-
-def _is_mostly_rivalled(evidence: Sequence[PairEvidence]) -> Array:
-    """Such a pair waits until its rivals are joined, after which it may no longer seem to share errors."""
-    rivalled = np.sum([each.rivalled for each in evidence], axis=0)
-    return 2 * rivalled > np.sum([each.matching for each in evidence], axis=0)
-
-
-def _pasted_by_field(
-    fields: int, searched: Sequence[_SearchedField], evidence: Sequence[Evidence]
+def _careful_minorities(
+    passes: _Passes, fields: Sequence[int], grouped: Rings, is_accused: Array
 ) -> list[Array]:
-    """Return the fingerprints of the answers that are opposed in nearly all the tasks that have them."""
-    pasted = [np.zeros(0, np.uint64)] * fields
-    for field, own_evidence in zip(searched, evidence, strict=True):
-        tasks = own_evidence.paste_tasks
-        opposed = own_evidence.opposed_paste_tasks.for_keys(tasks.keys).count
-        pasted[field.number] = tasks.keys[opposed >= np.maximum(_OPPOSED_SHARE * tasks.count, LEAST_TASKS)]
-    return pasted
+    """Examine the groups that share errors and are not rings. Return a mask of workers for each field."""
+    is_careful = list(grouped.is_careful)
+    groups = np.unique(grouped.ring[(grouped.ring != NO_RING) & ~is_accused])
+    if len(groups):
+        no_pairs = np.zeros(0, np.uint64)
+        evidence = passes.run(dict.fromkeys(fields, partial(_examine, no_pairs, groups)), grouped)
+        for field, each in evidence.items():
+            is_careful[field] = np.isin(grouped.ring, groups[is_careful_minority(each.groups, groups)])
+    return is_careful
+
+
+def _in_any_field(masks: Iterable[Any]) -> Array:
+    return np.asarray(np.any(list(masks), axis=0))
+
+
+def _suspects(
+    nominations: dict[int, Nominations], keys: Array, pair_bar: float, copier_bar: float
+) -> tuple[Array, Array]:
+    """Return the `pair_keys` of the pairs that could pass their test, and a mask of the possible copiers."""
+    pairs, may_copy = [np.zeros(0, np.uint64)], np.zeros(len(keys), bool)
+    for each in nominations.values():
+        pairs.append(each.pairs.keys[each.pairs.most_log_e > pair_bar])
+        lone = each.lone_answers.for_keys(keys)
+        may_copy |= seldom_stands_alone(lone.observed, lone.expected, copier_bar)
+    return np.concatenate(pairs), may_copy
+
+
+def _between_accounts(pairs: Array, account: Array) -> Array:
+    """Turn pairs of workers into sorted, distinct pairs of accounts, where a group is one account."""
+    first, second = (account[members] for members in pair_members(pairs))
+    return np.unique(pair_keys(np.minimum(first, second), np.maximum(first, second))[first != second])
+
+
+def _examine(pairs: Array, groups: Array, bound: BoundBlock[Any, Any]) -> _Evidence:
+    block, parameters, sources = bound.block, bound.parameters, Sources.of(bound)
+    return _Evidence(
+        pair_evidence(block, parameters, sources, pairs), group_evidence(block, parameters, sources, groups)
+    )
+
+
+def _after_plainest_finding(rings: Rings, pairs: Array, linked: Links, copiers: Array) -> Rings | None:
+    """Act on one sort of finding, since it may explain the less plain ones. Return None if there is none.
+
+    Each of two exact copies never stands alone, so they are linked before either is taken for a copier. A
+    copier shares errors with everyone whom it copies, so it is marked before any looser pair is linked.
+    """
+    for is_linked in (linked.pasting, linked.copying):
+        if is_linked.any():
+            return replace(rings, ring=_joined(rings.ring, *pair_members(pairs[is_linked])))
+    if len(copiers):
+        return replace(rings, is_copier=rings.is_copier | np.isin(rings.account, copiers))
+    for is_linked in (linked.close, linked.loose):
+        if is_linked.any():
+            return replace(rings, ring=_joined(rings.ring, *pair_members(pairs[is_linked])))
+    return None
 
 
 def _joined(ring: Array, first: Array, second: Array) -> Array:
     """Add links between pairs of workers to the rings so far, and return the connected components."""
     members = np.flatnonzero(ring != NO_RING)
     first, second = np.append(first, members), np.append(second, ring[members])
-    links = sparse.coo_matrix((np.ones(len(first)), (first, second)), (len(ring), len(ring)))
-    _, component = connected_components(links, directed=False)
+    graph = sparse.coo_matrix((np.ones(len(first)), (first, second)), (len(ring), len(ring)))
+    _, component = connected_components(graph, directed=False)
     _, first_member, sizes = np.unique(component, return_index=True, return_counts=True)
     return np.where(sizes[component] > 1, first_member[component], NO_RING)
-
-
-def _without_accurate_rings(
-    ring: Array, searched: Sequence[_SearchedField], evidence: Sequence[Evidence]
-) -> Array:
-    """Undo each ring whose error is no more than workers who are simply right would seem to have.
-
-    Each field's excess error is scaled to lie between −1 and 1, so that all the fields count alike.
-    """
-    excess_by_ring = np.zeros(len(ring))
-    for field, each in zip(searched, evidence, strict=True):
-        errors = each.rings
-        apparent = _APPARENT_ERROR + _APPARENT_ERROR_SLOPE * field.parameters.shared_error_rate**2
-        excess = errors.error - apparent * errors.noise
-        excess_by_ring[errors.keys.astype(np.int64)] += excess / np.maximum(
-            errors.noise + np.abs(excess), 1e-12
-        )
-    return np.where(excess_by_ring[ring] < 0, NO_RING, ring)
