@@ -3,6 +3,7 @@
 For one answer and one feature, x is the answer's own value, and y is the mean value among the other answers
 to its task. The mean has the weights that the defences give, so pasted answers are nobody's peers. No model
 and no gold is involved. The sums take a bounded space for each worker, and add up over batches and runs.
+They start once a worker has enough answers to be judged, so a log of one-time workers pays little for them.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import Array, offsets_of, ratio
+from hrrasa_spark.core.arrays import Array, find, offsets_of, ratio
 from hrrasa_spark.core.statistics import KeyedSums, Sums
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.features import MOST_FEATURES, Features
@@ -73,15 +74,20 @@ class Comparisons(Sums):
         return Moments(*self.sums.moments.transpose(1, 0, 2))
 
     @classmethod
-    def of(cls, block: Block, weight: Array, groups: Sequence[Features]) -> Self | None:
-        """Sum one block, given the weight of each answer. Return None if there are no features."""
-        summers = [_Summer(block, weight, features) for features in groups if features.names]
-        if not summers:
+    def of(cls, block: Block, weight: Array, groups: Sequence[Features], workers: Array) -> Self | None:
+        """Sum one block for the workers with these sorted keys. Return None if there is nothing to sum.
+
+        `weight` has the weight of each answer.
+        """
+        is_kept = find(workers, block.keys) >= 0
+        groups = [features for features in groups if features.names]
+        if not groups or not is_kept.any():
             return None
+        summers = [_Summer(block, is_kept, weight, features) for features in groups]
         moments = np.concatenate([np.stack(summer.moments(), axis=1) for summer in summers], axis=2)
-        table = summers[0].table() if groups[0].are_classes else np.zeros((len(block.keys), 0, 0))
+        table = summers[0].table() if groups[0].are_classes else np.zeros((len(moments), 0, 0))
         names = tuple(name for features in groups for name in features.names)
-        return cls(names, FeatureSums(block.own_keys(), moments, table))
+        return cls(names, FeatureSums(block.keys[is_kept], moments, table))
 
     @classmethod
     def merge(cls, values: Sequence[Self]) -> Self:
@@ -92,38 +98,38 @@ class Comparisons(Sums):
 
     @classmethod
     def read(cls, workers: pa.Table, prefix: str, keys: Array, decay: float = 1.0) -> Self | None:
-        """Read a field's sums from a `workers` table. Return None if it has none."""
-        if prefix + SUMS_COLUMN not in workers.column_names or not len(workers):
+        """Read a field's sums from a `workers` table whose rows have these keys, or None if it has none."""
+        if prefix + SUMS_COLUMN not in workers.column_names:
             return None
-        names = tuple(workers[prefix + NAMES_COLUMN][0].as_py())
-        rows = np.asarray(cells.whole(workers[prefix + SUMS_COLUMN]).flatten()).reshape(len(workers), -1)
-        moments, table = np.split(rows * decay, [len(Moments._fields) * len(names)], axis=1)
+        lists = cells.whole(workers[prefix + SUMS_COLUMN])
+        rows = np.flatnonzero(np.asarray(lists.value_lengths()))
+        if not len(rows):
+            return None
+        names = tuple(workers[prefix + NAMES_COLUMN][int(rows[0])].as_py())
+        sums = np.asarray(lists.flatten()).reshape(len(rows), -1) * decay
+        moments, table = np.split(sums, [len(Moments._fields) * len(names)], axis=1)
         side = len(names) if table.size else 0
-        sums = FeatureSums(
-            keys, moments.reshape(len(keys), -1, len(names)), table.reshape(len(keys), side, side)
-        )
-        return cls(names, sums)
+        moments, table = moments.reshape(len(rows), -1, len(names)), table.reshape(len(rows), side, side)
+        return cls(names, FeatureSums(keys[rows], moments, table))
 
-    def columns(self) -> dict[str, pa.Array]:
-        """Return the columns of `workers` that `read` reads."""
+    def columns(self, keys: Array) -> dict[str, pa.Array]:
+        """Return the columns that `read` reads, for these sorted keys. Those without sums get empty lists."""
+        has_sums = find(self.sums.keys, keys) >= 0
         workers = len(self.sums.keys)
-        rows = np.hstack([each.reshape(workers, -1) for each in (self.sums.moments, self.sums.table)])
-        names = pa.array([list(self.names)], pa.list_(pa.string())).take(np.zeros(workers, np.int64))
-        return {SUMS_COLUMN: cells.as_lists(rows), NAMES_COLUMN: names}
-
-    def for_keys(self, keys: Array) -> Self:
-        return type(self)(self.names, self.sums.for_keys(keys))
+        sums = np.hstack([each.reshape(workers, -1) for each in (self.sums.moments, self.sums.table)])
+        offsets = offsets_of(has_sums * sums.shape[1]).astype(np.int32)
+        names = pa.array([[], list(self.names)], pa.list_(pa.string())).take(has_sums.astype(np.int8))
+        return {SUMS_COLUMN: pa.ListArray.from_arrays(offsets, sums.ravel()), NAMES_COLUMN: names}
 
     def plus(self, today: Self) -> Self:
-        """Add today's sums for the same workers to these earlier ones.
+        """Add today's sums to these earlier ones.
 
         Today's log may have other features. The earlier ones are kept, and new ones while there is room.
         """
         most = max(2 * MOST_FEATURES, len(today.names))
         names = tuple(dict.fromkeys(self.names + today.names))[:most]
         has_table = bool(self.sums.table.size or today.sums.table.size)
-        earlier_sums, todays_sums = (run._laid_out(names, has_table) for run in (self, today))
-        return type(self)(names, earlier_sums.plus_rows(todays_sums))
+        return type(self)(names, self._laid_out(names, has_table) + today._laid_out(names, has_table))
 
     def _laid_out(self, names: Sequence[str], has_table: bool) -> FeatureSums:
         """Rearrange the sums for these features. A feature that the run lacks was 0 in all its answers."""
@@ -144,15 +150,17 @@ class _Summer:
     then y = (c − w x) / (W − w). So each sum is over the tasks' values, less a term for the worker's own.
     """
 
-    def __init__(self, block: Block, weight: Array, features: Features) -> None:
+    def __init__(self, block: Block, is_kept: Array, weight: Array, features: Features) -> None:
         self._block, self._features, self._width = block, features, len(features.names)
+        # Each answer goes to its worker's row among those who are kept. The other answers have no share.
+        self._rows, self._row = int(is_kept.sum()), np.maximum(np.cumsum(is_kept) - 1, 0)[block.worker]
         is_present = True if features.is_present is None else features.is_present
         self._weight = weight * is_present
         peers_weight = self._sum_over_peers(self._weight)
-        has_peer = is_present & (peers_weight > _LEAST_PEER_WEIGHT)
+        is_summed = is_kept[block.worker] & is_present & (peers_weight > _LEAST_PEER_WEIGHT)
         # An answer counts for the share of it that a history has not counted yet.
-        self._share = has_peer * (1.0 if block.new_share is None else block.new_share)
-        self._inverse = ratio(has_peer, peers_weight)  # This is 1 / (W − w).
+        self._share = is_summed * (1.0 if block.new_share is None else block.new_share)
+        self._inverse = ratio(is_summed, peers_weight)  # This is 1 / (W − w).
         self._entry_task = block.task[features.answer]
         self._own_part = self._weight[features.answer] * features.value  # This is w x.
         self._totals = self._by_task(self._own_part)  # This is c.
@@ -183,7 +191,7 @@ class _Summer:
         )
 
     def table(self) -> Array:
-        workers, width = len(self._block.keys), self._width
+        workers, width = self._rows, self._width
         if width < 3:
             return np.zeros((workers, 0, 0))
         for_y = (self._share * self._inverse)[self._features.answer]
@@ -196,9 +204,7 @@ class _Summer:
     @cached_property
     def _worker_cell(self) -> Array:
         """Each entry's position in a flattened (workers, features) matrix."""
-        return (
-            self._block.worker[self._features.answer].astype(np.int64) * self._width + self._features.column
-        )
+        return self._row[self._features.answer] * self._width + self._features.column
 
     def _sum_over_peers(self, of_answers: Array) -> Array:
         return np.bincount(self._block.task, of_answers)[self._block.task] - of_answers
@@ -210,18 +216,13 @@ class _Summer:
     # The next three sum by worker, and return (workers, features).
 
     def _of_answers(self, values: Array) -> Array:
-        sums = np.bincount(self._block.worker, values, len(self._block.keys))
+        sums = np.bincount(self._row, values, self._rows)
         return np.repeat(sums[:, None], self._width, axis=1)
 
     def _of_entries(self, values: Array) -> Array:
-        return np.bincount(self._worker_cell, values, len(self._block.keys) * self._width).reshape(
-            -1, self._width
-        )
+        return np.bincount(self._worker_cell, values, self._rows * self._width).reshape(-1, self._width)
 
     def _of_tasks(self, factor: Array, by_task: Array) -> Array:
         """Each answer contributes its task's row, times its factor."""
-        block = self._block
-        shape = (len(block.keys), len(block.overlap))
-        return np.asarray(
-            sparse.csc_matrix((factor, block.worker, offsets_of(block.overlap)), shape) @ by_task
-        )
+        entries = (factor, self._row, offsets_of(self._block.overlap))
+        return np.asarray(sparse.csc_matrix(entries, (self._rows, len(by_task))) @ by_task)

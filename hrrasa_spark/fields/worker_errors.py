@@ -24,6 +24,8 @@ from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.error_scales import Z_95, ErrorScale
 
+LEAST_ANSWERS = 5  # A worker is judged only on this many answers or more.
+
 # No log without gold can show these, so they are set from the public sets in docs/quality.md, in units of g.
 _CROWD_OFFSET_MEAN = 0.35
 _CROWD_OFFSET_SD = 0.3

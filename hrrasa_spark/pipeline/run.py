@@ -49,7 +49,9 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, m
 
     # Give every task its result.
     schemas = Schemas.for_log(packed, settings, mode)
-    decider = Decider(schemas, fitted.broadcasts, held_out, packed.counts, packed.usual_answers)
+    decider = Decider(
+        schemas, fitted.broadcasts, held_out, packed.counts, packed.usual_answers, packed.busy_workers
+    )
     decided = decider.decide_all(packed.parts)
     sums = decided.reduce(itself, SUMS)
 

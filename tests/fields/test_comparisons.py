@@ -46,17 +46,17 @@ def test_the_sums_of_classes_are_those_of_plain_loops():
     answers = len(block.value)
     weight = random.choice([1 / 3, 1], answers)
     features = Features(list("abc"), np.arange(answers), block.value, np.ones(answers), are_classes=True)
-    sums = Comparisons.of(block, weight, [features]).sums
+    sums = Comparisons.of(block, weight, [features], block.keys[1:]).sums
     moments, table = by_loops(block, weight, np.eye(CLASSES)[block.value])
-    np.testing.assert_allclose(sums.moments, moments, atol=1e-9)
-    np.testing.assert_allclose(sums.table, table, atol=1e-9)
+    np.testing.assert_allclose(sums.moments, moments[1:], atol=1e-9)
+    np.testing.assert_allclose(sums.table, table[1:], atol=1e-9)
 
 
 def test_the_sums_of_ratings_with_gaps_are_those_of_plain_loops():
     block = random_block(random := np.random.default_rng(1))
     ratings = random.choice([np.nan, 0, 1, 2.5, -4], len(block.value))
     weight = random.choice([1 / 3, 1], len(ratings))
-    sums = Comparisons.of(block, weight, [rating_feature("joy", ratings)]).sums
+    sums = Comparisons.of(block, weight, [rating_feature("joy", ratings)], block.keys).sums
     np.testing.assert_allclose(sums.moments, by_loops(block, weight, ratings[:, None])[0], atol=1e-9)
 
 
@@ -81,6 +81,18 @@ def test_two_days_with_different_classes_add_up_to_the_sums_of_one_log(tmp_path)
     by_days, at_once = aggregate(second, history=tmp_path), aggregate(pd.concat([first, second]))
     for found, expected in zip(sums_by_name(by_days), sums_by_name(at_once), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_a_worker_gets_sums_once_their_answers_over_all_days_are_enough_to_judge(tmp_path):
+    def day(number):
+        log, _ = labels(40, workers=5, overlap=3, seed=number)
+        log.loc[[0, 3, 6], "worker"] = 99
+        return log.assign(task=log["task"] + 40 * number)
+
+    (first := aggregate(day(0))).write(tmp_path)
+    second = aggregate(day(1), history=tmp_path)
+    sums = [each.workers.set_index("worker")["label_comparison_record"][99] for each in (first, second)]
+    assert len(sums[0]) == 0 and sums[1][0] == 3
 
 
 def test_only_the_commonest_classes_are_features():

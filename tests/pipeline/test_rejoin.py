@@ -44,7 +44,7 @@ def days(tmp_path):
 def records(result):
     workers = result.workers.set_index("worker").sort_index()
     names = [name for name in workers if name.endswith(("evidence", "residuals", "record"))]
-    return np.column_stack([np.stack(workers[name]) for name in names])
+    return np.hstack([np.hstack(list(workers[name])) for name in names])
 
 
 def renamed(log, day):

@@ -105,12 +105,13 @@ def _better(first: _View, second: _View) -> _View:
 def _as_grades(tables: Array) -> _View:
     """Give each class its score on the crowd's axis, and compare the scores as if they were ratings."""
     scores, crowd_correlation = _first_axis(tables.sum(axis=0))
-    own, peers, count = tables.sum(axis=2), tables.sum(axis=1), np.maximum(tables.sum(axis=(1, 2)), 0)
+    own, peers = np.einsum("wak->wa", tables), np.einsum("wak->wk", tables)
+    count = np.maximum(own.sum(axis=1), 0)
     own_mean, peers_mean = ratio(own @ scores, count), ratio(peers @ scores, count)
     own_variance = np.maximum(ratio(own @ scores**2, count) - own_mean**2, 0)
     peer_variance = np.maximum(ratio(peers @ scores**2, count) - peers_mean**2, 0)
-    covariance = ratio(tables @ scores @ scores, count) - own_mean * peers_mean
-    squares = np.maximum((tables * np.subtract.outer(scores, scores) ** 2).sum(axis=(1, 2)), 0)
+    covariance = ratio(np.tensordot(tables, np.outer(scores, scores)), count) - own_mean * peers_mean
+    squares = np.maximum(np.tensordot(tables, np.subtract.outer(scores, scores) ** 2), 0)
 
     is_known = (np.minimum(own_variance, peer_variance) > _NEGLIGIBLE) & (crowd_correlation > _NEGLIGIBLE)
     correlation = ratio(covariance, np.sqrt(own_variance * peer_variance) * is_known)

@@ -17,9 +17,8 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio, weighted_quantile
 from hrrasa_spark.fields.error_scales import ErrorScale
-from hrrasa_spark.fields.worker_errors import ErrorRecords
+from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS, ErrorRecords
 
-LEAST_ANSWERS = 5
 SHARE_TOWARD_GUESSING = 0.25
 _MOST_SEVERITY = 1e5
 _MOST_TRIMMING_ROUNDS = 10

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.reasons import Reason
-from hrrasa_spark.decisions.review.errors import LEAST_ANSWERS
 from hrrasa_spark.decisions.review.rules import Decision, FieldReview
 from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS
 from hrrasa_spark.pipeline.results.sample import shortened
 from hrrasa_spark.pipeline.results.workers import rings_of
 
@@ -79,9 +79,8 @@ class _Wording:
 
     def _direction(self, row: int) -> str:
         findings = self._review.findings
-        assert findings.bias is not None
-        name = shortened(findings.features[findings.bias.feature[row]])
-        own, peers = findings.bias.own[row], findings.bias.peers[row]
+        name = shortened(self._review.features[findings.feature[row]])
+        own, peers = findings.own_mean[row], findings.peers_mean[row]
         if self._scale.is_bounded:
             habit = f"give '{name}' {'more' if own > peers else 'less'} often"
             figures = f"{own:.0%} against {peers:.0%}"

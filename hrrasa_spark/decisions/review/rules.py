@@ -17,11 +17,12 @@ import pyarrow.compute as pc
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.review.bias import Bias
 from hrrasa_spark.decisions.review.covariances import Covariances
-from hrrasa_spark.decisions.review.errors import LEAST_ANSWERS, SHARE_TOWARD_GUESSING, ErrorEvidence
+from hrrasa_spark.decisions.review.errors import SHARE_TOWARD_GUESSING, ErrorEvidence
 from hrrasa_spark.decisions.review.inattention import Inattention
 from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.error_scales import Z_95
 from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS
 from hrrasa_spark.pipeline.results.workers import rings_of, shown_errors
 from hrrasa_spark.storage.manifest import Manifest
 
@@ -50,15 +51,13 @@ class _Levels(NamedTuple):
     watch: float
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     """What the tests find about each worker in one field.
 
     Attributes:
         says_nothing: Whether their answers seem unrelated to the tasks.
-        is_biased: Whether they differ from their peers, in the direction that `bias` gives.
+        is_biased: Whether they differ from their peers. If so, the last three say how, as in `Bias`.
         is_merely_biased: Whether they also follow their peers well enough for that to excuse their errors.
-        features: The names of the features that `bias` refers to.
     """
 
     is_blocked: Array
@@ -66,18 +65,25 @@ class Findings:
     says_nothing: Array
     is_biased: Array
     is_merely_biased: Array
-    bias: Bias | None = None
-    features: Sequence[str] = ()
+    feature: Array
+    own_mean: Array
+    peers_mean: Array
 
 
 @dataclass(frozen=True)
 class FieldReview:
-    """Each worker's decision on one field alone, its grounds, and how many of their answers were pasted."""
+    """Each worker's decision on one field alone, and its grounds.
+
+    Attributes:
+        pasted: How many of each worker's answers were pasted.
+        features: The names of the features that the findings refer to.
+    """
 
     decision: Array
     findings: Findings
     errors: ErrorEvidence
     pasted: Array
+    features: Sequence[str]
 
 
 def review_field(workers: pa.Table, field: Field, manifest: Manifest, fields: int) -> FieldReview:
@@ -93,58 +99,61 @@ def review_field(workers: pa.Table, field: Field, manifest: Manifest, fields: in
     is_removed = np.asarray(workers["removed"])
     errors = ErrorEvidence.of(records, field.metric.scale, float(np.mean(unrelated)), is_removed)
 
-    findings = _by_errors(errors, levels)
+    findings, features = _by_errors(errors, levels), list[str]()
     if (comparisons := Comparisons.read(workers, field.prefix, records.keys)) is not None:
-        findings = _with_habits(findings, comparisons, errors, levels)
+        features += comparisons.names
+        # Only some workers have been compared with their peers. Their keys here are their rows.
+        for column, revised in zip(findings, _by_habits(findings, comparisons, errors, levels), strict=True):
+            column[comparisons.sums.keys] = revised
     has_too_few = np.asarray(workers[field.prefix + "n_judged"]) < LEAST_ANSWERS
     decision = np.select(
         [has_too_few, findings.is_blocked, findings.is_watched],
         [int(Decision.TOO_FEW), int(Decision.BLOCK), int(Decision.WATCH)],
         int(Decision.KEEP),
     )
-    return FieldReview(decision, findings, errors, records.pasted)
+    return FieldReview(decision, findings, errors, records.pasted, features)
 
 
 def _by_errors(errors: ErrorEvidence, levels: _Levels) -> Findings:
     is_blocked = (errors.p_value < levels.block) & (errors.least_severity > 1)
     is_watched = (errors.p_value < levels.watch) & (errors.severity > 0.5)
-    nobody = np.zeros_like(is_blocked)
-    return Findings(is_blocked, is_watched, is_blocked & errors.may_be_guessing, nobody, nobody)
+    says_nothing = is_blocked & errors.may_be_guessing
+    no_bias = (np.zeros(len(is_blocked), dtype) for dtype in (bool, bool, int, float, float))
+    return Findings(is_blocked, is_watched, says_nothing, *no_bias)
 
 
-def _with_habits(
-    found: Findings, comparisons: Comparisons, errors: ErrorEvidence, levels: _Levels
-) -> Findings:
+def _by_habits(found: Findings, comparisons: Comparisons, errors: ErrorEvidence, levels: _Levels) -> Findings:
     """Spare those whose errors a bias explains, and add those whose answers say nothing about the tasks."""
-    covariances = Covariances.of(comparisons, errors.hardness)
-    bias, inattention = Bias.of(covariances, comparisons.sums.table), Inattention.of(covariances)
+    rows = comparisons.sums.keys
+    covariances = Covariances.of(comparisons, errors.hardness[rows])
+    bias, hits = Bias.of(covariances, comparisons.sums.table), Inattention.of(covariances)
 
     is_nearer_peers = bias.consistency >= 0.5
     may_match_peers = bias.consistency + Z_95 * bias.standard_error >= 1 - SHARE_TOWARD_GUESSING
     is_consistent = is_nearer_peers & may_match_peers
     # It takes less evidence of a bias to excuse a worker's errors than to remark on it unprompted.
-    is_biased = bias.p_value < np.where(found.is_watched & is_consistent, 2 * _ONE_SIDED_95, levels.block)
+    needs_excuse = found.is_watched[rows] | found.is_blocked[rows]
+    is_biased = bias.p_value < np.where(needs_excuse & is_consistent, 2 * _ONE_SIDED_95, levels.block)
     is_merely_biased = is_biased & is_consistent
-    is_blocked_for_errors = found.is_blocked & ~is_merely_biased
+    errs_too_often = found.is_blocked[rows] & ~is_merely_biased
 
     is_unrelated = ~is_nearer_peers & (np.abs(bias.consistency) <= _Z_99 * bias.standard_error)
-    tasks_seem_to_differ = inattention.are_tasks_ordinary | (inattention.p_one_class < _ONE_SIDED_95)
-    tasks_differ = inattention.p_one_class < np.where(
-        inattention.are_tasks_ordinary, _ONE_SIDED_95, levels.block
-    )
-    seems_idle = is_unrelated & tasks_seem_to_differ & (inattention.p_attentive < levels.watch)
-    is_idle = is_unrelated & tasks_differ & (inattention.p_attentive < levels.block)
-    is_idle &= inattention.p_half_attentive < _ONE_SIDED_95
+    tasks_seem_to_differ = hits.are_tasks_ordinary | (hits.p_one_class < _ONE_SIDED_95)
+    tasks_differ = hits.p_one_class < np.where(hits.are_tasks_ordinary, _ONE_SIDED_95, levels.block)
+    misses_most = (hits.p_attentive < levels.block) & (hits.p_half_attentive < _ONE_SIDED_95)
+    seems_idle = is_unrelated & tasks_seem_to_differ & (hits.p_attentive < levels.watch)
+    is_idle = is_unrelated & tasks_differ & misses_most
 
-    errs_at_random = is_blocked_for_errors & is_unrelated & (tasks_seem_to_differ | errors.may_be_guessing)
+    errs_at_random = errs_too_often & is_unrelated & (tasks_seem_to_differ | errors.may_be_guessing[rows])
     return Findings(
-        is_blocked=is_blocked_for_errors | is_idle,
-        is_watched=found.is_watched | seems_idle,
+        is_blocked=errs_too_often | is_idle,
+        is_watched=needs_excuse | seems_idle,
         says_nothing=errs_at_random | is_idle | seems_idle,
         is_biased=is_biased,
         is_merely_biased=is_merely_biased,
-        bias=bias,
-        features=comparisons.names,
+        feature=bias.feature,
+        own_mean=bias.own,
+        peers_mean=bias.peers,
     )
 
 
@@ -152,13 +161,10 @@ def decisions(workers: pa.Table, fields: Sequence[Field], reviews: Sequence[Fiel
     """Combine each worker's decisions on the fields with what else is known of them."""
     by_field = np.array([each.decision for each in reviews])
     decision = by_field.min(axis=0)
-    blocking_fields, judged_fields = (
-        (by_field == Decision.BLOCK).sum(axis=0),
-        (by_field != Decision.TOO_FEW).sum(axis=0),
-    )
-    decision[
-        (decision == Decision.BLOCK) & (_FIELDS_PER_BLOCKING_FIELD * blocking_fields < judged_fields)
-    ] = Decision.WATCH
+    blocking_fields = (by_field == Decision.BLOCK).sum(axis=0)
+    judged_fields = (by_field != Decision.TOO_FEW).sum(axis=0)
+    has_too_few_fields = _FIELDS_PER_BLOCKING_FIELD * blocking_fields < judged_fields
+    decision[(decision == Decision.BLOCK) & has_too_few_fields] = Decision.WATCH
     decision[np.asarray(rings_of(workers).is_valid()) & (decision == Decision.KEEP)] = Decision.WATCH
 
     # A fixed threshold removes honest workers too, so by itself it leads only to a watch.

@@ -13,11 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core import cells, progress
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.engines.engine import Engine, Parts, itself
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Statistics
+from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS
 from hrrasa_spark.pipeline.gold_folds import FoldId
 from hrrasa_spark.pipeline.history import compatibility
 from hrrasa_spark.pipeline.history.earlier import History, Removed, keys_of
@@ -89,6 +91,13 @@ class PackedLog:
             return today
         earlier_ids = cells.whole(cells.exactly_as(history.workers["worker"], today.ids.type))
         return today + Workers(history.keys, np.zeros(len(history.keys)), earlier_ids)
+
+    @property
+    def busy_workers(self) -> Array:
+        """The sorted keys of today's workers who, with their history, may have enough answers to judge."""
+        today = self.todays_workers
+        earlier = [self.history.error_records(field).for_keys(today.keys).answers for field in self.fields]
+        return today.keys[np.ceil(today.answers + np.max(earlier, axis=0)) >= LEAST_ANSWERS]
 
     @property
     def removals(self) -> list[Removed]:

@@ -117,6 +117,7 @@ class Decider:
         broadcasts: Each field's fitted parameters.
         held_out: The parameters that were fitted without each fold of the gold.
         usual_answers: The hash of each field's usual answer, if it has one.
+        compared_workers: The sorted keys of the workers whose answers are compared with their peers'.
     """
 
     schemas: Schemas
@@ -124,6 +125,7 @@ class Decider:
     held_out: Mapping[FoldId, Broadcast[Any]]
     counts: LogCounts
     usual_answers: Sequence[int | None]
+    compared_workers: Array
 
     def decide_all(self, packed: Parts) -> Parts:
         """Return a `DecidedBatch` for each batch."""
@@ -196,9 +198,8 @@ class Decider:
         features = model.features(block, rows.details)
         if usual_answer is not None and (hashes := model.answer_hashes(block)) is not None:
             features.append(usual_answer_feature(hashes, usual_answer))
-        return Comparisons.of(
-            block, np.ones(len(block.worker)) if weights is None else weights.weight, features
-        )
+        weight = np.ones(len(block.worker)) if weights is None else weights.weight
+        return Comparisons.of(block, weight, features, self.compared_workers)
 
     def _decided(self, blocks: Blocks, rows: BatchRows | None, with_answers: bool) -> list[_Outcome]:
         if rows is None:

@@ -131,8 +131,8 @@ def _field_columns(
 
 
 def _comparison_columns(earlier: Comparisons | None, today: Comparisons | None, keys: Array) -> Columns:
-    runs = [run.for_keys(keys) for run in (earlier, today) if run is not None]
-    return reduce(Comparisons.plus, runs).columns() if runs else {}
+    runs = [run for run in (earlier, today) if run is not None]
+    return reduce(Comparisons.plus, runs).columns(keys) if runs else {}
 
 
 def _with_screen_errors(errors: ErrorRecords, screen_errors: ScreenErrors, is_removed: Array) -> ErrorRecords:
