@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate
@@ -126,3 +127,13 @@ def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):
         result.write(history := tmp_path / str(day))
         decisions.append(column(result.review(), "decision", "worker")["odd0"])
     assert decisions[0] != "block" and decisions[-1] == "block"
+
+
+def test_where_most_workers_paste_it_is_they_who_are_blocked():
+    log, _ = Crowd(kind="text", accuracy=0.9, workers=30, answers=40).simulate(0)
+    pastes = log["worker"].str[1:].astype(int) < 18
+    log["output"] = log.pop("answer0").mask(pastes, "I am sorry but the recording would not play")
+    rows = review_of(log)
+    is_paster = pd.Series(rows.index.isin(log["worker"][pastes]), rows.index)
+    assert set(rows["decision"][is_paster]) == {"block"} and set(rows["decision"][~is_paster]) == {"keep"}
+    assert rows["why"][is_paster].str.contains("They pasted").all()
