@@ -58,6 +58,7 @@ ODD: dict[str, list[Crowd]] = {
     "Strict or lenient": _BUSY.crossed(
         odd=("strict", "lenient"),
         kind=("grade", "rating"),
+        accuracy=(0.75, 0.9),
         classes=(2, 3, 5),
         common=(0, 0.8),
         answers=(40, 400),

@@ -137,3 +137,10 @@ def test_where_most_workers_paste_it_is_they_who_are_blocked():
     is_paster = pd.Series(rows.index.isin(log["worker"][pastes]), rows.index)
     assert set(rows["decision"][is_paster]) == {"block"} and set(rows["decision"][~is_paster]) == {"keep"}
     assert rows["why"][is_paster].str.contains("They pasted").all()
+
+
+def test_a_text_that_is_right_in_most_tasks_is_not_held_against_those_who_give_it():
+    log, settings = Crowd(kind="text", common=0.9, answers=60, workers=40).simulate(0)
+    result = aggregate(log, **settings)
+    assert set(result.review()["decision"]) == {"keep"}
+    assert (result.tasks["answer0"] == log["answer0"].mode()[0]).mean() > 0.8

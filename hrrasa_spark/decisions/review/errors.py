@@ -55,6 +55,8 @@ class ErrorEvidence:
         typical = yardstick.typical(crowd_error)
 
         # A few answers may be alike by luck, so nobody's errors are taken to vary less than the crowd's.
+        # Errors that are all at the bound show no variance of their own.
+        own_dispersion = own_dispersion * (error < scale.upper_bound)
         count = records.answers / np.maximum(own_dispersion, _crowd_dispersion(records, scale, weight))
         least, greatest = (yardstick.severity(end, crowd_error) for end in scale.interval(error, count))
 

@@ -2,7 +2,7 @@
 
 If 97% of the tasks have one class, then always giving that class has an error of only 3%. So the test looks
 at the other 3%. It takes the feature with the most signal on the worker's tasks, and the side of it that
-their peers take less often. The worker's *hit rate* is how often they take that side when a peer does:
+the worker takes less often. Their *hit rate* is how often they take that side when a peer does:
 
     hit rate = Σ x y / Σ y             a peer's own hit rate = ȳ + reliability × (1 − ȳ)
 
@@ -19,6 +19,7 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.decisions.review.covariances import Covariances
+from hrrasa_spark.fields.comparisons import Moments
 from hrrasa_spark.fields.error_scales import binomial_tail
 
 # With less `Moments.paired` than this for each answer, most tasks have no two peers to compare.
@@ -44,25 +45,22 @@ class Inattention:
     @classmethod
     def of(cls, each: Covariances) -> Self:
         workers, feature = np.arange(len(each.noise)), each.signal.round(12).argmax(axis=1)
-        n, paired, x, y, _, xy, yy, _ = (sums[workers, feature] for sums in each.sums)
-        is_common = y > n / 2
+        sums = Moments(*(column[workers, feature] for column in each.sums))
+        is_common = sums.y > sums.n / 2
         # The usual answer says little about a worker in whose own tasks it is not usual.
         is_tested = each.is_binary[feature] & (each.is_named[feature] | is_common)
-        xy, yy = np.where(is_common, n - x - y + xy, xy), np.where(is_common, n - 2 * y + yy, yy)
-        x, y = np.where(is_common, n - x, x), np.maximum(np.where(is_common, n - y, y), 0) * is_tested
-        own_share, peers_share = ratio(x, n), ratio(y, n)
 
         reliability, crowd_reliability = each.reliability[workers, feature], each.crowd_reliability[feature]
-        are_tasks_ordinary = (2 * reliability >= crowd_reliability) & (reliability > 0)
-        by_variety = _p_by_variety(n, y, each.noise[workers, feature])
-        p_one_class = np.where(
-            paired >= _LEAST_PAIRED_SHARE * n,
-            _p_by_agreement(n, paired, y, yy),
-            np.where(are_tasks_ordinary, by_variety, 1),
-        )
+        are_tasks_ordinary = is_tested & (2 * reliability >= crowd_reliability) & (reliability > 0)
+        rare_side = _flipped(sums, is_common)
+        by_variety = np.where(are_tasks_ordinary, _p_by_variety(rare_side, each.noise[workers, feature]), 1)
+        has_pairs = is_tested & (sums.paired >= _LEAST_PAIRED_SHARE * sums.n)
+        p_one_class = np.where(has_pairs, _p_by_agreement(rare_side), by_variety)
 
+        n, _, x, y, _, xy, yy, _ = _flipped(sums, sums.x > sums.n / 2)
+        own_share, peers_share = ratio(x, n), ratio(y, n)
         # The hits are weighted by y, so Kish's formula gives the number of trials.
-        trials = ratio(y**2, yy)
+        trials = ratio(y**2, yy) * is_tested
         misses = trials * np.clip(1 - ratio(xy, y), 0, 1)
         peers_hit_rate = peers_share + np.minimum(reliability, crowd_reliability) * (1 - peers_share)
         return cls(
@@ -73,14 +71,23 @@ class Inattention:
         )
 
 
-def _p_by_agreement(n: Array, paired: Array, y: Array, yy: Array) -> Array:
+def _flipped(sums: Moments, is_flipped: Array) -> Moments:
+    """Swap 0 and 1 in the sums of some workers."""
+    n, paired, x, y, _, xy, yy, _ = sums
+    xy, yy = np.where(is_flipped, n - x - y + xy, xy), np.where(is_flipped, n - 2 * y + yy, yy)
+    x, y = np.where(is_flipped, n - x, x), np.maximum(np.where(is_flipped, n - y, y), 0)
+    return Moments(n, paired, x, y, xx=x, xy=xy, yy=yy, peer_squares=y)
+
+
+def _p_by_agreement(sums: Moments) -> Array:
     """In a queue of one class, a peer joins another on the rare side only by chance, at the rate ȳ."""
-    peers_share = ratio(y, n)
-    hit_rate = np.clip(1 - ratio(ratio(y - yy, paired), peers_share), 0, 1)
-    other_peers = ratio(paired, n - paired)
-    return binomial_tail(hit_rate * y * other_peers, y * other_peers, peers_share)
+    peers_share = ratio(sums.y, sums.n)
+    noise = ratio(sums.peer_squares - sums.yy, sums.paired)
+    hit_rate = np.clip(1 - ratio(noise, peers_share), 0, 1)
+    other_peers = ratio(sums.paired, sums.n - sums.paired)
+    return binomial_tail(hit_rate * sums.y * other_peers, sums.y * other_peers, peers_share)
 
 
-def _p_by_variety(n: Array, y: Array, noise: Array) -> Array:
+def _p_by_variety(sums: Moments, noise: Array) -> Array:
     """In a queue of one class, a lone peer takes the rare side at the rate ε for which ε (1 − ε) = noise."""
-    return binomial_tail(y, n, 0.5 - np.sqrt(np.maximum(0.25 - noise, 0)))
+    return binomial_tail(sums.y, sums.n, 0.5 - np.sqrt(np.maximum(0.25 - noise, 0)))

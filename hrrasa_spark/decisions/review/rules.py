@@ -142,7 +142,7 @@ def _by_habits(found: Findings, comparisons: Comparisons, errors: ErrorEvidence,
     tasks_differ = hits.p_one_class < np.where(hits.are_tasks_ordinary, _ONE_SIDED_95, levels.block)
     misses_most = (hits.p_attentive < levels.block) & (hits.p_half_attentive < _ONE_SIDED_95)
     seems_idle = is_unrelated & tasks_seem_to_differ & (hits.p_attentive < levels.watch)
-    is_idle = is_unrelated & tasks_differ & misses_most
+    is_idle = is_unrelated & ~may_match_peers & tasks_differ & misses_most
 
     errs_at_random = errs_too_often & is_unrelated & (tasks_seem_to_differ | errors.may_be_guessing[rows])
     return Findings(

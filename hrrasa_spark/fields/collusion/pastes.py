@@ -30,6 +30,7 @@ from hrrasa_spark.fields.defences import habit_keys
 _LEAST_KAPPA = 1 / 3
 # Among labels, which recur by their nature, even weak agreement is honest.
 _LEAST_KAPPA_OF_LABELS = 1 / 10
+_NEARLY_ALL = 0.98  # One worker in 50 who never gives an answer is enough to cast doubt on it.
 _PRIOR_STRENGTH = 3  # A habit's κ is shrunk toward its answer's by this many uses.
 _ANSWERS_FOR_A_REPEAT = 100  # A very short habit needs one more use for every so many answers.
 _MOST_HABITS = 32  # Each worker keeps this many, so that the driver's traffic grows with the workers alone.
@@ -183,7 +184,9 @@ def pasted(evidence: PasteEvidence, suspects: Array, worker_keys: Array, has_fre
 def _is_confirmed_by_habits(answers: Uses) -> Array:
     """Say whether most neighbours give the answer too, and those who ever give it agree on where.
 
-    An answer that is right in nearly every task has a low κ if a few workers never give it.
+    An answer that is right in nearly every task has a low κ if a few workers never give it, or if
+    errors outnumber the other tasks. In that second case every worker gives it, so it goes with no worker.
     """
     kappa = ratio(answers.same - answers.expected, answers.with_habit - answers.expected)
-    return (2 * answers.same > answers.uses) & (kappa > _LEAST_KAPPA)
+    is_everyones_habit = answers.with_habit > _NEARLY_ALL * answers.uses
+    return (2 * answers.same > answers.uses) & ((kappa > _LEAST_KAPPA) | is_everyones_habit)
