@@ -9,11 +9,13 @@ M-step, whose objective is to estimate β as the precision of a worker's residua
 answers:
 
     published    β = χ² / Σ residuals               χ² is the upper α/2 quantile with n degrees of freedom
-    guarded      β = (n + ν) / (Σ residuals + ν r̄)    r̄ is the log's mean residual, and ν = 2
+    guarded      β = (n + ν) / (Σ residuals + ν r̄)    r̄ is the log's mean residual
 
 The published β is the upper confidence bound of the worker's precision. It feeds on itself, since a heavy
 worker pulls ê toward their own answer, which makes them heavier still. The guarded β is the posterior mean of
 the precision under a gamma prior of strength ν, from residuals that leave out the worker's own pull.
+The strength is ν = (1 − ρ) / ρ, and at least 2, where ρ is the intraclass correlation of the residuals: the
+share of their variance that lies between workers. Where workers are alike, ρ is near 0 and the β are equal.
 
 The loss is Σ ‖ê − ê_before‖² / Σ ‖ê‖² over the tasks.
 """
@@ -34,7 +36,10 @@ from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates,
 # A task's confidence counts this much of one more answer that dissents, so that seven workers who agree give
 # more confidence than two.
 DISSENT_PSEUDO_COUNT = 0.25
-_PRIOR_STRENGTH = 2.0  # This is ν.
+_LEAST_STRENGTH = 2.0  # This is ν where workers differ most, and where the log cannot show whether they do.
+_MOST_STRENGTH = 1e4  # Under this bound, β still breaks a tie in favour of the better record.
+# The estimate of ρ is shrunk toward that of the least ν, as if by this many further answers.
+_CORRELATION_PSEUDO_COUNT = 10
 _LEAST_RESIDUAL_SUM = 1e-5  # The published method has this floor.
 _LEAST_MEAN_RESIDUAL = 1e-12
 _LEAST_OTHERS_SHARE = 1e-6
@@ -50,12 +55,16 @@ class ResidualSums(Sums):
         squared_norm: Σ ‖ê‖², its denominator.
         unopposed: Each worker's answers that turn out to have no other source in their task. They are taken
             out of the worker's n.
+        squares_within_tasks: The sum of the squared differences of the residuals from their task's mean.
+        degrees_within_tasks: The degrees of freedom of that sum. Only the guard needs these two.
     """
 
     residuals: KeyCounts
     squared_step: float
     squared_norm: float
     unopposed: KeyCounts
+    squares_within_tasks: float = 0.0
+    degrees_within_tasks: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -95,9 +104,10 @@ class ReliabilityLearner(Learner[P, ResidualSums]):
         self._earlier = self._records = start.earlier
         self._compared = start.counts.newly_compared + start.earlier.evidence
         if self._is_guarded:
-            self.numerator = self._compared + _PRIOR_STRENGTH
+            self.numerator = self._compared + _LEAST_STRENGTH
         else:
             self.numerator = chi_squared(self._compared, start.settings.alpha)
+        self._strength = _LEAST_STRENGTH
         beta = self._guarded_beta() if start.settings.history else np.ones(len(self.keys))
         self.reliabilities = self._reliabilities(beta, previous_beta=beta)
 
@@ -107,6 +117,9 @@ class ReliabilityLearner(Learner[P, ResidualSums]):
             raise InputError("The residuals overflowed. Scale the embeddings or the ratings down.")
         evidence = self._compared - sums.unopposed.for_keys(self.keys).count
         self._records = WorkerRecords.of(self.keys, evidence, residuals)
+        if self._is_guarded:
+            variance = sums.squares_within_tasks / max(sums.degrees_within_tasks, 1)
+            self._strength = prior_strength(evidence, residuals, variance)
         beta = self._guarded_beta() if self._is_guarded else published_update(self.numerator, residuals)
         self.reliabilities = self._reliabilities(beta, previous_beta=self.reliabilities.beta)
         return sums.squared_step / (sums.squared_norm or 1)
@@ -118,7 +131,7 @@ class ReliabilityLearner(Learner[P, ResidualSums]):
         return WorkerEstimates(pa.array(skill, mask=self._compared == 0), self._records)
 
     def _guarded_beta(self) -> Array:
-        beta = guarded_update(self._records.evidence, self._records.residuals)
+        beta = guarded_update(self._records.evidence, self._records.residuals, self._strength)
         if not self._is_relative:
             return beta
         has_evidence = self._records.evidence > 0
@@ -147,10 +160,28 @@ def published_update(quantiles: Array, residuals: Array) -> Array:
     return np.where(quantiles > 0, quantiles / np.maximum(residuals, _LEAST_RESIDUAL_SUM), 1.0)
 
 
-def guarded_update(answers: Array, residuals: Array) -> Array:
+def prior_strength(answers: Array, residuals: Array, variance: float) -> float:
+    """Estimate ν by a one-way analysis of variance, given the variance V of the residuals within a task.
+
+    With N answers from W workers, the sum of squares between workers is expected to be
+    V (W − 1) + V ρ (N − Σ n² / N − (W − 1)).
+    """
+    has_answers = answers > 0
+    answers, residuals = answers[has_answers], residuals[has_answers]
+    if variance <= _LEAST_MEAN_RESIDUAL or len(answers) < 2:
+        return _LEAST_STRENGTH
+    total, degrees = answers.sum(), len(answers) - 1
+    between_workers = answers @ (residuals / answers - residuals.sum() / total) ** 2
+    excess = between_workers / variance - degrees + _CORRELATION_PSEUDO_COUNT / (1 + _LEAST_STRENGTH)
+    repeats = max(total - answers @ answers / total - degrees, 0) + _CORRELATION_PSEUDO_COUNT
+    correlation = np.clip(excess / repeats, 1 / (1 + _MOST_STRENGTH), 1 / (1 + _LEAST_STRENGTH))
+    return float((1 - correlation) / correlation)
+
+
+def guarded_update(answers: Array, residuals: Array, strength: float) -> Array:
     """Return β = (n + ν) / (Σ residuals + ν r̄), as if each worker had given ν more, typical, answers."""
-    prior_residuals = _PRIOR_STRENGTH * _capped_mean_residual(answers, residuals)
-    return (answers + _PRIOR_STRENGTH) / (residuals + prior_residuals)
+    prior_residuals = strength * _capped_mean_residual(answers, residuals)
+    return (answers + strength) / (residuals + prior_residuals)
 
 
 def _capped_mean_residual(answers: Array, residuals: Array) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array, first_true, offsets_of, ratio
 from hrrasa_spark.fields.reliability import DISSENT_PSEUDO_COUNT
 from hrrasa_spark.fields.text.block import TextBlock
-from hrrasa_spark.fields.text.hrrasa import Consensus, DefendedBlock
+from hrrasa_spark.fields.text.consensus import Consensus, DefendedBlock
 from hrrasa_spark.fields.text.similarity import closeness
 
 TIE = 1e-9  # Scores, and shares of the weight, that differ by no more than this are equal.
@@ -66,7 +66,7 @@ def choose(defended: DefendedBlock, wordings: Wordings, scores: Array, weight: A
         most = np.maximum.reduceat(support * is_left, starts)[task]
         return is_left & (support >= most * (1 - TIE))
 
-    scores = scores + _PASTED_PENALTY * defended.is_pasted
+    scores = scores + _PASTED_PENALTY * (defended.is_pasted | defended.is_set_aside)
     is_left = scores <= np.minimum.reduceat(scores, starts)[task] + TIE
     is_left = heaviest(is_left, np.bincount(wordings.cleaned, weight)[wordings.cleaned])
     one_for_each_text = np.unique(wordings.cleaned[is_left], return_index=True)[1]

@@ -1,6 +1,6 @@
 """The columns that a block of texts gives the result: the winners, their errors and any fused texts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,11 @@ from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
 from hrrasa_spark.fields.model import Decision, Errors
 from hrrasa_spark.fields.text import choice, expected_error
+from hrrasa_spark.fields.text.consensus import Consensus, DefendedBlock
 from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.embeddings import EMBEDDING
 from hrrasa_spark.fields.text.fusion.fuse import Fusion, PendingFusion, ScoredAnswers, VoteStatistics
-from hrrasa_spark.fields.text.hrrasa import Consensus, DefendedBlock, TextParameters
+from hrrasa_spark.fields.text.hrrasa import TextParameters
 from hrrasa_spark.fields.text.vectors import Vectors
 
 FUSED = "fused"
@@ -78,6 +79,14 @@ class TextDecision(Decision):
     def _choice(self) -> choice.Choice:
         return choice.choose(self.defended, self.details.wordings, self._scores, self._consensus.weight)
 
+    @property
+    def _weight_with_dissent(self) -> Array:
+        """An answer that is set aside cannot win, and yet it casts doubt on the winner."""
+        if self.defended.empty_probability is None:
+            return self._consensus.weight
+        with_every_answer = replace(self.defended, empty_probability=None)
+        return with_every_answer.answer_weights(self.parameters.workers.previous_beta)
+
     @cached_property
     def _error_rates(self) -> Array:
         return expected_error.error_rates_against_result(
@@ -91,7 +100,7 @@ class TextDecision(Decision):
         block, chosen = self.defended.block, self.details.typed.take(self.winners())
         columns = {
             self.role: chosen,
-            CONFIDENCE: choice.confidence(self.defended, self._consensus.weight, self._choice),
+            CONFIDENCE: choice.confidence(self.defended, self._weight_with_dissent, self._choice),
         }
         if self.fusion is not None:
             columns[FUSED] = chosen  # The second pass starts from it.
@@ -124,6 +133,9 @@ class TextDecision(Decision):
     def errors(self) -> Errors:
         block = self.defended.block
         expected = expected_error.expected_errors(self.error_features())
+        if (empty := self.defended.empty_probability) is not None and block.is_blank is not None:
+            # A blank is wrong if the field is not empty, and a text is wholly wrong if it is.
+            expected = np.where(block.is_blank[self.winners()], 1 - empty, empty + (1 - empty) * expected)
         expected[self.defended.is_pasted[self.winners()]] = 1
         # An answer that is like the chosen one has the chosen one's errors too.
         shared_with_result = (expected * ~block.is_gold)[block.task]
@@ -136,7 +148,12 @@ class TextDecision(Decision):
     def second_pass(self) -> FusionPass | None:
         if self.fusion is None:
             return None
-        block = self.defended.block
+        block, is_left_out = self.defended.block, self.defended.is_pasted | self.defended.is_set_aside
+        heads = self.defended.heads * ~is_left_out
+        if self.parameters.is_closed_set:
+            # Between two options of a closed set, a vote on words could only make a text that is neither.
+            is_rival = block.variant != block.variant[self.winners()][block.task]
+            is_left_out = is_left_out | (is_rival & (block.sizes == 2)[block.task])
         answers = ScoredAnswers(
             task=block.task,
             text=self.details.typed,
@@ -145,8 +162,8 @@ class TextDecision(Decision):
             gamma=block.gamma[block.variant],
             beta=self.parameters.workers.previous_beta[block.worker],
             weight=self.defended.defence_weight,
-            heads=self.defended.heads,
-            is_pasted=self.defended.is_pasted,
+            heads=heads,
+            is_left_out=is_left_out,
             score=self._scores,
             chosen=self.winners(),
             is_gold=block.is_gold,

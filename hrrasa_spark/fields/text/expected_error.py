@@ -18,9 +18,10 @@ from scipy.special import expit
 from hrrasa_spark.core.arrays import Array, offsets_of, ratio
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.text.block import TextBlock
+from hrrasa_spark.fields.text.consensus import DefendedBlock
 from hrrasa_spark.fields.text.distances import CodedTexts
 from hrrasa_spark.fields.text.fitted import fitted
-from hrrasa_spark.fields.text.hrrasa import NEGLIGIBLE_WEIGHT, DefendedBlock, TextParameters
+from hrrasa_spark.fields.text.hrrasa import NEGLIGIBLE_WEIGHT, TextParameters
 
 # A log's disagreement has a prior with this mean, and with the strength of this many pairs of answers.
 _PRIOR_DISAGREEMENT = 0.2
@@ -67,7 +68,7 @@ def features(
     """
     block, beta = defended.block, parameters.workers.previous_beta
     weight = defended.defence_weight * defended.is_from_other_source(winners)
-    weight = weight * (weight > NEGLIGIBLE_WEIGHT)
+    weight = weight * (weight > NEGLIGIBLE_WEIGHT) * ~defended.is_set_aside
     others = np.bincount(block.task, weight)
     is_alone = others <= 0
 

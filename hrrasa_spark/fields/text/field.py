@@ -16,7 +16,7 @@ from hrrasa_spark.fields.text.parser import TextParser
 
 
 def text_field(column: Input, name: str, settings: Settings) -> Field:
-    """Make one field of a form. Where a form has several fields, leaving one empty is an answer."""
+    """Make one field of a form. Where a form has several fields, a blank may be an answer or a skip."""
     parser = TextParser(column, name)
     blanks_vote = len(settings.fields) > 1 or settings.blank == "answer"
     model = _model(parser, settings, blanks_vote)
@@ -60,6 +60,7 @@ def _model(parser: TextParser, settings: Settings, blanks_vote: bool) -> TextMod
         is_guarded=settings.method == "guarded",
         has_defences=settings.method == "guarded",
         blanks_vote=blanks_vote,
+        blanks_may_be_skips=blanks_vote and settings.blank != "answer" and settings.method == "guarded",
         fusion=Fusion(language, settings.language_model) if settings.fuse else None,
         keeps_vectors=settings.keep_embeddings,
         shows_vectors=settings.keep_embeddings,

@@ -19,6 +19,8 @@ The default method, `guarded`, changes the E-step in these ways.
 - Each γ β is multiplied by the weight that the defences give the answer, and γ is measured afresh against the
   other sources, so that the members of a ring do not confirm each other. A *source* is one answer, or all of
   a ring's answers to a task. An answer with no other source beside it has no residual.
+- In a form, blanks.py decides whether a task's field is empty, and the answers that say otherwise are *set
+  aside* with next to no weight. Neither those nor any blank has a residual.
 
 Equal answers to a task share one *variant*, and D is the matrix of squared distances between a task's
 variants. block.py derives the residuals from D without forming ê. similarity.py computes γ, and choice.py
@@ -26,7 +28,7 @@ picks the winner.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -36,95 +38,22 @@ from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import DefendedParameters
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.reliability import Reliabilities, ResidualSums, without_self_influence
+from hrrasa_spark.fields.text.blanks import BlankRates, BlankSums, blank_sums
 from hrrasa_spark.fields.text.block import TextBlock
+from hrrasa_spark.fields.text.consensus import DefendedBlock, source_shares
 from hrrasa_spark.fields.text.fusion.style import Style
-from hrrasa_spark.fields.text.similarity import MOST_VARIANTS, closeness
+from hrrasa_spark.fields.text.similarity import LEAST_GAMMA, MOST_VARIANTS, closeness
 
 _LEAST_GUARDED_GAMMA = 0.05
-_LEAST_DEFENDED_GAMMA = _LEAST_GUARDED_GAMMA / 10
 # Answers whose weights sum to less than this, as pasted ones do, are as good as absent.
 NEGLIGIBLE_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
-class Consensus:
-    """Where ê lies under some β.
+class TextSums(ResidualSums):
+    """What an E-step sends back. `blanks` is None unless some blanks may be skips."""
 
-    Attributes:
-        weight: Each answer's γ β, times the weight from the defences.
-        total_weight: The sum of those in each task.
-        share: Each variant's share w of ê.
-        squared_distance: Each variant's ‖e − ê‖².
-        squared_norm: Each task's ‖ê‖².
-    """
-
-    weight: Array  # (answers,)
-    total_weight: Array  # (tasks,)
-    share: Array  # (variants,)
-    squared_distance: Array  # (variants,)
-    squared_norm: Array  # (tasks,)
-
-
-@dataclass(frozen=True)
-class DefendedBlock:
-    """A block whose γ allows for the defences, and their weights, which are None if every one is 1."""
-
-    block: TextBlock
-    weights: AnswerWeights | None
-
-    @property
-    def sources_by_task(self) -> Array:
-        return self.block.overlap if self.weights is None else self.weights.sources_by_task
-
-    @property
-    def is_pasted(self) -> Array:
-        return np.zeros(len(self.block.worker), bool) if self.weights is None else self.weights.is_pasted
-
-    @property
-    def defence_weight(self) -> Array:
-        return np.ones(len(self.block.worker)) if self.weights is None else self.weights.weight
-
-    @property
-    def heads(self) -> Array:
-        """Each answer's part in a count of heads. A source counts as 1, or as 0 if it is distrusted."""
-        if self.weights is None:
-            return self.defence_weight
-        source_weight = self.weights.summed_over_source(self.weights.weight)
-        return ratio(self.weights.weight, source_weight) * (source_weight >= 0.5)
-
-    def is_from_other_source(self, winners: Array) -> Array:
-        """Say whether each answer is independent of its task's winner: neither that, nor in its ring."""
-        source = np.arange(len(self.block.worker)) if self.weights is None else self.weights.source
-        return source != source[winners][self.block.task]
-
-    def answer_weights(self, beta: Array) -> Array:
-        """Return each answer's γ β, times the weight from the defences. `beta` is (workers,)."""
-        return beta[self.block.worker] * self._weighted_gamma
-
-    def shares(self, weight: Array) -> tuple[Array, Array]:
-        """Return each variant's share of ê, and each task's total weight, given the answers' weights."""
-        block = self.block
-        share: Array = np.bincount(block.variant, weight, len(block.gamma))
-        total_weight = block.sum_by_task(share)
-        share /= total_weight[block.variant_task]
-        if block.is_gold.any():
-            share[block.is_gold[block.variant_task]] = 0
-            share[block.truth[block.is_gold]] = 1
-        return share, total_weight
-
-    def consensus(self, beta: Array) -> Consensus:
-        block, weight = self.block, self.answer_weights(beta)
-        share, total_weight = self.shares(weight)
-        mean_distance = block.distances_times(share)  # This is Dw.
-        variance = 0.5 * block.sum_by_task(share * mean_distance)  # This is ½ wᵀDw.
-        squared_distance = np.maximum(mean_distance - variance[block.variant_task], 0)
-        squared_norm = np.maximum(block.sum_by_task(share * block.squared_norms) - variance, 0)
-        return Consensus(weight, total_weight, share, squared_distance, squared_norm)
-
-    @cached_property
-    def _weighted_gamma(self) -> Array:
-        gamma = self.block.gamma[self.block.variant]
-        return gamma if self.weights is None else gamma * self.weights.weight
+    blanks: BlankSums | None = None
 
 
 @dataclass(frozen=True)
@@ -138,6 +67,7 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
         is_closed_set: Whether the texts are really labels, so that any two are simply equal or not.
         mean_disagreement: The mean word error rate between two answers to one task.
         style: The house style in which fused texts are written.
+        blanks: The rates of skipped and of empty fields, or None if no blank is a skip.
     """
 
     workers: Reliabilities
@@ -146,9 +76,11 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
     is_closed_set: bool
     mean_disagreement: float
     style: Style
+    blanks: BlankRates | None = None
 
     def take(self, workers: Array) -> Self:
-        return replace(self, workers=self.workers.take(workers))
+        blanks = None if self.blanks is None else self.blanks.take(workers)
+        return replace(self, workers=self.workers.take(workers), blanks=blanks)
 
     def e_step(self, block: TextBlock, weights: AnswerWeights | None) -> ResidualSums:
         defended = self.defended(block, weights)
@@ -161,30 +93,38 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
             own_share = own_weight / consensus.total_weight[block.task] * is_open
             residual = without_self_influence(residual, own_share)
 
-        unopposed = KeyCounts.none()
-        if weights is not None:
-            # An answer with no other source in its task is as good as alone, and says nothing of its worker.
-            other_sources = weights.sources_by_task[block.task] - 1 + weights.is_pasted
-            is_alone = is_open & is_fitted[block.task] & (other_sources < 1)
-            residual[is_alone] = 0
-            unopposed = KeyCounts(block.keys, block.sum_new_by_worker(is_alone))
+        unopposed, counted = KeyCounts.none(), block.overlap
+        is_unopposed = _is_unopposed(defended)
+        if is_unopposed is not None:
+            is_unopposed &= is_fitted[block.task]
+            residual[is_unopposed] = 0
+            counted = block.overlap - np.bincount(block.task, is_unopposed)
+            unopposed = KeyCounts(block.keys, block.sum_new_by_worker(is_unopposed))
             unopposed = unopposed.where(unopposed.count > 0)
 
         previous_share, _ = defended.shares(defended.answer_weights(self.workers.previous_beta))
         step = consensus.share - previous_share
-        return ResidualSums(
+        task_residual, empty = np.bincount(block.task, residual), defended.empty_probability
+        return TextSums(
             residuals=KeyCounts(block.own_keys(), block.sum_new_by_worker(residual)),
             squared_step=max(0.0, -0.5 * float((step * block.distances_times(step)).sum())),
             squared_norm=float((consensus.squared_norm * is_fitted).sum()),
             unopposed=unopposed,
+            squares_within_tasks=float(residual @ residual - task_residual @ ratio(task_residual, counted)),
+            degrees_within_tasks=float(np.maximum(counted - 1, 0).sum()),
+            blanks=None if empty is None else blank_sums(block, empty),
         )
 
     def defended(self, block: TextBlock, weights: AnswerWeights | None) -> DefendedBlock:
         """Apply the defences to a block. They seldom change between rounds, so the block keeps the result."""
-        if weights is None and not self.is_closed_set:
-            return DefendedBlock(block, None)
-        return block.defended_cache.get(
-            (weights, self.is_closed_set), partial(self._defended, block, weights)
+        defended = DefendedBlock(block, None)
+        if weights is not None or self.is_closed_set:
+            compute = partial(self._defended, block, weights)
+            defended = block.defended_cache.get((weights, self.is_closed_set), compute)
+        if self.blanks is None:
+            return defended
+        return replace(
+            defended, empty_probability=self.blanks.empty_probabilities(block, defended.defence_weight)
         )
 
     def _defended(self, block: TextBlock, weights: AnswerWeights | None) -> DefendedBlock:
@@ -197,7 +137,7 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
                 block, squared_norms=np.ones(len(block.gamma)), distances=zeros + 2, similarities=zeros
             )
         elif weights is not None:
-            is_changed = np.bincount(block.task, weights.weight < 1) > 0
+            is_changed = np.bincount(block.task, source_shares(weights) < 1) > 0
         gamma = _gamma_between_sources(
             block, weights, self.lambdas, is_changed & (block.sizes <= MOST_VARIANTS)
         )
@@ -221,6 +161,22 @@ class TextParameters(DefendedParameters[TextBlock, ResidualSums]):
         return not self.is_closed_set
 
 
+def _is_unopposed(defended: DefendedBlock) -> Array | None:
+    """Mark the answers that turn out to say nothing of their worker, or return None if there can be none.
+
+    Those are the answers that are not measured, and any that has no other source and no gold beside it.
+    """
+    block, is_measured = defended.block, defended.is_measured
+    if defended.weights is None and is_measured is None:
+        return None
+    is_open = ~block.is_gold[block.task]
+    is_alone = defended.sources_by_task[block.task] - 1 + defended.is_pasted < 1
+    if is_measured is None:
+        return is_open & is_alone
+    is_alone |= np.bincount(block.task, is_measured)[block.task] < 2
+    return (is_open & is_alone) | ~is_measured
+
+
 def fitted_tasks(block: TextBlock, is_guarded: bool) -> Array:
     """Say which tasks β is learnt from. A lone answer is left out, unless the guard has gold for it."""
     return (block.overlap > 1) | (is_guarded & block.is_gold)
@@ -231,7 +187,7 @@ def _gamma_between_sources(
 ) -> Array:
     """Recompute γ in a mask of tasks, as the weighted mean agreement with the answers of other sources."""
     variants = len(block.gamma)
-    weight = np.ones(len(block.worker)) if weights is None else weights.weight
+    weight = np.ones(len(block.worker)) if weights is None else source_shares(weights)
     variant_weight = np.bincount(block.variant, weight, variants)
     # One source's weight is taken out of each variant's, so that an answer is not compared with itself.
     source_weight = weight if weights is None else weights.summed_over_source(weight)
@@ -249,4 +205,4 @@ def _gamma_between_sources(
 
     others_weight = block.sum_by_task(variant_weight)[block.variant_task] - own_weight
     gamma = ratio(summed_agreement, others_weight * (others_weight > NEGLIGIBLE_WEIGHT), otherwise=1.0)
-    return np.where(is_changed[block.variant_task], np.clip(gamma, _LEAST_DEFENDED_GAMMA, 1), block.gamma)
+    return np.where(is_changed[block.variant_task], np.clip(gamma, LEAST_GAMMA, 1), block.gamma)

@@ -8,18 +8,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.settings import describe
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import TASK_NUMBER, Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
-from hrrasa_spark.fields.gold import GoldSums, best_in_task, trust_from_scores
+from hrrasa_spark.fields.gold import GoldSums, best_in_task
 from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT, Estimated, Layout
-from hrrasa_spark.fields.learner import StartingPoint, Statistics
+from hrrasa_spark.fields.learner import StartingPoint, Statistics, WorkerEstimates, bounded_skill
 from hrrasa_spark.fields.model import Model, Packed, Summary
-from hrrasa_spark.fields.reliability import ReliabilityLearner
+from hrrasa_spark.fields.reliability import ReliabilityLearner, ResidualSums
 from hrrasa_spark.fields.text.answers import SortedTexts, sort_texts
+from hrrasa_spark.fields.text.blanks import BlankPatterns, BlankRates
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.closed_sets import TextCounts
 from hrrasa_spark.fields.text.decision import (
@@ -36,7 +38,8 @@ from hrrasa_spark.fields.text.explanation import why_chosen
 from hrrasa_spark.fields.text.fusion.fuse import Fusion
 from hrrasa_spark.fields.text.fusion.learn_style import StyleEvidence, gather_style_evidence, learn_style
 from hrrasa_spark.fields.text.fusion.style import Style
-from hrrasa_spark.fields.text.hrrasa import TextParameters, fitted_tasks
+from hrrasa_spark.fields.text.gold_trust import gold_trust
+from hrrasa_spark.fields.text.hrrasa import TextParameters, TextSums, fitted_tasks
 from hrrasa_spark.fields.text.packing import ComparisonSettings, PackedTexts, pack
 from hrrasa_spark.fields.text.parser import TextParser
 from hrrasa_spark.fields.text.vectors import DENSE_TYPE, SPARSE_TYPE, DenseVectors
@@ -54,6 +57,7 @@ class EmbeddingSums(Sums):
 @dataclass(frozen=True)
 class TextStatistics(Statistics):
     texts: TextCounts = field(default_factory=TextCounts)
+    blanks: BlankPatterns = field(default_factory=BlankPatterns)
     disagreement: DisagreementSums = field(default_factory=DisagreementSums)
     style: StyleEvidence = field(default_factory=StyleEvidence)
     embeddings: EmbeddingSums = field(default_factory=EmbeddingSums)
@@ -68,6 +72,7 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         is_guarded: Whether the method is `guarded`.
         has_defences: Whether rings, pasted answers and gold change the answers' weights.
         blanks_vote: Whether empty answers can reach the model.
+        blanks_may_be_skips: Whether the log is to show if they mean an empty field, as blanks.py describes.
         keeps_vectors: Whether the embeddings are kept until the decision.
         shows_vectors: Whether they also go into the result.
     """
@@ -77,6 +82,7 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
     is_guarded: bool
     has_defences: bool
     blanks_vote: bool
+    blanks_may_be_skips: bool
     fusion: Fusion | None
     keeps_vectors: bool
     shows_vectors: bool
@@ -138,10 +144,13 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         )
         packed = pack(texts, self.comparison)
         block = packed.block
+        if self.blanks_may_be_skips:
+            block = block.with_skippable_blanks(np.asarray(pc.equal(texts.typed, "")))
         statistics = TextStatistics(
             counts=block.answer_counts(fitted_tasks(block, self.is_guarded)[block.task]),
             gold=_gold_sums(answers, texts, packed),
             texts=TextCounts.of(block, packed.hashes) if self.may_be_closed_set else TextCounts(),
+            blanks=BlankPatterns.of(block),
             disagreement=DisagreementSums.of(block, packed.coded),
             style=self._style_evidence(answers, texts),
             embeddings=self._embedding_sums(texts, packed),
@@ -216,6 +225,8 @@ class TextLearner(ReliabilityLearner[TextParameters]):
         self._has_defences, self._fusion = model.has_defences, model.fusion
         super().__init__(start, is_relative=model.has_defences)
         self._style_evidence = start.statistics.style
+        patterns = start.statistics.blanks
+        self._blanks = BlankRates.of_crowd(patterns, len(self.keys)) if patterns.has_blanks else None
         self._fixed = TextParameters(
             workers=self.reliabilities,
             is_guarded=model.is_guarded,
@@ -227,12 +238,24 @@ class TextLearner(ReliabilityLearner[TextParameters]):
 
     @property
     def parameters(self) -> TextParameters:
-        return replace(self._fixed, workers=self.reliabilities)
+        return replace(self._fixed, workers=self.reliabilities, blanks=self._blanks)
+
+    def m_step(self, sums: ResidualSums) -> float:
+        if isinstance(sums, TextSums) and sums.blanks is not None:
+            self._blanks = BlankRates.m_step(sums.blanks, self.keys)
+        return super().m_step(sums)
+
+    def estimates(self) -> WorkerEstimates:
+        """β describes what a worker typed. Their skill also falls with the share that they skipped."""
+        estimates = super().estimates()
+        if self._blanks is None:
+            return estimates
+        answered = 1 - self._blanks.skip_rate
+        skill = bounded_skill(np.asarray(estimates.skill) * answered / np.median(answered))
+        return replace(estimates, skill=pa.array(skill, mask=np.isnan(skill)))
 
     def trust_from(self, gold: GoldSums) -> Array:
-        return (
-            trust_from_scores(gold.score, gold.best_score) if self._has_defences else super().trust_from(gold)
-        )
+        return gold_trust(gold) if self._has_defences else super().trust_from(gold)
 
     def held_out_copy(self, fold: TextStatistics) -> Self:
         """Gold teaches the house style, so the copy learns that afresh without the fold."""

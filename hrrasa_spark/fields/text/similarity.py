@@ -43,7 +43,7 @@ MOST_VARIANTS = 256
 # A large task's γ is a mean over this many answers, so its error is about 1 / √64 of the agreements' SD.
 _SAMPLE_SIZE = 64
 # The model divides by γ, which must therefore be positive.
-_LEAST_GAMMA = 1e-6
+LEAST_GAMMA = 1e-6
 # About this many words are compared at a time, so that their n-gram keys stay in the processor's cache.
 _WORDS_AT_ONCE = 80_000
 # In that budget, this many cells of a task's m × m matrices count as one word.
@@ -161,7 +161,7 @@ class Comparison:
         for task in np.flatnonzero(is_large):
             variants = np.arange(variant_offsets[task], variant_offsets[task + 1])
             gamma[variants], norms[variants] = self._compare_with_sample(variants, counts[variants])
-        return Compared(np.maximum(gamma, _LEAST_GAMMA), norms, distances, similarities)
+        return Compared(np.maximum(gamma, LEAST_GAMMA), norms, distances, similarities)
 
     def _compare_panel(self, panel: Array, counts: Array, counts_itself: Array | bool) -> _ComparedPanel:
         """Compare every two variants in each task of a panel.

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from nltk.translate.gleu_score import sentence_gleu
+from scipy.integrate import quad
 from scipy.stats import chi2
 
 # The constants restate docs/method.md, so that a change to one of the package's makes a test fail.
@@ -25,7 +26,9 @@ TIE_TOLERANCE = 1e-9
 MIN_GAMMA_IN_RESIDUAL = 0.05
 NEGLIGIBLE_RESIDUAL = 1e-14
 CAP_QUANTILE = 0.95
-PRIOR_STRENGTH = 2
+LEAST_STRENGTH = 2
+MOST_STRENGTH = 10_000
+CORRELATION_PSEUDO_COUNT = 10
 MIN_BETA = 0.001
 MAX_BETA = 100
 CONFIDENCE_PSEUDO_COUNT = 0.25
@@ -122,6 +125,66 @@ def guarded(log, rounds, gold=None):
     return beta, confidence
 
 
+def empty_probabilities(log, rounds):
+    """Return the probability that each task's `note` is empty, after this many updates of the workers."""
+    cells = defaultdict(list)
+    for row in log.itertuples():
+        cells[row.task].append((row.worker, row.note == ""))
+    workers = set(log["worker"])
+
+    def posteriors(share, skip, fill):
+        found = {}
+        for task, given in cells.items():
+            if_empty, if_not = share, 1 - share
+            for worker, is_blank in given:
+                if_empty *= 1 - fill[worker] if is_blank else fill[worker]
+                if_not *= skip[worker] if is_blank else 1 - skip[worker]
+            found[task] = if_empty / (if_empty + if_not)
+        return found
+
+    def rates(probability, counts_blanks, by_worker):
+        events, answers = Counter(), Counter()
+        for task, given in cells.items():
+            for worker, is_blank in given:
+                answers[worker] += probability[task]
+                events[worker] += probability[task] * (is_blank == counts_blanks)
+        crowd = (sum(events.values()) + 0.2) / (sum(answers.values()) + 2)
+        if not by_worker:
+            return dict.fromkeys(workers, crowd)
+        seen = [(events[worker], answers[worker]) for worker in workers if answers[worker] >= 1]
+        strength = _strength(seen, crowd * (1 - crowd))
+        return {
+            worker: (events[worker] + strength * crowd) / (answers[worker] + strength) for worker in workers
+        }
+
+    empty = posteriors(0.5, dict.fromkeys(workers, 0.1), dict.fromkeys(workers, 0.1))
+    for by_worker in [False] * 200 + [True] * rounds:
+        not_empty = {task: 1 - probability for task, probability in empty.items()}
+        share = (sum(empty.values()) - 1) / len(cells)
+        empty = posteriors(share, rates(not_empty, True, by_worker), rates(empty, False, by_worker))
+    return empty
+
+
+def trust_from_gold(records):
+    """Return the trust of each worker, given their summed score and that of the best answers."""
+    failing, share = [0.0] * len(records), 0.1
+    for _ in range(50):
+        right = sum((1 - f) * score for f, (score, _) in zip(failing, records, strict=True))
+        best = sum((1 - f) * best for f, (_, best) in zip(failing, records, strict=True))
+        rate, failing = (right + 1) / (best + 2), []
+        for record in records:
+            if_failing = share * quad(_binomial, 0, rate / 2, args=record)[0] / (rate / 2)
+            failing.append(if_failing / (if_failing + (1 - share) * _binomial(rate, *record)))
+        share = np.mean(failing)
+    factors = [min(max((score + 2) / (best + 2) / 0.8, 0.03), 1) ** 4 for score, best in records]
+    trust = [1 - f + f * factor for f, factor in zip(failing, factors, strict=True)]
+    return [each if each < 0.9 else 1 for each in trust]
+
+
+def _binomial(rate, right, answers):
+    return rate**right * (1 - rate) ** (answers - right)
+
+
 def _answers_by_task(log):
     tasks = defaultdict(list)
     for row in log.itertuples():
@@ -177,31 +240,52 @@ def _relative_change(before, after):
 
 
 def _corrected_residuals(tasks, consensus, beta, gold):
-    """Return a list for each worker, with ‖e − ê‖² / γ / (1 − leverage) for each of their answers.
+    """Return ‖e − ê‖² / γ / (1 − leverage) for each answer.
 
     An answer's leverage is its share of the task's weight. The division makes up for the answer having pulled
     the consensus towards itself. No answer has any leverage on a gold task.
     """
-    residuals = defaultdict(list)
+    residuals = {}
     for task, answers in tasks.items():
         total_weight = sum(_weight(answer, beta) for answer in answers)
         for answer in answers:
             leverage = 0 if task in gold else _weight(answer, beta) / total_weight
             distance = _squared_distance(answer.embedding, consensus[task])
             residual = distance / max(answer.gamma, MIN_GAMMA_IN_RESIDUAL)
-            residuals[answer.worker].append(residual / (1 - leverage))
+            residuals[answer] = residual / (1 - leverage)
     return residuals
 
 
-def _guarded_beta(residuals):
+def _guarded_beta(residual_of):
     """Return the inverse of each worker's mean residual, shrunk to the crowd's and relative to the median."""
+    residuals, by_task = defaultdict(list), defaultdict(list)
+    for answer, residual in residual_of.items():
+        residuals[answer.worker].append(residual)
+        by_task[answer.task].append(residual)
+    squares = sum(len(values) * np.var(values) for values in by_task.values())
+    variance = squares / sum(len(values) - 1 for values in by_task.values())
+    strength = _strength([(sum(values), len(values)) for values in residuals.values()], variance)
     prior_mean = _crowd_mean_residual(residuals)
     precisions = {
-        worker: (len(values) + PRIOR_STRENGTH) / (sum(values) + PRIOR_STRENGTH * prior_mean)
+        worker: (len(values) + strength) / (sum(values) + strength * prior_mean)
         for worker, values in residuals.items()
     }
     median = np.median(list(precisions.values()))
     return {worker: np.clip(value / median, MIN_BETA, MAX_BETA) for worker, value in precisions.items()}
+
+
+def _strength(workers, variance):
+    """Return ν from the intraclass correlation, given each worker's sum and number of answers."""
+    answers = sum(count for _, count in workers)
+    mean = sum(total for total, _ in workers) / answers
+    between = sum(count * (total / count - mean) ** 2 for total, count in workers)
+    repeats = answers - sum(count**2 for _, count in workers) / answers - (len(workers) - 1)
+    excess = between / variance - (len(workers) - 1)
+    prior_excess = CORRELATION_PSEUDO_COUNT / (1 + LEAST_STRENGTH)
+    correlation = (excess + prior_excess) / (max(repeats, 0) + CORRELATION_PSEUDO_COUNT)
+    if correlation <= 0:
+        return MOST_STRENGTH
+    return min(max((1 - correlation) / correlation, LEAST_STRENGTH), MOST_STRENGTH)
 
 
 def _crowd_mean_residual(residuals):

@@ -137,7 +137,7 @@ def scored_answers(*texts):
         beta=np.ones(count),
         weight=np.ones(count),
         heads=np.ones(count),
-        is_pasted=np.zeros(count, bool),
+        is_left_out=np.zeros(count, bool),
         score=np.zeros(count),
         chosen=np.array([0]),
         is_gold=np.array([False]),

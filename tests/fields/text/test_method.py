@@ -12,8 +12,11 @@ from nltk.translate.chrf_score import sentence_chrf
 from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.engines import engine
 from hrrasa_spark.engines.spark import batching
+from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.text import block, hrrasa, packing, similarity
-from tests.fields.text.reference import guarded, ngram_counts, published
+from hrrasa_spark.fields.text.gold_trust import gold_trust
+from scripts.grid.texts import Texts, simulate
+from tests.fields.text.reference import guarded, ngram_counts, published, trust_from_gold
 from tests.logs import assert_same_result, chosen, column, crowdwsa, generated, log_of
 
 
@@ -75,6 +78,22 @@ def test_the_guard_and_its_confidence_agree_with_the_reference(gold_tasks):
     assert column(result.workers.dropna(subset="skill"), "skill", "worker") == pytest.approx(beta, rel=1e-5)
     found = column(result.tasks, "confidence")
     assert {task: found[task] for task in confidence} == pytest.approx(confidence, rel=1e-5)
+
+
+def test_workers_who_are_alike_get_nearly_one_beta_as_in_the_reference():
+    log = with_ngram_embeddings(simulate(Texts(tasks=150, answers_per_worker=15), seed=0).log)
+    beta, _ = guarded(log, 3)
+    result = aggregate(log, clean=False, n_iter=3, tol=0)
+    assert column(result.workers, "skill", "worker") == pytest.approx(beta, rel=1e-5)
+    assert max(beta.values()) < 2 * min(beta.values())
+
+
+def test_trust_from_gold_agrees_with_the_reference_and_spares_the_unlucky():
+    records = [(4, 4)] * 8 + [(3, 4)] * 8 + [(2, 4), (7.5, 9.5), (1, 4), (0, 6), (1.5, 12)]
+    score, best = np.array(records).T
+    trust = gold_trust(GoldSums(np.arange(len(records), dtype=np.uint64), best, score, best))
+    assert trust == pytest.approx(trust_from_gold(records), rel=1e-4)
+    assert (trust[:-3] == 1).all() and (trust[-2:] < 0.1).all()
 
 
 def test_the_built_in_encoder_fits_as_its_exported_vectors_do():

@@ -25,7 +25,7 @@ class ScoredAnswers:
             answer is pasted, or its worker is in a ring or has failed gold.
         heads: (answers,) What the answer counts for where heads are counted. A ring's answers share 1, and
             an answer that the defences distrust has 0.
-        is_pasted: (answers,) Whether the answer is a text that was pasted into many tasks.
+        is_left_out: (answers,) Whether the answer has no vote, as a pasted text or a skipped field has none.
         score: (answers,) The answer's cosine distance from its task's consensus. Lower is better.
         chosen: (tasks,) The position of the task's chosen answer.
         is_gold: (tasks,) Whether the task's true text is known. Such a task is not fused.
@@ -39,7 +39,7 @@ class ScoredAnswers:
     beta: Array
     weight: Array
     heads: Array
-    is_pasted: Array
+    is_left_out: Array
     score: Array
     chosen: Array
     is_gold: Array

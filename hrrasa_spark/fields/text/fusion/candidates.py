@@ -121,12 +121,12 @@ def build_networks(
 def _best_distinct_answers(answers: ScoredAnswers) -> Array:
     """Return the position of the best answer with each distinct text, in order of task and then of score.
 
-    The chosen answer comes first in its task. Gold tasks and pasted answers are left out.
+    The chosen answer comes first in its task. Gold tasks, and answers without a vote, are left out.
     """
     sort_key = answers.score.round(_SCORE_DECIMALS)
     sort_key[answers.chosen] = -1  # This is below any cosine distance.
     order = np.lexsort((sort_key, answers.task))
-    order = order[~answers.is_pasted[order]]
+    order = order[~answers.is_left_out[order]]
     _, first_with_text = np.unique(answers.text_id[order], return_index=True)
     order = order[np.sort(first_with_text)]
 

@@ -31,10 +31,6 @@ _MAX_TYPED_SLOTS = 4
 _MISSPELLING_ZIPF = 2.5
 # A shorter spelling than this is close to too many words to point to one.
 _MIN_RESPELT_LETTERS = 4
-# A respelling must be more frequent than the winner by this much, which is ten times.
-_MIN_RESPELLING_GAIN = 1
-# Respellings are ranked by closeness × (this + frequency), so that closeness matters more than frequency.
-_RANKING_ZIPF_OFFSET = 8
 _RESPELLINGS_PER_SLOT = 2
 
 # A word that is rarer than this may be two words run together, and is not worth making by joining two.
@@ -177,9 +173,8 @@ def _respellings(draft: Draft, is_revised: Array) -> Iterator[Edit]:
 
     for slot, spellings in zip(slots, slot_spellings, strict=True):
         winner = winners[slot]
-        min_zipf = draft.zipf[winner] + _MIN_RESPELLING_GAIN
         nearby = {word for spelling in spellings for word in neighbours[spelling]}
-        words = {word for word in nearby if draft.lexicon.zipf(word) > min_zipf}
+        words = {word for word in nearby if draft.lexicon.zipf(word) > draft.zipf[winner]}
         if not words.isdisjoint(spellings):
             continue  # A worker typed one of those words, so a typed edit already proposes it.
         opening, old_word, closing = split_punctuation(draft.typed[winner])
@@ -216,7 +211,7 @@ def _best_respellings(
     }
 
     def best_first(word: str) -> tuple[float, str]:
-        merit = closeness[word] * (_RANKING_ZIPF_OFFSET + lexicon.zipf(word))
+        merit = closeness[word] * lexicon.zipf(word)
         return -round(merit, 9), word  # Rounding lets the alphabet, and not rounding error, break a tie.
 
     return [(word, closeness[word]) for word in sorted(words, key=best_first)[:_RESPELLINGS_PER_SLOT]]

@@ -40,9 +40,8 @@ Level = Literal["vote", "language", "model"]
 _RARE_ZIPF = 2
 # An edit that makes no difference to the WER adds this much to the uncertainty.
 _NEUTRAL_UNCERTAINTY = 0.25
-# These two limits keep a very short or very uncertain text from giving extreme features.
+# This limit keeps a very short text from giving extreme features.
 _MIN_WORDS = 3
-_MAX_UNCERTAINTY = 2
 # These two margins keep the logit and the logarithm finite.
 _ERROR_MARGIN = 1e-4
 _UNCERTAINTY_MARGIN = 0.01
@@ -73,7 +72,7 @@ def features(chosen_error: Array, lengths: Array, uncertainty: Array) -> Array:
     intercept = np.ones(len(lengths))
     chosen_logit = logit(np.clip(chosen_error, _ERROR_MARGIN, 1 - _ERROR_MARGIN))
     inverse_root_length = 1 / np.sqrt(np.maximum(lengths, _MIN_WORDS))
-    per_word = np.minimum(uncertainty / np.maximum(lengths, 1)[:, None], _MAX_UNCERTAINTY)
+    per_word = uncertainty / np.maximum(lengths, 1)[:, None]
     return np.column_stack(
         [
             intercept,

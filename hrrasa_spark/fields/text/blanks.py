@@ -1,0 +1,157 @@
+"""Whether a form's text field is truly empty in a task, or was only skipped by those who left it blank.
+
+This is the model of Dawid and Skene (1979) with two classes, which sees only whether each cell is filled:
+
+    P(the field is empty) = π        P(blank | not empty, worker w) = s_w        P(filled | empty, w) = f_w
+
+    log odds of empty = logit π + Σ log((1 − f_w) / s_w) over blanks + Σ log(f_w / (1 − s_w)) over the rest
+
+Each term is multiplied by the answer's weight from the defences. EM raises the posterior of π, s and f, where
+a worker's rates are shrunk toward the crowd's. One task is taken off the count of empty ones, so that a task
+cannot show by itself that the field may be empty.
+
+Where the log has no sign of empty fields, π is near 0 and no blank wins. A worker who skips everything has
+s_w near 1, so their blank is no evidence. With π = 0.3, s = 0.1 and f = 0.05, two blanks beside one filled
+cell give odds of 0.43 × 9.5² × 0.056 = 2.1, and the field is empty.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.core.statistics import KeyedSums, Sums
+from hrrasa_spark.fields.reliability import prior_strength
+from hrrasa_spark.fields.text.block import TextBlock
+
+# The crowd's two rates have a prior with this mean and strength, which matters only in a tiny log.
+_PRIOR_RATE = 0.1
+_PRIOR_STRENGTH = 2
+_LEAST_EMPTY_SHARE = 1e-12  # This keeps the logit finite.
+# The crowd's rates are fitted on the driver, where a round costs next to nothing.
+_CROWD_ROUNDS = 200
+
+
+@dataclass(frozen=True)
+class BlankPatterns(Sums):
+    """The number of open tasks that have each pair of counts (blank cells, filled cells)."""
+
+    tasks: Counter[tuple[int, int]] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, block: TextBlock) -> Self:
+        if block.is_blank is None:
+            return cls()
+        blanks = np.bincount(block.task, block.is_blank).astype(int)
+        pairs = np.column_stack([blanks, block.overlap - blanks])[~block.is_gold]
+        distinct, tasks = np.unique(pairs, axis=0, return_counts=True)
+        return cls(Counter(dict(zip(map(tuple, distinct.tolist()), tasks.tolist(), strict=True))))
+
+    @property
+    def has_blanks(self) -> bool:
+        return any(blanks for blanks, _ in self.tasks)
+
+
+@dataclass(frozen=True)
+class BlankCounts(KeyedSums):
+    """The expected numbers of each worker's answers, by whether the field was empty and what they gave.
+
+    Attributes:
+        skipped: Blanks where it was not empty, out of the `not_empty` answers.
+        invented: Filled cells where it was empty, out of the `empty` answers.
+    """
+
+    skipped: Array  # (workers,)
+    not_empty: Array  # (workers,)
+    invented: Array  # (workers,)
+    empty: Array  # (workers,)
+
+
+@dataclass(frozen=True)
+class BlankSums(Sums):
+    """What an E-step sends back: the workers' counts, the open tasks, and how many of those are empty."""
+
+    workers: BlankCounts
+    tasks: int
+    empty_tasks: float
+
+
+@dataclass(frozen=True)
+class BlankRates:
+    """The parameters π, s and f."""
+
+    empty_share: float
+    skip_rate: Array  # (workers,)
+    fill_rate: Array  # (workers,)
+
+    @classmethod
+    def of_crowd(cls, patterns: BlankPatterns, workers: int) -> Self:
+        """Fit the model as if all workers were alike. Their own rates start from there."""
+        blanks, filled, tasks = np.array([(*pair, count) for pair, count in sorted(patterns.tasks.items())]).T
+        empty_share, skip_rate, fill_rate = 0.5, _PRIOR_RATE, _PRIOR_RATE
+        for _ in range(_CROWD_ROUNDS):
+            of_blank, of_filled = _evidence(skip_rate, fill_rate)
+            empty = tasks * expit(logit(empty_share) + blanks * of_blank + filled * of_filled)
+            empty_share = _empty_share(empty.sum(), tasks.sum())
+            skip_rate = _crowd_rate((tasks - empty) @ blanks, (tasks - empty) @ (blanks + filled))
+            fill_rate = _crowd_rate(empty @ filled, empty @ (blanks + filled))
+        return cls(empty_share, np.full(workers, skip_rate), np.full(workers, fill_rate))
+
+    @classmethod
+    def m_step(cls, sums: BlankSums, keys: Array) -> Self:
+        counts = sums.workers.for_keys(keys)
+        return cls(
+            _empty_share(sums.empty_tasks, sums.tasks),
+            skip_rate=_worker_rates(counts.skipped, counts.not_empty),
+            fill_rate=_worker_rates(counts.invented, counts.empty),
+        )
+
+    def take(self, workers: Array) -> Self:
+        return replace(self, skip_rate=self.skip_rate.take(workers), fill_rate=self.fill_rate.take(workers))
+
+    def empty_probabilities(self, block: TextBlock, weight: Array) -> Array:
+        """Return the probability that each task's field is empty. A gold task has a text."""
+        assert block.is_blank is not None
+        of_blank, of_filled = _evidence(self.skip_rate, self.fill_rate)
+        evidence = weight * np.where(block.is_blank, of_blank[block.worker], of_filled[block.worker])
+        return expit(logit(self.empty_share) + np.bincount(block.task, evidence)) * ~block.is_gold
+
+
+def blank_sums(block: TextBlock, empty_probability: Array) -> BlankSums:
+    assert block.is_blank is not None
+    empty = empty_probability[block.task]
+    counts = BlankCounts(
+        block.own_keys(),
+        skipped=np.bincount(block.worker, (1 - empty) * block.is_blank),
+        not_empty=np.bincount(block.worker, 1 - empty),
+        invented=np.bincount(block.worker, empty * ~block.is_blank),
+        empty=np.bincount(block.worker, empty),
+    )
+    return BlankSums(counts, int((~block.is_gold).sum()), float(empty_probability.sum()))
+
+
+def _evidence(skip_rate: Array | float, fill_rate: Array | float) -> tuple[Array, Array]:
+    """Return the log likelihood ratios for an empty field of a blank cell, and of a filled one."""
+    return np.log((1 - fill_rate) / skip_rate), np.log(fill_rate / (1 - skip_rate))
+
+
+def _empty_share(empty_tasks: float, tasks: int) -> float:
+    return max((empty_tasks - 1) / max(tasks, 1), _LEAST_EMPTY_SHARE)
+
+
+def _crowd_rate(events: float, answers: float) -> float:
+    return (events + _PRIOR_STRENGTH * _PRIOR_RATE) / (answers + _PRIOR_STRENGTH)
+
+
+def _worker_rates(events: Array, answers: Array) -> Array:
+    """Shrink each worker's rate toward the crowd's, the more so the less the workers are seen to differ."""
+    # A subtraction of sums may have left rounding error on either side of the counts' range.
+    answers = np.maximum(answers, 0)
+    events = np.clip(events, 0, answers)
+    crowd_rate = _crowd_rate(events.sum(), answers.sum())
+    has_answer = answers >= 1
+    strength = prior_strength(answers[has_answer], events[has_answer], crowd_rate * (1 - crowd_rate))
+    return (events + strength * crowd_rate) / (answers + strength)
