@@ -71,7 +71,7 @@ class TextBlock(Block):
         return LastValue()
 
     def with_skippable_blanks(self, is_blank: Array) -> Self:
-        """Mark the blanks. Each task's blank gets a sketch of its own, since it is no text that was pasted."""
+        """Mark the blanks. Each task's blank gets a sketch of its own, so that none looks pasted."""
         sketches = self.sketches.copy()
         sketches[self.variant[is_blank]] = self.task_keys[self.task[is_blank]]
         return replace(self, is_blank=is_blank, sketches=sketches)
