@@ -10,9 +10,9 @@ D is symmetric, so only its upper *triangle* is kept, row by row. Five variants 
 five embeddings might take 2,000. A task with over `MOST_VARIANTS` is *large*, and keeps its vectors instead.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -44,6 +44,7 @@ class TextBlock(Block):
         similarities: The texts' similarities, laid out in the same way. They are NaN where γ needs none.
         large_tasks: The vectors of each large task's variants, by the task's number.
         is_blank: Whether each answer is blank, in a field where a blank may be a mere skip. Otherwise None.
+        agreed_bucket: In such a field, a small hash of a text on which two of the task's cells agree, or -1.
     """
 
     variant: Array  # (answers,)
@@ -56,6 +57,7 @@ class TextBlock(Block):
     similarities: Array  # (pairs,)
     large_tasks: dict[int, Vectors]
     is_blank: Array | None = None  # (answers,)
+    agreed_bucket: Array | None = None  # (tasks,)
 
     @property
     def is_gold(self) -> Array:
@@ -69,12 +71,6 @@ class TextBlock(Block):
     @cached_property
     def defended_cache(self) -> LastValue[Any]:
         return LastValue()
-
-    def with_skippable_blanks(self, is_blank: Array) -> Self:
-        """Mark the blanks. Each task's blank gets a sketch of its own, so that none looks pasted."""
-        sketches = self.sketches.copy()
-        sketches[self.variant[is_blank]] = self.task_keys[self.task[is_blank]]
-        return replace(self, is_blank=is_blank, sketches=sketches)
 
     def sum_by_task(self, by_variant: Array) -> Array:
         return np.bincount(self.variant_task, by_variant)

@@ -55,6 +55,7 @@ _ADDRESS = re.compile(
     r"""(?P<path>/\S*?)?[.,;:!?"')]*""",
     re.ASCII,
 )
+EMOTICON = r"[:;]'?-?[()]+"
 _LONGEST_ADDRESS = 2_000  # Browsers take no more, and the pattern is slow on a token that is far longer.
 
 # This table turns typographic apostrophes, quotes and dashes into ASCII, and deletes invisible characters.
@@ -102,6 +103,8 @@ def code_pieces(spaced_token: str) -> tuple[Piece, ...]:
 def _cut(token: str) -> tuple[Piece, ...]:
     """Cut before each word but the first, so that the pieces join to the token and a space."""
     typed = token + " "
+    if re.fullmatch(EMOTICON, token):
+        return ((typed, token),)
     if len(token) <= _LONGEST_ADDRESS and (address := _ADDRESS.fullmatch(token)):
         return ((typed, address["name"].lower() + (address["path"] or "")),)
     matches = list(_WORD.finditer(_without_false_inches(token)))

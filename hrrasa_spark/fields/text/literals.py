@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.fields.text.cleanup import UNSPACED
+from hrrasa_spark.fields.text.cleanup import EMOTICON, UNSPACED
 
 # The syntax of code is ASCII punctuation. A *run* is a stretch of any other visible characters.
 _RUN = r"[^\s[:punct:]]+"
@@ -38,7 +38,7 @@ _SPACING = r"(?:[\pZ\t]+|\s*[\n\r] ?)"  # A line may not be indented.
 _PROSE = rf"^\s*(?:{_TOKEN}(?:{_SPACING}{_TOKEN})*\s*)?$"
 
 _SYMBOL = r"[\pS/\\_@#%&*{}]"
-_LITERAL_MARK = rf"\pN|{_SYMBOL}|\pL\.\p{{Ll}}{{2}}|(?:^|\s)[-–](?:\s\d|$)"
+_LITERAL_MARK = rf"\pN|{_SYMBOL}|\pL\.\p{{Ll}}{{2}}|(?:^|\s)(?:[-–](?:\s\d|$)|{EMOTICON})"
 
 _LONE_OPERATOR = r"\s\p{Sm}\s"
 _OPENS_AS_SENTENCE = r"^[^\pL]*\p{Lu}(?:[^\p{Lu}]|$)"

@@ -21,7 +21,7 @@ from hrrasa_spark.fields.learner import StartingPoint, Statistics, WorkerEstimat
 from hrrasa_spark.fields.model import Model, Packed, Summary
 from hrrasa_spark.fields.reliability import ReliabilityLearner, ResidualSums
 from hrrasa_spark.fields.text.answers import SortedTexts, sort_texts
-from hrrasa_spark.fields.text.blanks import BlankPatterns, BlankRates
+from hrrasa_spark.fields.text.blanks import BlankPatterns, BlankRates, with_skippable_blanks
 from hrrasa_spark.fields.text.block import TextBlock
 from hrrasa_spark.fields.text.closed_sets import TextCounts
 from hrrasa_spark.fields.text.decision import (
@@ -145,7 +145,7 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         packed = pack(texts, self.comparison)
         block = packed.block
         if self.blanks_may_be_skips:
-            block = block.with_skippable_blanks(np.asarray(pc.equal(texts.typed, "")))
+            block = with_skippable_blanks(block, np.asarray(pc.equal(texts.typed, "")))
         statistics = TextStatistics(
             counts=block.answer_counts(fitted_tasks(block, self.is_guarded)[block.task]),
             gold=_gold_sums(answers, texts, packed),
@@ -241,8 +241,8 @@ class TextLearner(ReliabilityLearner[TextParameters]):
         return replace(self._fixed, workers=self.reliabilities, blanks=self._blanks)
 
     def m_step(self, sums: ResidualSums) -> float:
-        if isinstance(sums, TextSums) and sums.blanks is not None:
-            self._blanks = BlankRates.m_step(sums.blanks, self.keys)
+        if isinstance(sums, TextSums) and sums.blanks is not None and self._blanks is not None:
+            self._blanks = self._blanks.updated(sums.blanks, self.keys)
         return super().m_step(sums)
 
     def estimates(self) -> WorkerEstimates:

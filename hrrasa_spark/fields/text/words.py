@@ -165,12 +165,12 @@ def split_words(texts: pa.Array, clean: bool) -> Words:
     return _words_of(PieceStream(texts, clean, is_code))
 
 
-def split_with_spelling(texts: pa.Array, clean: bool, is_code: Array | None = None) -> tuple[Words, Spelling]:
+def split_with_spelling(texts: pa.Array, clean: bool, as_prose: bool = False) -> tuple[Words, Spelling]:
     """Split texts as `split_words` does, and also keep how each word was typed.
 
-    `is_code`, (texts,), says which texts to take for code. By default each text decides that for itself.
+    With `as_prose`, no text is taken for code.
     """
-    is_code = literals.is_code(texts) if is_code is None else is_code
+    is_code = np.zeros(len(texts), bool) if as_prose else literals.is_code(texts)
     pieces = PieceStream(texts, clean, is_code, keeps_line_breaks=True)
     return _words_of(pieces), _spelling_of(pieces)
 

@@ -148,7 +148,7 @@ def empty_probabilities(log, rounds):
             for worker, is_blank in given:
                 answers[worker] += probability[task]
                 events[worker] += probability[task] * (is_blank == counts_blanks)
-        crowd = (sum(events.values()) + 0.2) / (sum(answers.values()) + 2)
+        crowd = min((sum(events.values()) + 0.2) / (sum(answers.values()) + 2), 0.5)
         if not by_worker:
             return dict.fromkeys(workers, crowd)
         seen = [(events[worker], answers[worker]) for worker in workers if answers[worker] >= 1]

@@ -39,7 +39,7 @@ def test_in_a_field_that_is_never_empty_no_blank_beats_a_text(skipped, overlap):
     assert ((notes(log) == "") == (blanks_by_task(log) == overlap)).all()
 
 
-@pytest.mark.parametrize("empty", [0.15, 0.5, 0.9])
+@pytest.mark.parametrize("empty", [0.15, 0.5, 0.9, 1.0])
 def test_in_an_optional_field_blanks_that_agree_win_and_a_lone_skip_does_not(empty):
     log, _ = form(empty, skipped=0.04, invented=0.12)
     blanks, is_blank = blanks_by_task(log), notes(log) == ""

@@ -66,6 +66,13 @@ def test_only_a_tasks_best_30_texts_vote(better_texts, votes):
     assert len(winners) == (2 if votes else 1)
 
 
+def test_two_options_of_a_closed_set_are_not_merged():
+    options = ["good", "very poor", "not so good"]
+    rows = [(task, f"{task}{side}", options[(task + side) % 3]) for task in range(30) for side in (0, 1)]
+    tasks = aggregate(log_of(*rows), fuse=True).tasks
+    assert column(tasks, "fused") == column(tasks, "output")
+
+
 REORDERED = [
     "Yesterday my sister bought a red car in town",
     "In town my sister got a red car yesterday",

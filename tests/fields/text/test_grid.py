@@ -10,7 +10,7 @@ from scripts.grid.texts import FusedTexts, Texts, TextsWithGold
     [
         Texts(mistakes="closed set", answers_per_worker=4, answers_per_task=5),
         Texts(text="word", mistakes="shared"),
-        FusedTexts(crowd="varied", mistakes="closed set", answers_per_worker=1, answers_per_task=2),
+        FusedTexts(text="code", mistakes="shared"),
         TextsWithGold(text="word", gold=0.2),
         TextsWithGold(text="sentence", mistakes="closed set", gold=0.2),
     ],

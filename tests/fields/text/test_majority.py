@@ -44,6 +44,7 @@ LITERALS = [
     ("https://t.co/Ab?x=1", "https://t.co/ab?x=1"),
     ("notes.txt", "notes.tex"),
     ("👍", "👎"),
+    (":)", ":("),
     ("x ≤ y", "x ≥ y"),
     ("a != b", "a = b"),
     ("f(x)", "f[x]"),
@@ -159,6 +160,16 @@ def one_task(*texts):
 
 def fused(*texts, **settings):
     return aggregate(one_task(*texts), fuse=True, **settings).tasks["fused"].item()
+
+
+def test_a_majoritys_sign_counts_inside_a_token_of_code():
+    texts = ["total=-72 units", "totl=-72 units", "total=-72 unit", "total=72 units", "total=72 units"]
+    assert fused(*texts) == "total=-72 units"
+
+
+def test_code_is_never_spliced():
+    texts = ["ls -l src | wc", "ls -a src | wc -l", "ls -l -a | wc -l", "find src -type f | wc -l"]
+    assert fused(*texts) in texts
 
 
 def test_two_answers_that_differ_in_a_mark_do_not_pool_their_votes():

@@ -80,12 +80,14 @@ def test_the_guard_and_its_confidence_agree_with_the_reference(gold_tasks):
     assert {task: found[task] for task in confidence} == pytest.approx(confidence, rel=1e-5)
 
 
-def test_workers_who_are_alike_get_nearly_one_beta_as_in_the_reference():
+def test_workers_who_are_alike_are_shrunk_further_as_in_the_reference(monkeypatch):
     log = with_ngram_embeddings(simulate(Texts(tasks=150, answers_per_worker=15), seed=0).log)
     beta, _ = guarded(log, 3)
     result = aggregate(log, clean=False, n_iter=3, tol=0)
     assert column(result.workers, "skill", "worker") == pytest.approx(beta, rel=1e-5)
-    assert max(beta.values()) < 2 * min(beta.values())
+    monkeypatch.setattr("tests.fields.text.reference.MOST_STRENGTH", 2)
+    barely_shrunk, _ = guarded(log, 3)
+    assert np.log(list(beta.values())).std() < 0.7 * np.log(list(barely_shrunk.values())).std()
 
 
 def test_trust_from_gold_agrees_with_the_reference_and_spares_the_unlucky():
@@ -93,7 +95,7 @@ def test_trust_from_gold_agrees_with_the_reference_and_spares_the_unlucky():
     score, best = np.array(records).T
     trust = gold_trust(GoldSums(np.arange(len(records), dtype=np.uint64), best, score, best))
     assert trust == pytest.approx(trust_from_gold(records), rel=1e-4)
-    assert (trust[:-3] == 1).all() and (trust[-2:] < 0.1).all()
+    assert (trust[:-3] > 0.85).all() and (trust[-2:] < 0.1).all()
 
 
 def test_the_built_in_encoder_fits_as_its_exported_vectors_do():

@@ -13,8 +13,8 @@ Start with `fuse`, which runs the steps below on a batch of whole tasks.
 
 1. `candidates` builds the networks that `networks` describes. It aligns the texts with `alignment`, which
    uses `segments` and `progressive`.
-2. `majority` settles the slots that hold numbers, symbols or code. `vote` picks a candidate in each of the
-   others, and `word_order` finds the tasks that must not be fused.
+2. `majority` settles the slots that hold numbers or symbols, and leaves tasks of code to `code`. `vote` picks
+   a candidate in each other slot, and `word_order` finds the tasks that must not be fused.
 3. `revision` corrects the voted text if a language is given. It uses `draft`, `edits`, `edit_features`,
    `edit_arrays`, `lexicon` and `language_model`.
 4. `style` writes the text in the house style that `learn_style` has learned.

@@ -54,22 +54,24 @@ class _Cells:
 
 
 def build_networks(
-    answers: ScoredAnswers, *, clean: bool, prefer_sentences: bool, number_words: frozenset[str]
+    answers: ScoredAnswers,
+    text_answer: Array,
+    *,
+    clean: bool,
+    prefer_sentences: bool,
+    number_words: frozenset[str],
 ) -> ConfusionNetworks | None:
     """Align the tasks that have two or more distinct texts, or return None if no task has.
 
     Args:
         answers: The answers to a batch of tasks.
+        text_answer: The position of an answer for each text that may vote, as `best_distinct_answers` gives.
         clean: Whether words are compared without their case and punctuation.
         prefer_sentences: Whether a word takes its case and punctuation from a text that is written as a
             sentence, where such a text has it.
         number_words: The words with which the language spells numbers out.
     """
-    text_answer = _best_distinct_answers(answers)
-    is_code = majority.is_code_task(answers, text_answer)
-    all_words, spelling = split_with_spelling(
-        answers.text.take(text_answer), clean, is_code[answers.task[text_answer]]
-    )
+    all_words, spelling = split_with_spelling(answers.text.take(text_answer), clean, as_prose=True)
     voting = _voting_texts(answers.task[text_answer], all_words.lengths)
     if not len(voting):
         return None
@@ -87,7 +89,7 @@ def build_networks(
     alignment = align(texts, vectors)
 
     word_kinds = majority.WordKinds.of(words, number_words)
-    slot_kinds = majority.SlotKinds.of(alignment, word_kinds, is_code[tasks])
+    slot_kinds = majority.SlotKinds.of(alignment, word_kinds)
     word_form = _word_forms(spelling, position_in_spelling, slot_kinds.is_exact[alignment.word_slot])
     if prefer_sentences:
         is_last_resort = ~is_sentence(answers.text.take(text_answer))
@@ -105,7 +107,6 @@ def build_networks(
         slots_per_task=alignment.slots_per_task,
         text_task=text_task,
         text_share=text_share,
-        is_code=is_code[tasks],
         settled=majority.settled_candidates(slot, position, support @ text_heads, word_kinds, slot_kinds),
         voters=voters,
         candidate_slot=slot.astype(np.int32),
@@ -118,7 +119,7 @@ def build_networks(
     )
 
 
-def _best_distinct_answers(answers: ScoredAnswers) -> Array:
+def best_distinct_answers(answers: ScoredAnswers) -> Array:
     """Return the position of the best answer with each distinct text, in order of task and then of score.
 
     The chosen answer comes first in its task. Gold tasks, and answers without a vote, are left out.

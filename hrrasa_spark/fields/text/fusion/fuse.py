@@ -17,7 +17,7 @@ from hrrasa_spark.core.arrays import Array, offsets_of
 from hrrasa_spark.fields.text import literals
 from hrrasa_spark.fields.text.fusion import fused_error, majority
 from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
-from hrrasa_spark.fields.text.fusion.candidates import build_networks
+from hrrasa_spark.fields.text.fusion.candidates import best_distinct_answers, build_networks
 from hrrasa_spark.fields.text.fusion.draft import Draft
 from hrrasa_spark.fields.text.fusion.fused_error import Level
 from hrrasa_spark.fields.text.fusion.language_model import check_model, load_language_model
@@ -85,11 +85,18 @@ class Fusion:
     def begin(self, answers: ScoredAnswers, *, style: Style, clean: bool) -> "PendingFusion":
         """Align a batch's texts and hold the first vote. If `clean`, ignore case and punctuation."""
         number_words = words_for_numbers(self.language) if self.language else frozenset()
+        text_answer, code = majority.split_off_code(answers, best_distinct_answers(answers))
         networks = build_networks(
-            answers, clean=clean, prefer_sentences=style.case == "sentence", number_words=number_words
+            answers,
+            text_answer,
+            clean=clean,
+            prefer_sentences=style.case == "sentence",
+            number_words=number_words,
         )
         first = None if networks is None else first_vote(networks)
-        return PendingFusion(self, style, first, majority.settled_texts(answers, number_words))
+        return PendingFusion(
+            self, style, first, pc.coalesce(majority.settled_texts(answers, number_words), code)
+        )
 
     def fuse(self, first: FirstVote, log: VoteStatistics, chosen: pa.Array) -> FusedTexts:
         """Hold the second vote, and revise its texts if there is a language. `chosen` is (voted tasks,)."""
@@ -103,7 +110,7 @@ class Fusion:
 
         draft = Draft(networks, vote, load_lexicon(self.language))
         scorer = self._log_probabilities if self.model else None
-        is_prose = ~networks.is_code & ~literals.may_be_code(pc.coalesce(texts, chosen))
+        is_prose = ~literals.may_be_code(pc.coalesce(texts, chosen))
         revision = revise(draft, is_transcript & draft.is_in_language & is_prose, scorer)
         texts = pc.coalesce(revision.texts, texts)
         uncertainty = np.hstack([uncertainty, fused_error.revision_uncertainty(draft, revision)])
@@ -123,7 +130,7 @@ class PendingFusion:
         fusion: The settings.
         style: The house style in which the results are written.
         first_vote: The outcome of the first vote, or None if no task of the batch has texts to vote on.
-        settled: (tasks,) The text that a majority typed and that must stand, or null.
+        settled: (tasks,) The text that must stand, because a majority typed it or it is code. Otherwise null.
     """
 
     fusion: Fusion

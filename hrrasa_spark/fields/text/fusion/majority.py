@@ -9,7 +9,7 @@ than half of a task's sources, where a ring is one source and a distrusted answe
   a majority typed.
 - A majority's gap keeps out a literal, and keeps any word away from a majority's number or literal. It
   settles nothing else, since `1734` and `17 34` both leave a gap at `seventeen`, and yet do not agree.
-- In a task of code every slot is exact, and one without a majority stays as the chosen answer has it.
+- A task is *code* if at least half of its heads typed code. It has no slots, and `code.py` picks its text.
 - A whole text that a majority of two or more typed exactly alike is the fused text. The one exception is
   where the weights chose another answer, and both are plain words.
 
@@ -17,13 +17,15 @@ than half of a task's sources, where a ring is one source and a distrusted answe
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads, run_lengths
 from hrrasa_spark.fields.text import literals
+from hrrasa_spark.fields.text.fusion import code
 from hrrasa_spark.fields.text.fusion.answers import ScoredAnswers
 from hrrasa_spark.fields.text.fusion.progressive import Alignment
 from hrrasa_spark.fields.text.words import Words
@@ -56,18 +58,36 @@ def settled_texts(answers: ScoredAnswers, number_words: frozenset[str]) -> pa.Ar
         texts = answers.text.take(side[disputed])
         is_settled[disputed] |= literals.may_be_code(texts) | literals.has_literal(texts, number_words)
 
-    task_answer = np.full(len(answers.chosen), NO_MAJORITY)
-    task_answer[answers.task[answer[is_settled]]] = answer[is_settled]
-    return answers.text.take(pa.array(task_answer, mask=task_answer == NO_MAJORITY))
+    return _texts_by_task(answers, answer[is_settled])
 
 
-def is_code_task(answers: ScoredAnswers, text_answer: Array) -> Array:
-    """Say whether at least half of each task's heads typed code, given an answer for each distinct text."""
-    code_answers = text_answer[literals.is_code(answers.text.take(text_answer))]
-    code_share = np.bincount(
-        answers.task[code_answers], head_shares(answers)[code_answers], len(answers.chosen)
+def split_off_code(answers: ScoredAnswers, text_answer: Array) -> tuple[Array, pa.Array]:
+    """Settle the tasks that are code, given an answer for each distinct text, in order of task and of merit.
+
+    Returns:
+        The part of `text_answer` that is in the other tasks, and each task's text, or null if it is not code.
+    """
+    task, heads = answers.task[text_answer], head_shares(answers)[text_answer]
+    typed_code = literals.is_code(answers.text.take(text_answer))
+    is_code = ~is_majority(1 - np.bincount(task, heads * typed_code, len(answers.chosen)))[task]
+
+    candidates, heads = text_answer[is_code], heads[is_code]
+    texts, bounds = (
+        answers.text.take(candidates).to_pylist(),
+        offsets_of(run_lengths(run_heads(task[is_code]))),
     )
-    return ~is_majority(1 - code_share)
+    medoids = [
+        start if end - start == 1 else start + code.medoid(texts[start:end], heads[start:end])
+        for start, end in pairwise(bounds.tolist())
+    ]
+    return text_answer[~is_code], _texts_by_task(answers, candidates[np.array(medoids, int)])
+
+
+def _texts_by_task(answers: ScoredAnswers, positions: Array) -> pa.Array:
+    """Lay the texts of these answers out by task, with null for a task that has none of them."""
+    task_answer = np.full(len(answers.chosen), NO_MAJORITY)
+    task_answer[answers.task[positions]] = positions
+    return answers.text.take(pa.array(task_answer, mask=task_answer == NO_MAJORITY))
 
 
 @dataclass(frozen=True)
@@ -97,18 +117,15 @@ class WordKinds:
 
 
 class SlotKinds(NamedTuple):
-    """Each slot's task, whether that task is code, and whether the slot is exact."""
+    """Each slot's task, and whether the slot is exact."""
 
     task: Array
-    is_code: Array
     is_exact: Array
 
     @classmethod
-    def of(cls, alignment: Alignment, kinds: WordKinds, task_is_code: Array) -> Self:
+    def of(cls, alignment: Alignment, kinds: WordKinds) -> Self:
         task = owners(alignment.slots_per_task)
-        is_exact = task_is_code[task]
-        is_exact[alignment.word_slot[kinds.is_exact]] = True
-        return cls(task, task_is_code[task], is_exact)
+        return cls(task, np.bincount(alignment.word_slot, kinds.is_exact, len(task)) > 0)
 
 
 def settled_candidates(
@@ -127,9 +144,8 @@ def settled_candidates(
 
     has_literal = np.bincount(slot, is_word & kinds.is_literal[word]) > 0
     is_beside_value = _is_beside(has_word & kinds.is_value[word[majority]], has_gap, slots.task)
-    is_settled = (has_word & slots.is_exact) | (has_gap & (has_literal | is_beside_value | slots.is_code))
-    chosen_answers_candidate = offsets_of(np.bincount(slot))[:-1]
-    return np.select([is_settled, slots.is_code], [majority, chosen_answers_candidate], NO_MAJORITY)
+    is_settled = (has_word & slots.is_exact) | (has_gap & (has_literal | is_beside_value))
+    return np.where(is_settled, majority, NO_MAJORITY)
 
 
 def _is_beside(is_marked: Array, is_gap: Array, slot_task: Array) -> Array:

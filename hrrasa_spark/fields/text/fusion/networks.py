@@ -51,7 +51,6 @@ class ConfusionNetworks:
         slots_per_task: (tasks,) The number of slots in the task's network.
         text_task: (texts,) The position in `tasks` of the text's task.
         text_share: (texts,) The text's share of its task's weight in the alignment and in the first vote.
-        is_code: (tasks,) Whether the task's texts are code, and so are compared as they were typed.
         settled: (slots,) The candidate that must win, as `majority` says, or -1 if the weighted vote decides.
         voters: The answers that gave the texts.
         candidate_slot: (candidates,) The candidate's slot. The array is sorted.
@@ -70,7 +69,6 @@ class ConfusionNetworks:
     slots_per_task: Array
     text_task: Array
     text_share: Array
-    is_code: Array
     settled: Array
     voters: Voters
     candidate_slot: Array
