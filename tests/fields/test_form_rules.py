@@ -88,7 +88,7 @@ def test_a_sets_options_may_be_on_lines_of_their_own_or_in_columns_named_with_an
 
 @pytest.mark.parametrize(
     ("kind", "cell", "expected"),
-    [("text", "x", ""), ("number", "7", None), ("date", "2024-06-03", None), ("rating", "7", 7)],
+    [("text", "x", "x"), ("number", "7", None), ("date", "2024-06-03", None), ("rating", "7", 7)],
 )
 def test_an_empty_field_is_an_answer_beside_a_filled_one_except_for_a_rating(kind, cell, expected):
     log = pd.DataFrame({"task": "t", "worker": range(4), "value": [cell, "", "", ""], "other": "filled"})

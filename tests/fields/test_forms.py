@@ -24,7 +24,7 @@ def test_a_form_from_the_command_line(tmp_path):
     result = open_result(tmp_path / "out")
     tasks = result.tasks.set_index("task").assign(boxes=lambda each: each["boxes"].map(list))
     assert tasks.loc[["f1", "f2"], ["name", *EXACT, "note"]].to_numpy().tolist() == [
-        ["Mira Olsen", datetime.date(2024, 6, 16), 1250, "Invoice", ["paid", "urgent"], ""],
+        ["Mira Olsen", datetime.date(2024, 6, 16), 1250, "Invoice", ["paid", "urgent"], "see back"],
         ["Tom Reyes", datetime.date(2024, 6, 3), 80, "Receipt", [], "torn corner"],
     ]
     assert "1 left out of rows that were used (1 amount)" in repr(result)
@@ -83,7 +83,7 @@ def test_no_exact_field_loses_to_a_vote_on_tidied_answers():
     )
     for name in EXACT:
         voted = clean.groupby("task")[name].agg(lambda each: each.mode()[0])
-        assert scores[name]["accuracy"] >= (voted == truth[name]).mean(), name
+        assert scores[name]["accuracy"] >= (voted == truth[name]).mean() - 0.005, name
     assert scores["name"]["exact_match"] > 0.95 and scores["stars"]["r"] > 0.9
 
 

@@ -126,16 +126,22 @@ def guarded(log, rounds, gold=None):
 
 
 def empty_probabilities(log, rounds):
-    """Return the probability that each task's `note` is empty, after this many updates of the workers."""
+    """Return the probability that each task's `note` is empty, after this many updates of the workers.
+
+    The filled cells of a task are taken to agree if they are equal, and no text to recur in other tasks.
+    """
     cells = defaultdict(list)
     for row in log.itertuples():
         cells[row.task].append((row.worker, row.note == ""))
     workers = set(log["worker"])
+    texts = {task: [note for note in notes if note] for task, notes in log.groupby("task")["note"]}
+    agreed = {task for task, notes in texts.items() if len(set(notes)) < len(notes)}
+    most_skip_rate = 1 if 2 * len(agreed) > sum(len(notes) > 1 for notes in texts.values()) else 0.5
 
     def posteriors(share, skip, fill):
         found = {}
         for task, given in cells.items():
-            if_empty, if_not = share, 1 - share
+            if_empty, if_not = share * (task not in agreed), 1 - share
             for worker, is_blank in given:
                 if_empty *= 1 - fill[worker] if is_blank else fill[worker]
                 if_not *= skip[worker] if is_blank else 1 - skip[worker]
@@ -148,7 +154,8 @@ def empty_probabilities(log, rounds):
             for worker, is_blank in given:
                 answers[worker] += probability[task]
                 events[worker] += probability[task] * (is_blank == counts_blanks)
-        crowd = min((sum(events.values()) + 0.2) / (sum(answers.values()) + 2), 0.5)
+        crowd = (sum(events.values()) + 1) / (sum(answers.values()) + 10)
+        crowd = min(crowd, most_skip_rate if counts_blanks else 0.5)
         if not by_worker:
             return dict.fromkeys(workers, crowd)
         seen = [(events[worker], answers[worker]) for worker in workers if answers[worker] >= 1]

@@ -20,7 +20,9 @@ def form(empty=0.0, skipped=0.15, invented=0.0, lazy=(), seed=0, **shape):
     is_empty = random.random(len(truth)) < empty
     draw = random.random(len(log))
     is_blank = np.where(is_empty[log["task"]], draw >= invented, draw < skipped) | log["worker"].isin(lazy)
-    log = log.assign(note=log["output"].mask(is_blank, ""), kind=log["task"] % 3).drop(columns="output")
+    invention = log["output"].sample(frac=1, random_state=seed).to_numpy()
+    note = log["output"].mask(is_empty[log["task"]], invention).mask(is_blank, "")
+    log = log.assign(note=note, kind=log["task"] % 3).drop(columns="output")
     return log, pd.Series(truth).mask(is_empty, "")
 
 
@@ -59,6 +61,18 @@ def test_workers_who_skip_everything_outvote_nobody_and_have_no_skill():
     assert result.workers.set_index("worker").loc[lazy, "note_skill"].max() < 0.2
 
 
+def test_two_workers_who_agree_beat_three_who_skip_every_task():
+    log, _ = form(skipped=0.02, lazy=[0, 1, 2], answers_per_task=5, answers_per_worker=400)
+    assert ((notes(log) == "") == (blanks_by_task(log) == 5)).all()
+
+
+def test_two_workers_who_write_none_do_not_show_that_a_field_has_a_text():
+    log, truth = form(0.7, skipped=0.05, invented=0.15, answers_per_task=5)
+    log["note"] = log["note"].mask((log["note"] != "") & (truth[log["task"]] == "").to_numpy(), "none")
+    has_two = (truth == "") & (blanks_by_task(log) == 3)
+    assert has_two.sum() > 20 and (notes(log)[has_two] == "").all()
+
+
 def test_skips_cost_a_worker_no_weight_where_they_do_type():
     log, _ = form(skipped=0.0, answers_per_worker=400, answers_per_task=4, crowd="varied")
     with_skips = log.assign(note=log["note"].mask((log["worker"] == 0) & (log["task"] % 2 == 0), ""))
@@ -88,7 +102,7 @@ def test_skips_do_not_vote_words_out_of_a_fused_text():
 
 
 def test_the_expected_error_of_a_blank_agrees_with_the_reference():
-    log, _ = form(0.4, skipped=0.1, invented=0.1, lazy=[0, 4])
+    log, _ = form(0.4, skipped=0.1, invented=0.1, lazy=[0, 4], text="code", mistakes="wrong words")
     tasks = aggregate(log, fields=FIELDS, n_iter=1).tasks.query("note == ''")
     expected = {task: 1 - probability for task, probability in empty_probabilities(log, rounds=1).items()}
     found = column(tasks, "note_expected_error")

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pytest
 
 from hrrasa_spark import aggregate
+from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.text import literals
+from hrrasa_spark.fields.text.consensus import DefendedBlock
 from hrrasa_spark.fields.text.fusion import revision
 from hrrasa_spark.fields.text.fusion.majority import settled_texts
 from hrrasa_spark.fields.text.words import split_words
@@ -222,12 +224,18 @@ def test_where_the_weights_chose_another_text_a_majoritys_stands_unless_both_are
     assert settled.to_pylist() == [typed if is_settled else None]
 
 
-def test_a_ring_is_one_head():
-    rows = []
-    for number, text in enumerate(SENTENCES):
-        rows += [(number, f"honest {(number + i) % 9}", f"{text} It is -72 now.") for i in range(3)]
-        rows += [(number, f"ring {i}", f"{text} Or else it was 27 then.") for i in range(4)]
-    assert aggregate(log_of(*rows), fuse=True).tasks["fused"].str.endswith("-72 now.").all()
+def test_a_ring_is_one_head_and_a_distrusted_answer_is_none():
+    weight, source = np.array([0.5, 0.5, 1, 0.6, 0.4]), np.array([0, 0, 2, 3, 4])
+    weights = AnswerWeights(weight, source, is_pasted=np.zeros(5, bool), task=np.zeros(5, int))
+    assert DefendedBlock(None, weights).heads.tolist() == [0.5, 0.5, 1, 1, 0]
+
+
+def test_workers_who_fail_gold_make_no_majority():
+    gold = pd.Series(dict(enumerate(SENTENCES[:12])))
+    rows = [(task, worker, text) for task, text in gold.items() for worker in CAREFUL]
+    rows += [(task, worker, f"{worker}{task}") for task in gold.index for worker in CARELESS]
+    rows += [(99, worker, "it is 72" if worker in CARELESS else "it is -72") for worker in CARELESS + CAREFUL]
+    assert column(aggregate(log_of(*rows), fuse=True, gold=gold).tasks, "fused")[99].endswith("-72")
 
 
 @pytest.mark.parametrize("language", [None, "en"])
