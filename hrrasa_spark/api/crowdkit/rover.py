@@ -13,6 +13,9 @@ from hrrasa_spark.api.crowdkit.estimator import Estimator, columns_in
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.text.field import text_log_field
 
+_HIDE = {ord(mark): 0xE100 + ord(mark) for mark in "%_.-~/"}  # Those are private-use characters.
+_REVEAL = {hidden: mark for mark, hidden in _HIDE.items()}
+
 
 @dataclass(eq=False)
 class ROVER(Estimator):
@@ -48,13 +51,16 @@ class ROVER(Estimator):
 
 
 def _tokenized(tokenizer: Callable[[str], list[str]], text: str | None) -> str:
-    """Join a text's tokens with spaces. Fusion splits at spaces, so any within a token are escaped."""
+    """Join a text's tokens with spaces. Fusion splits at spaces, so any within a token are escaped.
+
+    The marks that escaping leaves are hidden, since fusion would take them for code, which it never splices.
+    """
     tokens = tokenizer(text) if isinstance(text, str) else []
-    return " ".join(token if token.isalnum() else quote(token) for token in tokens)
+    return " ".join(token if token.isalnum() else quote(token) for token in tokens).translate(_HIDE)
 
 
 def _detokenized(detokenizer: Callable[[list[str]], str], text: str | None) -> str:
-    return detokenizer(list(map(unquote, (text or "").split())))
+    return detokenizer(list(map(unquote, (text or "").translate(_REVEAL).split())))
 
 
 def _mapped(data: Any, function: Callable[[str | None], str]) -> Any:
