@@ -75,8 +75,7 @@ class Result(Generic[Table]):
     def converged(self) -> bool:
         """Whether the fit finished within `n_iter` rounds.
 
-        It finishes when a round changes the estimates by less than `tol`. A label, set, number or date also
-        finishes after eight rounds, by design.
+        It finishes when a round changes the estimates by less than `tol`.
         """
         return bool(self.manifest["converged"])
 

@@ -87,13 +87,13 @@ class Learner(ABC, Generic[P, R]):
 
     Attributes:
         tolerance: The loss under which it has converged, unless the setting `tol` says otherwise.
-        max_rounds: The round after which it stops whatever its loss, if the model calls for that.
+        starts_from_vote: Whether its first round is a vote, which a ring or a pasted answer could win.
         has_evidence: Whether a round could learn anything. If not, none is run.
         gold_trust: Each worker's trust, from their answers to gold.
     """
 
     tolerance: float
-    max_rounds: int | None = None
+    starts_from_vote = False
 
     def __init__(self, start: StartingPoint[Any]) -> None:
         self.keys = start.keys
@@ -117,10 +117,11 @@ class Learner(ABC, Generic[P, R]):
         """Return each worker's trust, from 0 to 1, given their answers to gold."""
         return np.ones(len(gold.keys))
 
-    def held_out_copy(self, fold: Any) -> Self:
+    def held_out_copy(self, fold: Any, gold_left: GoldSums) -> Self:
         """Return a copy to be fitted without one fold of the gold, given the `Statistics` of that fold.
 
-        A learner that takes anything straight from gold, other than trust, must forget it here.
+        `gold_left` has the workers' results on the rest of the gold. A learner that takes anything straight
+        from gold, other than trust, must forget the fold's part here.
         """
         return copy.deepcopy(self)
 

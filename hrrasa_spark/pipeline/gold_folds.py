@@ -81,10 +81,10 @@ class _HeldOutFit:
 
     def __init__(self, field: int, fitted: Fit, start: StartingPoint[Any], statistics: Statistics) -> None:
         self._field, self._defences = field, fitted.defences
-        self.learner = fitted.learners[field].held_out_copy(statistics)
+        gold_left = start.gold.without(fitted.fields[field].model.gold_sums(statistics))
+        self.learner = fitted.learners[field].held_out_copy(statistics, gold_left)
         self.worker_keys = statistics.counts.keys
-        gold_of_fold = fitted.fields[field].model.gold_sums(statistics)
-        self._gold_trust = self.learner.trust_from(start.gold.without(gold_of_fold))
+        self._gold_trust = self.learner.trust_from(gold_left)
 
     def broadcast(self) -> Broadcast[Any]:
         """Return the parameters of the fold's own workers."""

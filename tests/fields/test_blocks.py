@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from hrrasa_spark.fields.broadcast import Broadcast
 from hrrasa_spark.fields.defences import Defences
 from hrrasa_spark.fields.exact.block import ValueBlock
-from hrrasa_spark.fields.exact.one_coin import Accuracies
+from hrrasa_spark.fields.label.confusion_matrices import ConfusionMatrices
 
 
 @given(st.dictionaries(st.integers(0, 2**64 - 1) | st.integers(0, 9), st.booleans(), min_size=1))
 def test_a_block_finds_its_workers_however_their_hashes_crowd(is_own):
     keys = np.array(sorted(is_own), np.uint64)
     own = keys[[is_own[key] for key in sorted(is_own)]]
-    found = Broadcast(keys, Accuracies(keys), Defences(trust=keys)).for_workers(own)
+    found = Broadcast(keys, ConfusionMatrices(keys, keys, keys, None), Defences(trust=keys)).for_workers(own)
     assert np.array_equal(found.parameters.accuracy, own) and np.array_equal(found.defences.trust, own)
 
 

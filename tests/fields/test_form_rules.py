@@ -143,9 +143,9 @@ def test_a_checkpoint_is_failed_by_any_one_of_its_fields(form, name, wrong):
 
 
 @pytest.mark.parametrize("kind", ["label", "number", "set"])
-def test_a_model_of_exact_answers_takes_at_most_eight_rounds(kind):
-    result = aggregate(labels(200, overlap=3)[0], fields={"label": kind}, tol=0)
-    assert (result.manifest["rounds"], result.converged) == (8, True)
+def test_a_model_of_exact_answers_has_converged_only_once_its_loss_is_under_the_tolerance(kind):
+    result = aggregate(labels(200, overlap=3)[0], fields={"label": kind}, tol=0, n_iter=12)
+    assert (result.manifest["rounds"], result.converged) == (12, False)
 
 
 @pytest.mark.parametrize(("classes", "listed"), [(32, 32), (33, 8)])

@@ -102,18 +102,6 @@ def test_gold_that_nobody_gets_right_costs_nobody_weight():
     assert weight_factors(aggregate(log_of(*honest_rows(40)), gold=gold)).tolist() == pytest.approx([1] * 4)
 
 
-@pytest.mark.parametrize("right", [12, 8, 4])
-def test_for_exact_answers_the_bar_on_gold_comes_down_by_the_root_of_the_whole_crowds_share(right):
-    rows = [(task, "best", task) for task in range(20)]
-    rows += [(task, "tested", task if task < right else 1000 + task) for task in range(20)]
-    result = aggregate(log_of(*rows), fields="output:number", gold=pd.Series(range(20)))
-    weight = column(result.answers, "output_weight", "worker")["tested"]
-    accuracy = column(result.workers, "output_accuracy", "worker")["tested"]
-    crowd_share = (20 + right + 1) / (40 + 1)
-    share = (right + 2) / (20 * np.sqrt(crowd_share) + 2)
-    assert weight / accuracy == pytest.approx(min(share / 0.8, 1) ** 4)
-
-
 def is_compared_as_codes(*rows, **settings):
     """Tell whether `very poor` is no nearer to `very good` than `fair` is, in a log with these rows too.
 

@@ -8,18 +8,26 @@ import pytest
 from hrrasa_spark.pipeline.fitting.form_trust import trust_from_other_fields
 
 
-def learner(skill, answers):
-    """Stand in for a field's learner that knows one worker."""
-    estimates = SimpleNamespace(
-        skill=np.array([skill]), records=SimpleNamespace(evidence=np.array([answers]))
-    )
-    return SimpleNamespace(estimates=lambda: estimates)
+def learner(skills, answers):
+    """Stand in for a field's learner."""
+    records = SimpleNamespace(evidence=np.full(len(skills), answers))
+    return SimpleNamespace(estimates=lambda: SimpleNamespace(skill=np.array(skills), records=records))
 
 
-def trust(skills_elsewhere, answers_here):
-    learners = [learner(1.0, answers_here), *(learner(skill, 100) for skill in skills_elsewhere)]
+OTHERS = np.geomspace(0.1, 10, 30)
+
+
+def trust(skills_elsewhere, answers_here, others_here=OTHERS):
+    """Return the trust of the first worker. The other workers have `OTHERS` as their skills elsewhere."""
+    elsewhere = [learner([skill, *OTHERS], 100) for skill in skills_elsewhere]
+    learners = [learner([1.0, *others_here], answers_here), *elsewhere]
     fields = [SimpleNamespace(model=SimpleNamespace(is_defended=True))] * len(learners)
-    return trust_from_other_fields(fields, learners)[0].item()
+    return np.broadcast_to(trust_from_other_fields(fields, learners)[0], len(OTHERS) + 1)[0]
+
+
+@pytest.mark.parametrize("here", [np.ones(30), OTHERS[::-1], np.random.default_rng(0).permutation(OTHERS)])
+def test_a_poor_skill_elsewhere_costs_nothing_unless_the_log_shows_that_skill_carries_over(here):
+    assert trust([0.25], 0, others_here=here) == 1
 
 
 @pytest.mark.parametrize(("answers", "expected"), [(0, 0.25), (10, 0.5), (30, 0.5**0.5)])

@@ -17,7 +17,7 @@ from hrrasa_spark.fields.date.parser import DateParser
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.block import Posterior, ValueBlock
 from hrrasa_spark.fields.exact.model import ExactModel, gold_sums_of
-from hrrasa_spark.fields.exact.one_coin import Accuracies, OneCoinLearner
+from hrrasa_spark.fields.exact.one_coin import OneCoin, OneCoinLearner
 from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Packed
@@ -41,7 +41,7 @@ class DateStatistics(Statistics):
 
 
 @dataclass(frozen=True)
-class DateAccuracies(Accuracies):
+class DateParameters(OneCoin):
     order: str
 
     def posterior(self, block: Any, weights: AnswerWeights | None) -> Posterior:
@@ -57,8 +57,9 @@ class DateLearner(OneCoinLearner):
         self._order = order
 
     @property
-    def parameters(self) -> DateAccuracies:
-        return DateAccuracies(self.accuracy_if_known, self._order)
+    def parameters(self) -> DateParameters:
+        plain = super().parameters
+        return DateParameters(plain.accuracy, plain.listed, plain.shares, plain.log_odds, self._order)
 
 
 @dataclass(frozen=True)

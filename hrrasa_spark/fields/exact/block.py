@@ -12,16 +12,23 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, offsets_of, ranges, ratio, run_heads, run_lengths, unique_inverse
+from hrrasa_spark.core.arrays import (
+    Array,
+    find,
+    offsets_of,
+    ranges,
+    run_heads,
+    run_lengths,
+    stable_hash,
+    unique_inverse,
+)
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.defences import AnswerWeights
 
 NONE = -1  # This stands for no value in an array of positions.
+EMPTY = stable_hash(np.array([""], object))[0]  # Every parser gives an empty cell this hash.
 _MOST_CANDIDATES = 8
-# The first vote raises the shares to this power. As plain shares, stray answers would make a rare class
-# seem common.
-_VOTE_SHARPNESS = 4
 
 
 class Candidates(NamedTuple):
@@ -44,10 +51,18 @@ class Candidates(NamedTuple):
     weight: Array  # (answers,)
     votes: Array  # (tasks, candidates)
 
-    def vote_shares(self) -> Array:
-        """Return the probabilities with which EM starts, before anything is known of the workers."""
-        sharpened = ratio(self.votes, self.votes.max(axis=1, keepdims=True)) ** _VOTE_SHARPNESS
-        return ratio(sharpened, sharpened.sum(axis=1, keepdims=True))
+    def majority(self, empty: int) -> Array:
+        """Return the probabilities with which EM starts: the values with the most votes share them.
+
+        The value that has the number `empty` loses a tie, since a field is more often skipped than invented.
+        """
+        votes = self.votes.round(12) * np.where(self.values == empty, 1 - 1e-9, 1)
+        is_leader = votes == votes.max(axis=1, keepdims=True)
+        return is_leader / is_leader.sum(axis=1, keepdims=True)
+
+    def sums(self, task: Array, by_answer: Array) -> Array:
+        """Sum a value of each answer for each candidate. `task` gives each answer's task."""
+        return _sums_by_candidate(task, self.place, by_answer, self.values.shape)
 
     def posterior(self, probabilities: Array) -> "Posterior":
         """Attach the candidates' probabilities. In a gold task they are overwritten with 1 for the truth."""
@@ -61,6 +76,11 @@ class Posterior(NamedTuple):
 
     candidates: Candidates
     probabilities: Array  # (tasks, candidates)
+
+    def of_answers(self, task: Array) -> Array:
+        """Return the probability that each answer is right. `task` gives each answer's task."""
+        place = self.candidates.place
+        return self.probabilities[task, place] * (place != NONE)
 
 
 @dataclass(frozen=True)
@@ -133,10 +153,8 @@ class ValueBlock(Block):
         self, values: Array, class_of_value: Array, given: Array, place: Array, weights: AnswerWeights | None
     ) -> Candidates:
         truth = np.where(self.is_gold, class_of_value[self.truth], NONE)
-        weight, width = self.weight(weights), values.shape[1]
-        # An answer that is no candidate adds a weight of 0 to the last cell of its task.
-        cell = self.task * width + place % width
-        votes = np.bincount(cell, weight * (place != NONE), values.size).reshape(-1, width)
+        weight = self.weight(weights)
+        votes = _sums_by_candidate(self.task, place, weight, values.shape)
         return Candidates(values, truth, given, place, weight, votes)
 
     @cached_property
@@ -170,6 +188,19 @@ class ValueBlock(Block):
         return commonest
 
 
+def _sums_by_candidate(task: Array, place: Array, by_answer: Array, shape: tuple[int, ...]) -> Array:
+    # An answer that is no candidate adds 0 to the last cell of its task.
+    tasks, width = shape
+    return np.bincount(task * width + place % width, by_answer * (place != NONE), tasks * width).reshape(
+        shape
+    )
+
+
+def number_of_empty(hashes: Array) -> int:
+    """Return the position of the value "empty" among some sorted hashes, or `NONE`."""
+    return int(find(hashes, np.array([EMPTY]))[0])
+
+
 def softmax(log_odds: Array) -> Array:
     """Normalise each row. NumPy's `max` and `sum` are slow along a short axis, so this avoids them."""
     odds = np.exp(log_odds - reduce(np.maximum, log_odds.T)[:, None])
@@ -179,9 +210,9 @@ def softmax(log_odds: Array) -> Array:
 def candidate_probabilities(log_likelihoods: Array, priors: Array) -> Array:
     """Apply Bayes' rule over the candidates and something else, and return the candidates' part.
 
-    Both arguments are (tasks, candidates + 1). The last column is for something else, and its prior is set
-    here to whatever the candidates leave.
+    Both arguments are (tasks, candidates). The likelihoods are relative to that of something else, whose
+    prior is whatever the candidates leave.
     """
-    priors[:, -1] = np.maximum(1 - priors.sum(axis=1), 1e-9)
+    something_else = np.maximum(1 - np.einsum("tk->t", priors), 1e-9)
     log_priors = np.where(priors > 0, np.log(np.maximum(priors, 1e-300)), -np.inf)
-    return softmax(log_likelihoods + log_priors)[:, :-1]
+    return softmax(np.column_stack([log_likelihoods + log_priors, np.log(something_else)]))[:, :-1]

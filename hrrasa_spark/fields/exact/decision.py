@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.exact.accuracy import PRIOR_ACCURACY, CandidateParameters
 from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock
-from hrrasa_spark.fields.exact.one_coin import PRIOR_ACCURACY, ExactParameters
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
 from hrrasa_spark.fields.model import Decision, Errors
 
@@ -79,7 +79,7 @@ class ExactDecision(Decision):
         return self.bound.block
 
     @property
-    def parameters(self) -> ExactParameters[Any]:
+    def parameters(self) -> CandidateParameters[Any]:
         return self.bound.parameters
 
     @cached_property

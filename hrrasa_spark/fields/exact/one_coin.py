@@ -1,198 +1,256 @@
-"""One accuracy for each worker: the one-coin form of Dawid and Skene's model (Applied Statistics, 1979).
+"""The model of numbers, of dates, and of labels with over 32 classes: one accuracy for each worker.
 
-    P(answer = truth | worker w) = p_w            P(answer = one given wrong value | w) = (1 − p_w) c
-    P(truth = one given value) = c                p_w ~ Beta, with mean m and strength s
+It is the one-coin form of Dawid and Skene's model, with the errors of all the workers tied together:
 
-c is the probability of any one wrong value, and m is the crowd's accuracy. The E-step gives each task a
-posterior, in which an answer's likelihood is raised to the weight that the defences give it. The M-step is
+    P(truth = k) = π_k
+    P(answer = k | truth = k, worker w) = h_wk
+    P(answer = j | truth = k, worker w) = (1 − h_wk) (r_kj + u_k e_j / (1 − e_k)) / n_k
 
-    p_w = (expected correct answers + s m) / (answers + s)
+logit h_wk is the worker's ability plus the crowd's log odds of being right, which has one value where the
+truth is "empty" and another elsewhere. A worker who seems worse than a guesser is taken to be a guesser.
 
-which is EM for the log posterior of the accuracies, except that m and s are estimated afresh in each round.
-It starts from a vote and stops after eight rounds, since later ones only fit the errors that workers share.
-The loss is the mean squared change of p_w over the answers.
+e_j is the share of the wrong answers that give j. A *listed* value has a π and an e of its own. Every class
+of a label is listed, and for other kinds only "empty" is. What the listed values leave is shared by the rest,
+each of which has the part c. So c is the probability that two wrong answers of that sort coincide.
 
-This is the model of numbers and dates, and the models of labels and of sets extend it. Its constants were
-chosen by trial on the label sets in docs/quality.md.
+r_kj is the expected number of times that one listed value was given for another, less one, since otherwise an
+error that was made only once would explain itself. u_k is what was so taken off, plus a pseudo-count, and
+n_k = Σ_j r_kj + u_k. This is absolute discounting, as in language models.
+
+All of these are learnt from the log. accuracy.py has the objective, the abilities and the loss.
 """
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
+from scipy.special import log_expit, logit
 
-from hrrasa_spark.core.arrays import Array, hashed_points
-from hrrasa_spark.core.statistics import KeyedSums
-from hrrasa_spark.fields.broadcast import DefendedParameters, P, R
+from hrrasa_spark.core.arrays import Array, find
+from hrrasa_spark.core.statistics import KeyCounts, Sums
 from hrrasa_spark.fields.defences import AnswerWeights
-from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock, candidate_probabilities
-from hrrasa_spark.fields.gold import GoldSums, trust_from_scores
-from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates, WorkerRecords, bounded_skill
+from hrrasa_spark.fields.exact.accuracy import (
+    AccuracyLearner,
+    AccuracySums,
+    CandidateParameters,
+    bounded,
+    truth_shares,
+)
+from hrrasa_spark.fields.exact.block import (
+    EMPTY,
+    NONE,
+    Candidates,
+    Posterior,
+    ValueBlock,
+    candidate_probabilities,
+    number_of_empty,
+)
+from hrrasa_spark.fields.exact.confusion_counts import confusion_keys, count_confusions, split_keys
+from hrrasa_spark.fields.exact.dirichlet import fitted_strength, normalised, shrunk
+from hrrasa_spark.fields.exact.groups import GroupAccuracies
+from hrrasa_spark.fields.learner import StartingPoint
 
-_WRONG_VALUE_PROBABILITY = 0.05  # This is c.
-PRIOR_STRENGTH = 2  # This is s, in a log where the workers have many answers each.
-# The priors are twice as strong if the worker behind a typical answer has only this many answers.
-_FEW_ANSWERS = 10
-# The crowd's accuracy has a prior of its own, with this mean and this strength.
-PRIOR_ACCURACY = 0.75
-_CROWD_PRIOR_STRENGTH = 4
-
-
-@dataclass(frozen=True)
-class AccuracySums(KeyedSums):
-    """Each worker's answers that can be checked, and how many of them are expected to be correct."""
-
-    answers: Array  # (workers,)
-    expected_correct: Array  # (workers,)
-
-    @classmethod
-    def of(cls, block: ValueBlock, is_compared: Array, probabilities: Array, place: Array) -> "AccuracySums":
-        """Sum by worker the probability of each answer's own value.
-
-        `probabilities` is (answers, candidate values). `place` is the column of each answer's own value, or
-        `NONE` if that is too rare in its task to be a candidate.
-        """
-        own_probability = np.take_along_axis(probabilities, place[:, None], axis=1)[:, 0]
-        return AccuracySums(
-            block.own_keys(),
-            answers=block.sum_new_by_worker(is_compared),
-            expected_correct=block.sum_new_by_worker(np.where(place != NONE, own_probability, 0)),
-        )
-
-
-def probabilities_by_answer(block: ValueBlock, posterior: Posterior, is_compared: Array) -> Array:
-    """Repeat each task's posterior for its answers, with zeros for those that are not compared."""
-    probabilities = np.repeat(posterior.probabilities, block.overlap, axis=0)
-    probabilities[~is_compared] = 0
-    return probabilities
+# c has the prior of one coincidence in this many pairs of wrong answers, for logs that have few such pairs.
+_PRIOR_PAIRS = 20
+_LEAST_GAIN = 1e-3  # This is the weight of a guesser's answer, in log odds. It is enough to break a tie.
+_MOST_FITTED_CLASSES = 200  # The pseudo-count in u is estimated from the errors on this many true classes.
 
 
 @dataclass(frozen=True)
-class ExactParameters(DefendedParameters[Any, R]):
-    """What the parameters of every model of exact answers have.
+class OneCoinSums(Sums):
+    """What an E-step sends back. An array has a last entry for the unlisted values.
 
     Attributes:
-        accuracy: Each worker's p_w, or None until there is any evidence on it. The posterior is then a vote.
+        on_empty: Each worker's part of `workers` that is in the tasks whose truth is "empty".
+        truths: The tasks that have each value.
+        errors: The wrong answers that give each value.
+        confusions: The wrong answers by `confusion_keys`, where both values are listed.
+        wrong_pairs: The ordered pairs of unlisted answers that lost the vote in one task.
+        coinciding_pairs: Those whose two answers are equal.
     """
 
-    accuracy: Array | None  # (workers,)
-
-    def take(self, workers: Array) -> Self:
-        return replace(self, accuracy=None if self.accuracy is None else self.accuracy.take(workers))
-
-    @abstractmethod
-    def posterior(self, block: Any, weights: AnswerWeights | None) -> Posterior:
-        """Infer the true value of each of the block's tasks."""
-
-    def coordinates(self, block: Any, answers: Array) -> Array:
-        return hashed_points(block.hashes[block.value[answers]])
-
-    def squared_distances(self, block: Any, panels: Array) -> Array:
-        return block.inequalities(panels)
-
-    @property
-    def shared_error_rate(self) -> float:
-        return 0.2
+    workers: AccuracySums
+    on_empty: AccuracySums
+    truths: Array  # (listed + 1,)
+    errors: Array  # (listed + 1,)
+    confusions: KeyCounts
+    wrong_pairs: float
+    coinciding_pairs: float
 
 
 @dataclass(frozen=True)
-class Accuracies(ExactParameters[AccuracySums]):
-    """The parameters of the one-coin model."""
+class ValueShares:
+    """The parameters that belong to no one worker. An array's last entry is for any one unlisted value.
+
+    Attributes:
+        truths: This is π.
+        errors: This is e.
+        log_spread: The logarithm of u_k / (n_k (1 − e_k)), the factor on e_j where r_kj is 0.
+        log_repeats: What r_kj adds to that logarithm, by `confusion_keys`.
+    """
+
+    truths: Array  # (listed + 1,)
+    errors: Array  # (listed + 1,)
+    log_spread: Array  # (listed + 1,)
+    log_repeats: KeyCounts
+
+
+@dataclass(frozen=True)
+class OneCoin(CandidateParameters[OneCoinSums]):
+    """What the driver broadcasts.
+
+    Attributes:
+        listed: The sorted hashes of the listed values.
+        log_odds: logit h_wk, where the truth is filled and where it is "empty".
+    """
+
+    listed: Array
+    shares: ValueShares
+    log_odds: Array  # (workers, 2)
+
+    def take(self, workers: Array) -> Self:
+        return replace(super().take(workers), log_odds=self.log_odds.take(workers, axis=0))
 
     def posterior(self, block: ValueBlock, weights: AnswerWeights | None) -> Posterior:
-        candidates = block.commonest_answers(np.arange(len(block.hashes)), weights)
+        candidates = self._candidates(block, weights)
         if self.accuracy is None:
-            return candidates.posterior(candidates.vote_shares())
+            return candidates.posterior(candidates.majority(self._empty))
 
-        # An answer is equally likely under every truth but its own value, so only that candidate gains.
-        gain = np.log(self.accuracy / (1 - self.accuracy) / _WRONG_VALUE_PROBABILITY)[block.worker]
-        gain = candidates.weight * gain * (candidates.place != NONE)
-        truths = np.hstack([candidates.values, np.full((len(block.overlap), 1), NONE)])
-        cell = block.task * truths.shape[1] + np.maximum(candidates.place, 0)
-        log_likelihoods = np.bincount(cell, gain, truths.size).reshape(truths.shape)
-        priors = _WRONG_VALUE_PROBABILITY * (truths != NONE)
+        # Each likelihood is divided by that of a filled truth which nobody gave.
+        true, given = self._entries(candidates.values), self._entries(candidates.given)
+        weight, log_spread = candidates.weight, self.shares.log_spread
+        log_right, log_wrong = log_expit(self.log_odds), log_expit(-self.log_odds)
+        is_empty, wrong_on_filled = given == self._empty, log_wrong[:, 0][block.worker]
+        more_wrong_on_empty = log_wrong[:, 1][block.worker] - wrong_on_filled
+
+        # Every answer is first taken to be wrong, and those that give the candidate are then put right.
+        all_wrong = np.bincount(block.task, weight)[:, None] * log_spread[true]
+        all_wrong += (true == self._empty) * np.bincount(block.task, weight * more_wrong_on_empty)[:, None]
+        if_wrong = log_spread[given] + is_empty * more_wrong_on_empty
+        if_right = log_right[block.worker, 1 * is_empty] - wrong_on_filled - np.log(self.shares.errors)[given]
+        gain = np.maximum(if_right, _LEAST_GAIN) - if_wrong
+        log_likelihoods = all_wrong + candidates.sums(block.task, weight * gain)
+        if len(self.shares.log_repeats.keys):
+            keys = confusion_keys(true[block.task], given[:, None])  # (answers, candidates)
+            log_repeats = self.shares.log_repeats.for_keys(keys.ravel()).count.reshape(keys.shape)
+            log_likelihoods += block.task_sum_matrix(weight) @ log_repeats
+        priors = self.shares.truths[true] * (candidates.values != NONE)
         return candidates.posterior(candidate_probabilities(log_likelihoods, priors))
 
-    def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> AccuracySums:
+    def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> OneCoinSums:
         posterior, is_compared = self.posterior(block, weights), block.is_compared(weights)
-        probabilities = probabilities_by_answer(block, posterior, is_compared)
-        return AccuracySums.of(block, is_compared, probabilities, posterior.candidates.place)
+        candidates, probabilities = posterior
+        true, given = self._entries(candidates.values), self._entries(candidates.given)
+        is_correct, entries = posterior.of_answers(block.task), len(self.listed) + 1
 
-
-class AccuracyLearner(Learner[P, R]):
-    """The M-step for the accuracies, which the learners of all the exact kinds share."""
-
-    tolerance = 1e-6
-    max_rounds = 8
-
-    def __init__(self, start: StartingPoint[Any]) -> None:
-        super().__init__(start)
-        self.earlier = start.earlier
-        self._answers, self._errors = start.earlier.evidence, start.earlier.residuals
-        self._starts_from_vote = self.has_evidence and not self._answers.any()
-
-    def trust_from(self, gold: GoldSums) -> Array:
-        """Hold workers to a lower score where the whole crowd often misses gold, since a middling worker is
-        still worth hearing there.
-
-        The best score is multiplied by √(Σ scores / Σ best scores). If the crowd gets 64% of what the best
-        answers get, a worker is measured against 80% of the best.
-        """
-        crowd_share = (gold.score.sum() + 1) / (gold.best_score.sum() + 1)
-        return trust_from_scores(gold.score, gold.best_score * np.sqrt(crowd_share))
-
-    def update_accuracies(self, sums: AccuracySums) -> float:
-        """Do the M-step for the accuracies, and return the loss."""
-        before, today = self.accuracy, sums.for_keys(self.keys)
-        self._answers = self.earlier.evidence + today.answers
-        self._errors = self.earlier.residuals + today.answers - today.expected_correct
-        self._starts_from_vote = False
-        return float((self.accuracy - before) ** 2 @ today.answers / (today.answers.sum() or 1))
-
-    def estimates(self) -> WorkerEstimates:
-        """A worker's skill is the crowd's error rate divided by their own, times their trust."""
-        skill = bounded_skill((1 - self.crowd_accuracy) / (1 - self.accuracy) * self.gold_trust)
-        is_unknown = self._answers == 0
-        return WorkerEstimates(
-            skill=pa.array(skill, mask=is_unknown),
-            records=WorkerRecords.of(self.keys, self._answers, self._errors),
-            columns={"accuracy": pa.array(self.accuracy, mask=is_unknown)},
+        truths = np.bincount(true.ravel(), probabilities.ravel(), entries)
+        truths[-1] += len(probabilities) - truths.sum()
+        confusions = KeyCounts.none()
+        if len(self.listed) > 1:
+            is_error = (true[block.task] != given[:, None]) & is_compared[:, None]
+            whole_crowd = np.zeros(len(given), np.uint64)
+            errors = probabilities[block.task] * is_error
+            confusions = count_confusions(whole_crowd, true[block.task], errors, given)
+        is_empty = np.einsum("tc,tc->t", probabilities, true == self._empty)[block.task]
+        return OneCoinSums(
+            AccuracySums.of(block, is_compared, is_correct),
+            AccuracySums.of(block, is_compared * is_empty, given == self._empty),
+            truths,
+            np.bincount(given, is_compared * (1 - is_correct), entries),
+            confusions,
+            *self._outvoted_pairs(block, candidates),
         )
 
     @property
-    def accuracy(self) -> Array:
-        """Each worker's p_w."""
-        strength = PRIOR_STRENGTH * self.prior_scale
-        correct = self._answers - self._errors + strength * self.crowd_accuracy
-        return np.clip(correct / (self._answers + strength), 1e-6, 1 - 1e-6)
+    def _empty(self) -> int:
+        """The number of the value "empty", or `NONE` for a label that is never left empty."""
+        return number_of_empty(self.listed)
 
-    @property
-    def accuracy_if_known(self) -> Array | None:
-        """The same, or None for a first round that no history informs."""
-        return None if self._starts_from_vote else self.accuracy
+    def _candidates(self, block: ValueBlock, weights: AnswerWeights | None) -> Candidates:
+        """Number the listed values as the whole log does, and the block's other values after them.
 
-    @property
-    def crowd_accuracy(self) -> float:
-        """This is m."""
-        correct = self._answers.sum() - self._errors.sum() + _CROWD_PRIOR_STRENGTH * PRIOR_ACCURACY
-        return float(correct / (self._answers.sum() + _CROWD_PRIOR_STRENGTH))
-
-    @property
-    def prior_scale(self) -> float:
-        """The factor on the priors' strengths: 1 + 10 / n, where n = Σ answers² / Σ answers.
-
-        n is the number of answers from the worker behind a typical answer. Where it is small, EM would
-        otherwise make much of the differences that workers show by chance.
+        "Empty" is a candidate even where nobody gave it, since it is not like any other value.
         """
-        return 1 + _FEW_ANSWERS * float(self._answers.sum() + 1) / float((self._answers**2).sum() + 1)
+        position = find(self.listed, block.hashes)
+        numbers = np.where(position == NONE, len(self.listed) + np.arange(len(position)), position)
+        candidates = block.commonest_answers(numbers, weights)
+        added = np.where((candidates.values == self._empty).any(axis=1), NONE, self._empty)
+        return candidates._replace(
+            values=np.column_stack([candidates.values, added]),
+            votes=np.column_stack([candidates.votes, np.zeros(len(added))]),
+        )
+
+    def _entries(self, numbers: Array) -> Array:
+        """Return the entry in `shares` of the values that have these numbers."""
+        return np.where(numbers == NONE, len(self.listed), np.minimum(numbers, len(self.listed)))
+
+    def _outvoted_pairs(self, block: ValueBlock, candidates: Candidates) -> tuple[float, float]:
+        """Count the ordered pairs of unlisted answers that lost their task's vote, and those that are equal.
+
+        The vote stands in for the truth, since EM could explain any agreement at all as a coincidence. A task
+        counts only if it is gold or two of its answers agree, as otherwise no two of the losers could.
+        """
+
+        def pairs(answers: Array) -> Array:
+            return answers * np.maximum(answers - 1, 0)
+
+        # In a gold task the first candidate is the true value.
+        winner = np.where(block.is_gold, 0, candidates.votes.round(6).argmax(axis=1))
+        is_counted = block.is_gold | (candidates.votes.max(axis=1).round(6) >= 2)
+        has_lost = (candidates.given >= len(self.listed)) & (candidates.place != winner[block.task])
+        weight = candidates.weight * has_lost * is_counted[block.task]
+        all_pairs = pairs(np.bincount(block.task, weight)).sum()
+        return float(all_pairs), float(pairs(candidates.sums(block.task, weight)).sum())
 
 
-class OneCoinLearner(AccuracyLearner[Accuracies, AccuracySums]):
+class OneCoinLearner(AccuracyLearner[OneCoin, OneCoinSums]):
+    def __init__(self, start: StartingPoint[Any], classes: KeyCounts | None = None) -> None:
+        """`classes` has the number of answers that give each value, if all the values are to be listed."""
+        super().__init__(start)
+        self._listed = np.array([EMPTY]) if classes is None else classes.keys
+        self._means = np.full(2, 0.5) if classes is None else normalised(np.append(classes.count + 1, 0))
+        self._is_voting = self.has_evidence and not start.earlier.evidence.any()
+        self._crowd = np.full(2, self.crowd_accuracy)
+        nothing = np.zeros(len(self._means))
+        self._shares = self._fitted_shares(nothing, nothing, KeyCounts.none(), 1 / _PRIOR_PAIRS)
+
     @property
-    def parameters(self) -> Accuracies:
-        return Accuracies(self.accuracy_if_known)
+    def parameters(self) -> OneCoin:
+        log_odds = logit(self._crowd) + (self.ability + self.gold_shift)[:, None]
+        return OneCoin(None if self._is_voting else self.accuracy, self._listed, self._shares, log_odds)
 
-    def m_step(self, sums: AccuracySums) -> float:
-        return self.update_accuracies(sums)
+    def m_step(self, sums: OneCoinSums) -> float:
+        before, self._is_voting = self._shares.truths, False
+        coincidence = (max(sums.coinciding_pairs, 0) + 1) / (max(sums.wrong_pairs, 0) + _PRIOR_PAIRS)
+        truths, errors = (np.maximum(each, 0) * (self._means > 0) for each in (sums.truths, sums.errors))
+        self._shares = self._fitted_shares(truths, errors, sums.confusions, coincidence)
+
+        every, on_empty = sums.workers.for_keys(self.keys), sums.on_empty.for_keys(self.keys)
+        correct = np.column_stack(
+            [every.expected_correct - on_empty.expected_correct, on_empty.expected_correct]
+        )
+        answers = np.column_stack([every.answers - on_empty.answers, on_empty.answers])
+        groups = GroupAccuracies()
+        loss = self.update_accuracies(every, ease=groups.update_crowd(correct, np.maximum(answers, 0)))
+        self._crowd = groups.crowd
+        return loss + float(((self._shares.truths - before) ** 2).sum())
+
+    def _fitted_shares(
+        self, truths: Array, errors: Array, confusions: KeyCounts, coincidence: float
+    ) -> ValueShares:
+        part_of_entry = np.append(np.ones(len(self._listed)), coincidence)
+        truths = truth_shares(truths, self._means, np.append(self._listed == EMPTY, False)) * part_of_entry
+        errors = bounded(shrunk(errors[None], self._means).shares[0] * part_of_entry)
+
+        confusions = confusions.where(confusions.count > 0)
+        _, true, given = split_keys(confusions.keys)
+        usual_share = errors[given] / (1 - errors[true])
+        totals, is_fitted = np.bincount(true, confusions.count, len(errors)), true < _MOST_FITTED_CLASSES
+        strength = fitted_strength(
+            totals[:_MOST_FITTED_CLASSES], confusions.count[is_fitted], usual_share[is_fitted], len(errors)
+        )
+        repeated = np.maximum(confusions.count - 1, 0)
+        spread = totals - np.bincount(true, repeated, len(errors)) + strength
+        log_repeats = KeyCounts(confusions.keys, np.log1p(repeated / (spread[true] * usual_share)))
+        log_spread = np.log(spread / (totals + strength) / (1 - errors))
+        return ValueShares(truths, errors, log_spread, log_repeats.where(repeated > 0))

@@ -1,51 +1,39 @@
-"""The default model of labels with up to 32 classes: a confusion matrix for each worker, with shrinkage.
+"""The default model of labels with up to 32 classes, and its E-step. matrix_learner.py has the M-step.
 
-It is Dawid and Skene's model (Applied Statistics, 1979), with a hierarchical prior on each matrix:
+It is Dawid and Skene's model, in which worker w gives the label j for the true class k with the probability
+θ_w[k, j]. If answers were independent, a task's log posterior would be, up to a constant,
 
-    P(truth = k | answers) ∝ π_k Π_answers θ_w[k, answer]^weight
-    θ_w[k, k] = h_wk                 h_wk = (correct on k + s g_wk) / (answers to k + s)
-    θ_w[k, j] = (1 − h_wk) e_wkj     e_wkj ∝ (times that j was given for k) + 10 q_wkj
+    L_k = log π_k + Σ_answers log θ_w[k, answer]
 
-The counts are expectations under the posterior. s is 3, or more in a log whose workers have few answers. g_wk
-is the crowd's accuracy on class k, moved in log odds by as much as the worker is better than the crowd. q_wkj
-is the crowd's pattern of errors, which is sharpened for a good worker and flattened for a poor one. So the
-diagonal needs only a few answers to leave its prior, and the pattern of errors needs many.
+The prior π is the mean, over the task's workers, of the shares of the classes among each one's tasks. So
+where each class has its own queue, a worker who mostly gives one class is not taken to be biased toward it.
 
-Each round is a step of EM for the log posterior of θ. The priors are estimated afresh from each round's
-counts, so the rounds as a whole maximise no one objective. The workers' overall accuracies, the loss and the
-rule for stopping are those of exact/one_coin.py. The constants were chosen by trial on the label sets in
-docs/quality.md.
+Workers err together on hard tasks. Let ρ be the correlation between two answers to a task, given its truth.
+Then n answers count as n / D independent ones, where D = 1 + (n − 1) ρ is Kish's design effect. That limits
+what the tally of votes can show, and not what can be learnt from who cast them. As in generalised least
+squares with equal correlations, only the part that the workers have in common is discounted:
+
+    score_k = L_k + (D − 1) (L_k − L̄_k)        posterior ∝ exp(score_k / D)
+
+L̄ is the mean of L over all the ways of dealing the task's answers to its workers. Where the workers are
+alike, L̄ is L, so the result stays the same and is less sure. A few good workers who oppose many poor ones
+gain. The E-step leaves out the division by D: softer counts would raise ρ, which would soften them further.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, find, group_sums, ratio, unique_inverse
+from hrrasa_spark.core.arrays import Array, find, offsets_of, ranges, ratio, unique_inverse
 from hrrasa_spark.core.statistics import KeyCounts, Sums
 from hrrasa_spark.fields.defences import AnswerWeights
-from hrrasa_spark.fields.exact.block import Posterior, ValueBlock, softmax
-from hrrasa_spark.fields.exact.one_coin import (
-    PRIOR_STRENGTH,
-    AccuracyLearner,
-    AccuracySums,
-    ExactParameters,
-    probabilities_by_answer,
-)
-from hrrasa_spark.fields.label.classes import Classes
-from hrrasa_spark.fields.learner import StartingPoint
+from hrrasa_spark.fields.exact.accuracy import AccuracySums, CandidateParameters
+from hrrasa_spark.fields.exact.block import Candidates, Posterior, ValueBlock, number_of_empty, softmax
 
 MOST_CLASSES = 32
-_DIAGONAL_PRIOR_STRENGTH = 3
-ERROR_PRIOR_STRENGTH = 10
-# The crowd's own matrix gets this pseudo-count of answers to each class, with the errors spread evenly.
-_CROWD_PRIOR_STRENGTH = 20
-# The matrices are broadcast, so they have at most this many cells in all. The busiest workers get a matrix of
-# their own, and each of the others shares the matrix of the tier that is nearest to their accuracy.
-_MOST_CELLS = 2_000_000
-_TIER_LOG_ODDS = logit(np.linspace(0.02, 0.98, 49))
 
 
 @dataclass(frozen=True)
@@ -55,135 +43,151 @@ class MatrixSums(Sums):
     Attributes:
         confusions: For each matrix's number, the expected counts, as (given class, true class).
         tasks_by_class: The expected number of tasks in each class.
+        excess_agreement: How many more ordered pairs of answers to one task agree than θ predicts.
+        most_excess: What that would be if the answers to each task were all equal. Their ratio is ρ.
     """
 
     workers: AccuracySums
     confusions: KeyCounts
     tasks_by_class: Array  # (classes,)
+    excess_agreement: float = 0.0
+    most_excess: float = 0.0
 
 
 @dataclass(frozen=True)
-class LogProbabilities:
+class Fitted:
+    """θ, the shares of the true classes among the tasks of each matrix's workers, and ρ."""
+
     confusions: Array  # (matrices, given class, true class)
-    priors: Array  # (classes,)
+    class_shares: Array  # (matrices, classes)
+    correlation: float
+
+    @cached_property
+    def rows(self) -> Array:
+        """θ as (rows, true class). A row's number is matrix × classes + given class."""
+        return self.confusions.reshape(-1, self.confusions.shape[2])
+
+    @cached_property
+    def log_rows(self) -> Array:
+        return np.log(self.rows)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the cached properties out of a pickle."""
+        return {name: getattr(self, name) for name in ("confusions", "class_shares", "correlation")}
+
+
+class _RowWeights(NamedTuple):
+    """Two (tasks, rows) matrices that sum the rows of θ over each task's workers.
+
+    Attributes:
+        as_given: Each worker has the row of their own answer.
+        as_dealt: Each worker has the row of every answer to the task, weighted by its share of the votes.
+    """
+
+    as_given: sparse.csr_matrix
+    as_dealt: sparse.csr_matrix
+
+
+class _Evidence(NamedTuple):
+    """What a block's answers say of its tasks. For a vote, the log odds are 0 or −∞."""
+
+    candidates: Candidates
+    log_odds: Array  # (tasks, classes)
+    row_weights: _RowWeights | None = None
+    design_effect: Array | float = 1.0  # (tasks, 1)
+
+    def posterior(self, temperature: Array | float) -> Posterior:
+        return self.candidates.posterior(softmax(self.log_odds / temperature))
 
 
 @dataclass(frozen=True)
-class ConfusionMatrices(ExactParameters[MatrixSums]):
+class ConfusionMatrices(CandidateParameters[MatrixSums]):
     """What the driver broadcasts: the matrices, and which of them each worker has.
 
     Attributes:
         class_hashes: The sorted hashes of the classes.
         matrix: The number of each worker's matrix.
-        fitted: The logarithms of θ and π. They are None in the first round, which is a vote.
+        fitted: It is None in the first round, which is a vote.
     """
 
     class_hashes: Array  # (classes,)
     matrix: Array  # (workers,)
-    fitted: LogProbabilities | None
+    fitted: Fitted | None
 
     def take(self, workers: Array) -> Self:
         return replace(super().take(workers), matrix=self.matrix.take(workers))
 
-    @property
-    def shared_error_rate(self) -> float:
-        return 0.4
-
     def posterior(self, block: ValueBlock, weights: AnswerWeights | None) -> Posterior:
-        classes = len(self.class_hashes)
-        candidates = block.every_class(find(self.class_hashes, block.hashes), classes, weights)
-        if self.fitted is None:
-            return candidates.posterior(candidates.vote_shares())
-        row = self.matrix.take(block.worker) * classes + candidates.given
-        log_likelihoods = self.fitted.confusions.reshape(-1, classes).take(row, axis=0)  # (answers, classes)
-        log_odds = block.task_sum_matrix(candidates.weight) @ log_likelihoods + self.fitted.priors
-        return candidates.posterior(softmax(log_odds))
+        evidence = self._evidence(block, weights)
+        return evidence.posterior(evidence.design_effect)
 
     def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> MatrixSums:
-        posterior, is_compared = self.posterior(block, weights), block.is_compared(weights)
-        probabilities = probabilities_by_answer(block, posterior, is_compared)
+        evidence, is_compared = self._evidence(block, weights), block.is_compared(weights)
+        posterior, row_weights = evidence.posterior(temperature=1.0), evidence.row_weights
         classes, given = len(self.class_hashes), posterior.candidates.given
         matrices, matrix_of_worker = unique_inverse(self.matrix)
         row = matrix_of_worker[block.worker] * classes + given
-        counts = group_sums(row, probabilities, len(matrices) * classes).reshape(-1, classes, classes)
+        shape = (len(matrices) * classes, len(block.overlap))
+        tasks_by_row = sparse.csc_matrix((1.0 * is_compared, row, offsets_of(block.overlap)), shape)
+        counts = (tasks_by_row @ posterior.probabilities).reshape(-1, classes, classes)
         return MatrixSums(
-            workers=AccuracySums.of(block, is_compared, probabilities, given),
-            confusions=KeyCounts(matrices.astype(np.uint64), counts),
-            tasks_by_class=np.einsum("ij->j", posterior.probabilities),
+            AccuracySums.of(block, is_compared, posterior.of_answers(block.task)),
+            KeyCounts(matrices.astype(np.uint64), counts),
+            np.einsum("tk->k", posterior.probabilities),
+            *(() if row_weights is None else self._excess_agreement(block, posterior, row_weights)),
         )
 
-
-class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
-    """The busiest workers' own matrices are numbered first, and the tiers' matrices after them."""
-
-    def __init__(self, start: StartingPoint[Any], classes: Classes) -> None:
-        super().__init__(start)
-        self._class_hashes = classes.hashes
-        self._classes = len(classes.hashes)
-        most_own_matrices = _MOST_CELLS // self._classes**2
-        self._busiest = np.argsort(-start.counts.compared, kind="stable")[:most_own_matrices]
-        self._fitted: LogProbabilities | None = None
-        if not self.has_evidence:
-            self._fitted = self._log_probabilities(self._no_counts(), np.zeros(self._classes))
-
-    @property
-    def parameters(self) -> ConfusionMatrices:
-        accuracy = self.accuracy
-        tier_boundaries = (_TIER_LOG_ODDS[1:] + _TIER_LOG_ODDS[:-1]) / 2
-        matrix = len(self._busiest) + np.searchsorted(tier_boundaries, logit(accuracy))
-        matrix[self._busiest] = np.arange(len(self._busiest))
-        return ConfusionMatrices(
-            accuracy=None if self._fitted is None else accuracy,
-            class_hashes=self._class_hashes,
-            matrix=matrix.astype(np.int32),
-            fitted=self._fitted,
+    def _evidence(self, block: ValueBlock, weights: AnswerWeights | None) -> _Evidence:
+        candidates = block.every_class(find(self.class_hashes, block.hashes), len(self.class_hashes), weights)
+        if (fitted := self.fitted) is None:
+            is_leader = candidates.majority(number_of_empty(self.class_hashes)) > 0
+            return _Evidence(candidates, np.where(is_leader, 0, -np.inf))
+        matrix = self.matrix.take(block.worker)
+        row_weights = _row_weights(block, candidates, matrix, len(fitted.rows))
+        workers_shares = sparse.csr_matrix(
+            (1 / block.overlap[block.task], matrix, offsets_of(block.overlap)),
+            (len(block.overlap), len(fitted.class_shares)),
+        )
+        log_priors = np.log(workers_shares @ fitted.class_shares)
+        log_odds = log_priors + row_weights.as_given @ fitted.log_rows
+        if not fitted.correlation:
+            return _Evidence(candidates, log_odds, row_weights)
+        other_answers = np.maximum(np.einsum("tk->t", candidates.votes) - 1, 0)[:, None]
+        design_effect = 1 + other_answers * fitted.correlation
+        from_who_voted = log_odds - (log_priors + row_weights.as_dealt @ fitted.log_rows)
+        return _Evidence(
+            candidates, log_odds + (design_effect - 1) * from_who_voted, row_weights, design_effect
         )
 
-    def m_step(self, sums: MatrixSums) -> float:
-        loss = self.update_accuracies(sums.workers)
-        counts = self._no_counts()
-        counts[sums.confusions.keys.astype(np.int64)] = sums.confusions.count.transpose(0, 2, 1)
-        self._fitted = self._log_probabilities(counts, sums.tasks_by_class)
-        return loss
-
-    def _no_counts(self) -> Array:
-        """Return zeros for the counts, which are (matrices, true class, given class)."""
-        return np.zeros((len(self._busiest) + len(_TIER_LOG_ODDS), self._classes, self._classes))
-
-    def _log_probabilities(self, counts: Array, tasks_by_class: Array) -> LogProbabilities:
-        identity = np.eye(self._classes)
-        off_diagonal = (1 - self.crowd_accuracy) * (1 - identity) / max(self._classes - 1, 1)
-        even_matrix = self.crowd_accuracy * identity + off_diagonal
-        crowd_counts = counts.sum(axis=0) + _CROWD_PRIOR_STRENGTH * even_matrix
-        counts[len(self._busiest) :] = 0  # A tier's matrix is its prior alone.
-        log_odds = np.append(logit(self.accuracy[self._busiest]), _TIER_LOG_ODDS)
-
-        diagonals = self._diagonals(counts, crowd_counts, log_odds)[:, :, None]
-        matrices = diagonals * identity + (1 - diagonals) * self._error_shares(counts, crowd_counts, log_odds)
-        tasks = tasks_by_class + self.prior_scale
-        return LogProbabilities(
-            confusions=np.log(np.ascontiguousarray(matrices.transpose(0, 2, 1))),
-            priors=np.log(tasks / tasks.sum()),
+    def _excess_agreement(
+        self, block: ValueBlock, posterior: Posterior, row_weights: _RowWeights
+    ) -> tuple[float, float]:
+        """Compare how often a worker gives another's answer with the probability that θ has for that."""
+        assert self.fitted is not None
+        votes = posterior.candidates.votes
+        answers = np.einsum("tk->t", votes)
+        # Each is summed over a task's workers: the probability of their own answer, and of one drawn from the
+        # task.
+        of_own, of_any = (
+            np.einsum("tk,tk->t", posterior.probabilities, each @ self.fitted.rows) for each in row_weights
         )
+        # Both counts of pairs first include each answer paired with itself.
+        excess = (np.einsum("tk,tk->t", votes, votes) - answers) - (answers * of_any - of_own)
+        has_pairs = answers > 1 + 1e-6
+        return float(excess @ has_pairs), float(((answers - 1) * (answers - of_own)) @ has_pairs)
 
-    def _diagonals(self, counts: Array, crowd_counts: Array, log_odds: Array) -> Array:
-        """Return h, which is (matrices, classes). `log_odds` is each matrix's overall accuracy."""
-        crowd_diagonal = np.clip(np.diag(crowd_counts) / crowd_counts.sum(axis=1), 1e-6, 1 - 1e-6)
-        answers, correct = counts.sum(axis=2), np.einsum("wkk->wk", counts)
-        # A worker is measured against what the crowd would have scored on the classes that the worker met.
-        crowd_correct = answers @ crowd_diagonal + PRIOR_STRENGTH * self.crowd_accuracy
-        advantage = log_odds - logit(crowd_correct / (answers.sum(axis=1) + PRIOR_STRENGTH))
-        prior_mean = expit(logit(crowd_diagonal) + advantage[:, None])
-        strength = _DIAGONAL_PRIOR_STRENGTH * self.prior_scale
-        return np.clip((correct + strength * prior_mean) / (answers + strength), 1e-9, 1 - 1e-9)
 
-    def _error_shares(self, counts: Array, crowd_counts: Array, log_odds: Array) -> Array:
-        """Return e, which is (matrices, true class, given class) and is 0 on the diagonal."""
-        is_error = 1 - np.eye(self._classes)
-        # The exponent is 0 for a worker who guesses, and 1 for one who is as accurate as the crowd.
-        guessing = -np.log(max(self._classes - 1, 1))
-        exponent = np.clip((log_odds - guessing) / max(logit(self.crowd_accuracy) - guessing, 0.1), 0, 2.5)
-        crowd_matrix = crowd_counts / crowd_counts.sum(axis=1, keepdims=True)
-        pattern = crowd_matrix ** exponent[:, None, None] * is_error
-        errors = counts * is_error + ERROR_PRIOR_STRENGTH * ratio(pattern, pattern.sum(axis=2, keepdims=True))
-        return ratio(errors, errors.sum(axis=2, keepdims=True))
+def _row_weights(block: ValueBlock, candidates: Candidates, matrix: Array, rows: int) -> _RowWeights:
+    """`matrix` has the number of each answer's matrix."""
+    (tasks, classes), weight = candidates.votes.shape, candidates.weight
+    first_row, shape = matrix * classes, (tasks, rows)
+    as_given = sparse.csr_matrix((weight, first_row + candidates.given, offsets_of(block.overlap)), shape)
+
+    # Only the labels that a task has votes for are paired with its answers, so the cost is near linear.
+    task, label = np.nonzero(candidates.votes)
+    share = ratio(candidates.votes[task, label], np.einsum("tk->t", candidates.votes)[task])
+    partners = block.overlap[task]
+    answer = ranges(offsets_of(block.overlap)[task], partners)
+    entries = (np.repeat(share, partners) * weight[answer], first_row[answer] + np.repeat(label, partners))
+    entries_in_task = np.bincount(task, minlength=tasks) * block.overlap
+    return _RowWeights(as_given, sparse.csr_matrix((*entries, offsets_of(entries_in_task)), shape))

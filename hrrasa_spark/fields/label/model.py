@@ -11,14 +11,14 @@ from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.exact.block import ValueBlock
+from hrrasa_spark.fields.exact.confusion_counts import count_confusions, split_keys
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.features import Features, indicators
-from hrrasa_spark.fields.label.confusion_counts import count_confusions, split_keys
-from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES, ConfusionMatrixLearner
+from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES
+from hrrasa_spark.fields.label.matrix_learner import ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
-from hrrasa_spark.fields.label.shared_confusions import SharedConfusionLearner
 from hrrasa_spark.fields.layout import Columns, Layout
 from hrrasa_spark.fields.learner import Learner, StartingPoint
 from hrrasa_spark.fields.model import Decision, Summary
@@ -44,8 +44,8 @@ class LabelModel(ExactModel[LabelParser]):
         if classes is None or not classes.names:
             return OneCoinLearner(start)
         if len(classes.names) <= MOST_CLASSES:
-            return ConfusionMatrixLearner(start, classes)
-        return SharedConfusionLearner(start, classes)
+            return ConfusionMatrixLearner(start, classes.hashes)
+        return OneCoinLearner(start, KeyCounts(classes.hashes, classes.counts))
 
     def decide(self, bound: BoundBlock[Any, Any], details: pa.Array) -> Decision:
         if self.parser.classes is None:

@@ -9,19 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
-from hrrasa_spark.core.arrays import Array, offsets_of, owners, ratio
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
-from hrrasa_spark.fields.exact.block import NONE
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel, statistics_of
 from hrrasa_spark.fields.features import Features, indicators
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Packed
+from hrrasa_spark.fields.set.block import SetBlock
 from hrrasa_spark.fields.set.parser import SetParser, set_sizes
-from hrrasa_spark.fields.set.ticks import SetBlock, TickParameters, TickRateLearner
-
-_MOST_ACCURATE = 0.95  # No one worker is trusted to have missed nothing more often than this.
+from hrrasa_spark.fields.set.tick_learner import TickRateLearner
+from hrrasa_spark.fields.set.ticks import SetPosterior, TickParameters
 
 
 @dataclass(frozen=True)
@@ -57,47 +56,43 @@ class SetModel(ExactModel[SetParser]):
 
 @dataclass(frozen=True)
 class SetDecision(ExactDecision):
-    """Each task gets the options whose probability is over a half. No worker need have given that set."""
+    """Each task gets its most probable set. No worker need have given that set."""
 
     bound: BoundBlock[SetBlock, TickParameters]
     option_names: pa.Array
 
     @cached_property
-    def applies(self) -> Array:
-        """The probability that each question's option applies: the mean of two models' probabilities.
+    def _sets(self) -> SetPosterior:
+        return self.bound.parameters.posterior(self.bound.block, self.bound.weights)
 
-        One model takes each option alone, and the other takes whole sets. Someone who misreads a task gets
-        several options wrong at once, and the second model counts that as one error and not as several.
-        """
-        block = self.bound.block
-        questions, candidates = block.questions, self.posterior.candidates
-        by_option = self.bound.parameters.option_probabilities(block, self.bound.weights)
-
-        # Each whole set's probability is shared among the answers that gave it.
-        per_vote = ratio(self.posterior.probabilities, candidates.votes)[block.task, candidates.place]
-        answer_share = per_vote * candidates.weight * (candidates.place != NONE)
-        in_given_sets = np.bincount(questions.of_tick, answer_share[block.answer_of_tick], len(by_option))
-        in_other_sets = by_option * (1 - np.bincount(block.task, answer_share))[questions.task]
-        mean = (by_option + in_given_sets + in_other_sets) / 2
-        return np.where(block.is_gold[questions.task], by_option, mean)
+    @cached_property
+    def _winners(self) -> tuple[Array, Array]:
+        """Whether each question's option is in its task's result, and the probability of each result."""
+        block, posterior = self.bound.block, self._sets
+        sets, questions = block.given_sets, block.questions
+        likeliest_first = np.lexsort((-posterior.given.round(9), sets.task))
+        best_set = likeliest_first[run_heads(sets.task)]
+        is_best_answer = np.zeros(len(block.worker))
+        is_best_answer[sets.answer[best_set]] = 1
+        in_best_set = np.bincount(
+            questions.of_tick, is_best_answer[block.answer_of_tick], len(questions.task)
+        )
+        is_given = posterior.given[best_set].round(9) >= posterior.of_assembled.round(9)
+        is_chosen = np.where(is_given[questions.task], in_best_set > 0, posterior.is_in_assembled)
+        return is_chosen, np.maximum(posterior.given[best_set], posterior.of_assembled)
 
     @cached_property
     def confidence(self) -> Array:
-        block = self.bound.block
-        log_sureness = np.log(np.maximum(self.applies, 1 - self.applies))
-        every_question_right = np.exp(np.bincount(block.questions.task, log_sureness, len(block.overlap)))
-        # All the workers may be wrong together, as when an option applies that nobody ticked.
-        log_wrong = np.log1p(-np.minimum(self.answer_weight, _MOST_ACCURATE))
-        return every_question_right * (1 - np.exp(np.bincount(block.task, log_wrong)))
+        return self._winners[1]
 
     @cached_property
     def answer_probability(self) -> Array:
-        return self.bound.block.whole_set_probabilities(self.applies)
+        return self._sets.given[self.bound.block.given_sets.of_answer]
 
     def results(self) -> pa.Array:
         """List each task's options in alphabetical order."""
         block = self.bound.block
-        chosen = np.flatnonzero(self.applies.round(9) > 0.5)
+        chosen = np.flatnonzero(self._winners[0])
         task, option = block.questions.task[chosen], self.bound.parameters.options_of(block)[chosen]
         alphabetical_rank = np.argsort(np.asarray(pc.sort_indices(pc.utf8_lower(self.option_names))))
         option = option[np.lexsort((alphabetical_rank[option], task))]

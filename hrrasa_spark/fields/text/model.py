@@ -257,9 +257,9 @@ class TextLearner(ReliabilityLearner[TextParameters]):
     def trust_from(self, gold: GoldSums) -> Array:
         return gold_trust(gold) if self._has_defences else super().trust_from(gold)
 
-    def held_out_copy(self, fold: TextStatistics) -> Self:
+    def held_out_copy(self, fold: TextStatistics, gold_left: GoldSums) -> Self:
         """Gold teaches the house style, so the copy learns that afresh without the fold."""
-        learner = super().held_out_copy(fold)
+        learner = super().held_out_copy(fold, gold_left)
         learner._fixed = replace(self._fixed, style=self._style(self._style_evidence - fold.style))
         return learner
 

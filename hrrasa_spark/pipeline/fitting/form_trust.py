@@ -5,6 +5,10 @@
 The product runs over the m other fields that the worker has answered, and n is the number of their answers
 to this one. So a poor record elsewhere costs weight, a good one gains none, and the effect fades as the
 worker's own answers pile up. With a skill of 0.25 on one other field and 10 answers here, the trust is 0.5.
+
+Once ten workers have a skill on the field, the log must show that skill carries over. The logarithm of the
+product must be correlated with that of the skill on this field, by three standard errors. Otherwise
+everybody's trust is 1.
 """
 
 from collections.abc import Sequence
@@ -17,6 +21,8 @@ from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Learner
 
 _PRIOR_STRENGTH = 10  # After this many answers to a field, the other fields count half.
+_STANDARD_ERRORS = 3
+_LEAST_WORKERS = 10  # With fewer who have a skill on a field, the other fields are all there is to go by.
 _FULL_TRUST = 0.9  # A trust above this is rounded up to 1, which spares most blocks the work of weighing.
 
 
@@ -35,7 +41,21 @@ def trust_from_other_fields(
         elsewhere = np.array([log_skills[other] for other in defended if other != number])
         fields_answered = (~np.isnan(elsewhere)).sum(axis=0)
         log_product = np.nansum(elsewhere, axis=0) / np.sqrt(np.maximum(fields_answered, 1))
+        if not _carries_over(log_product, log_skills[number]):
+            continue
         own_answers = estimates[number].records.evidence
         own_trust = np.exp(np.minimum(log_product, 0) * _PRIOR_STRENGTH / (_PRIOR_STRENGTH + own_answers))
         trust[number] = np.where(own_trust < _FULL_TRUST, own_trust, 1.0)
     return trust
+
+
+def _carries_over(elsewhere: Array, here: Array) -> bool:
+    """Test for a positive correlation, by Student's t. `here` is NaN for a worker without a skill."""
+    is_known = ~np.isnan(here)
+    if is_known.sum() < _LEAST_WORKERS:
+        return True
+    moments = np.cov(elsewhere[is_known], here[is_known])
+    if moments.diagonal().min() < 1e-12:
+        return False
+    r = moments[0, 1] / np.sqrt(moments.diagonal().prod())
+    return bool(r > 0 and r**2 * (is_known.sum() - 2) > _STANDARD_ERRORS**2 * (1 - r**2))

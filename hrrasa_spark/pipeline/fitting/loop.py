@@ -16,7 +16,7 @@ from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.statistics import Several, Sums
 from hrrasa_spark.engines.engine import Parts
 from hrrasa_spark.fields.broadcast import Broadcast
-from hrrasa_spark.fields.defences import Defences
+from hrrasa_spark.fields.defences import NO_RING, Defences
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Learner, StartingPoint
 from hrrasa_spark.pipeline.fitting.form_trust import trust_from_other_fields
@@ -81,7 +81,7 @@ def fit(
     defences = RunDefences(Rings.none(len(starts[0].keys), len(fields)), [1.0] * len(fields))
     last_rounds: list[Round | None] = [None] * len(fields)
     unconverged = [number for number, learner in enumerate(learners) if learner.has_evidence]
-    rounds, losses = 0, []
+    rounds, losses, is_starting = 0, [], True
 
     while unconverged and rounds < settings.n_iter:
         broadcasts = {number: _broadcast(number, learners[number], defences) for number in unconverged}
@@ -92,20 +92,22 @@ def fit(
             loss[number] = learners[number].m_step(sums[number])
         rounds += 1
 
-        if rounds == 1:
-            # The first loss is measured from an arbitrary start, so it cannot show convergence. By now the
-            # models know their workers' biases, which must not be taken for signs of copying.
-            progress.step("Round 1")
-            rings = find_rings(parts, fields, learners)
-            defences = RunDefences(rings, trust_from_other_fields(fields, learners))
+        if is_starting:
+            # The first loss is measured from an arbitrary start, so it cannot show convergence.
+            progress.step(f"Round {rounds}")
+            rings = find_rings(parts, fields, learners) if rounds == 1 else defences.rings
+            # A vote that a ring may have won is taken again, or EM would go on from the ring's answers.
+            voted = [number for number in unconverged if learners[number].starts_from_vote]
+            is_starting = rounds == 1 < settings.n_iter and bool(voted) and (rings.ring != NO_RING).any()
+            if is_starting:
+                for number in voted:
+                    learners[number] = fields[number].model.start(starts[number])
+            trust = defences.form_trust if is_starting else trust_from_other_fields(fields, learners)
+            defences = RunDefences(rings, trust)
         else:
             losses.append(max(loss.values()))
             progress.step(f"Round {rounds}: change {losses[-1]:.1e}")
-            unconverged = [
-                number
-                for number in unconverged
-                if loss[number] >= tolerances[number] and rounds != learners[number].max_rounds
-            ]
+            unconverged = [number for number in unconverged if loss[number] >= tolerances[number]]
     return Fit(fields, learners, defences, last_rounds, rounds, losses, not unconverged, min(tolerances))
 
 

@@ -2,16 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hrrasa_spark import InputError, Settings, aggregate, evaluate
+from hrrasa_spark import InputError, aggregate, evaluate
 from hrrasa_spark.core import limits
-from hrrasa_spark.core.statistics import KeyCounts
-from hrrasa_spark.fields.block import AnswerCounts
-from hrrasa_spark.fields.exact.one_coin import AccuracySums
-from hrrasa_spark.fields.gold import GoldSums
-from hrrasa_spark.fields.label import confusion_matrices
-from hrrasa_spark.fields.label.classes import Classes
-from hrrasa_spark.fields.label.confusion_matrices import ConfusionMatrixLearner, MatrixSums
-from hrrasa_spark.fields.learner import StartingPoint, Statistics, WorkerRecords
+from hrrasa_spark.fields.label import matrix_learner
 from scripts.bench.quality import vote_accuracy
 from scripts.forms import labels
 from tests.logs import column
@@ -66,7 +59,7 @@ def test_on_tiny_logs_it_does_not_lose_to_a_vote(tasks, classes, overlap):
 def test_workers_who_share_a_matrix_lose_little(monkeypatch):
     log, truth = labels(3000)
     own = accuracy(log, truth)
-    monkeypatch.setattr(confusion_matrices, "_MOST_CELLS", 5 * 4**2)
+    monkeypatch.setattr(matrix_learner, "_MOST_CELLS", 5 * 4**2)
     assert accuracy(log, truth) > own - 0.01
 
 
@@ -143,20 +136,6 @@ def test_among_many_classes_a_usual_confusion_is_learnt():
     log["label"] = log["label"].where(log["label"] == true, (true + 1) % 40)
     pair = pd.DataFrame({"task": -1, "worker": [32, 34], "label": [7, 8]})
     assert column(aggregate(pd.concat([log, pair])).tasks, "label")[-1] == 7
-
-
-def test_a_good_workers_errors_keep_closer_to_the_crowds_usual_ones():
-    keys, zeros = np.arange(3, dtype=np.uint64), np.zeros(3)
-    counts, no_gold = AnswerCounts(keys, zeros + 1, zeros + 1), GoldSums.none().for_keys(keys)
-    start = StartingPoint(
-        keys, counts, no_gold, WorkerRecords.of(keys, zeros, zeros), Statistics(), Settings()
-    )
-    learner = ConfusionMatrixLearner(start, Classes(keys, list("abc"), np.ones(3)))
-    usual = np.array([[[700, 100, 100], [270, 800, 100], [30, 100, 800]]], float)
-    workers = AccuracySums(keys, answers=np.array([3000, 50, 50]), expected_correct=np.array([2300, 48, 25]))
-    learner.m_step(MatrixSums(workers, KeyCounts(keys[:1], usual), np.ones(3)))
-    good, poor = learner.parameters.fitted.confusions[learner.parameters.matrix[1:], :, 0]
-    assert good[1] - good[2] > poor[1] - poor[2] + 1 > 1
 
 
 def test_a_rare_class_among_noisy_workers_does_not_lose_to_a_vote():

@@ -1,0 +1,59 @@
+"""Each worker's accuracy, under a prior whose whole shape is learnt from the log.
+
+    correct_w ~ Binomial(answers_w, p_w)        logit p_w = logit m + a_w        a_w ~ G
+
+m is the crowd's accuracy, and a_w is the worker's *ability*. G is a distribution on a grid of abilities. EM
+raises its marginal likelihood, as in Laird's nonparametric estimate of a mixing distribution (Journal of the
+American Statistical Association, 1978). So G can be one spike, if the workers are alike, or have a second
+peak of spammers, or a long tail of experts. A worker's accuracy is the posterior mean of p_w.
+
+G starts as a Laplace distribution, which also counts as one more worker.
+"""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from hrrasa_spark.core.arrays import Array, unique_inverse
+
+_GRID_STEP = 0.25
+_ABILITIES = np.arange(-6, 6 + _GRID_STEP, _GRID_STEP)
+# It takes odds of a thousand to one to believe that a worker is worse than a guesser, and so to read their
+# answers in reverse.
+_WORSE_THAN_CHANCE = 1e-3
+_EM_STEPS = 20
+# Workers whose counts agree to one part in this many share a posterior, which bounds the cost of a large
+# pool.
+_RESOLUTION = 128
+
+
+def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, chance: float = 0.0) -> Array:
+    """Return each worker's accuracy. The counts are (workers,), and may be fractional.
+
+    `chance` is the accuracy of a guesser.
+    """
+    correct = np.clip(correct, 0, answers)
+    records, record_of_worker = _distinct_records(correct, answers - correct)
+    accuracies = expit(logit(crowd_accuracy) + _ABILITIES)
+    log_likelihoods = records @ np.log([accuracies, 1 - accuracies])  # (records, abilities)
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
+
+    workers_with_record = np.bincount(record_of_worker) * records.any(axis=1)
+    first_guess = np.exp(-np.abs(_ABILITIES)) * np.where(accuracies > chance, 1, _WORSE_THAN_CHANCE)
+    prior = first_guess = first_guess / first_guess.sum()
+    for _ in range(_EM_STEPS):
+        expected_workers = prior * ((workers_with_record / (likelihoods @ prior)) @ likelihoods)
+        prior = (expected_workers + first_guess) / (workers_with_record.sum() + 1)
+    on_grid = (likelihoods @ (prior * accuracies) / (likelihoods @ prior))[record_of_worker]
+
+    # Thousands of answers place a worker more finely than the grid does. Rounding to the grid has the
+    # variance step² / 12 in log odds, which is that of a beta prior with this strength.
+    strength = 12 / (_GRID_STEP**2 * on_grid * (1 - on_grid))
+    return (correct + strength * on_grid) / (answers + strength)
+
+
+def _distinct_records(correct: Array, wrong: Array) -> tuple[Array, Array]:
+    """Round the counts. Return the distinct pairs, as (records, 2), and which pair each worker has."""
+    correct_step, wrong_step = (np.rint(_RESOLUTION * np.log1p(n)).astype(np.int64) for n in (correct, wrong))
+    width = wrong_step.max() + 1
+    keys, record_of_worker = unique_inverse(correct_step * width + wrong_step)
+    return np.expm1(np.column_stack(np.divmod(keys, width)) / _RESOLUTION), record_of_worker
