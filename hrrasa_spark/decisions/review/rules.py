@@ -129,8 +129,8 @@ def _by_habits(found: Findings, comparisons: Comparisons, errors: ErrorEvidence,
     bias, hits = Bias.of(covariances, comparisons.sums.table), Inattention.of(covariances)
 
     is_nearer_peers = bias.consistency >= 0.5
-    may_match_peers = bias.consistency + Z_95 * bias.standard_error >= 1 - SHARE_TOWARD_GUESSING
-    is_consistent = is_nearer_peers & may_match_peers
+    greatest_consistency = bias.consistency + Z_95 * bias.standard_error
+    is_consistent = is_nearer_peers & (greatest_consistency >= 1 - SHARE_TOWARD_GUESSING)
     # It takes less evidence of a bias to excuse a worker's errors than to remark on it unprompted.
     needs_excuse = found.is_watched[rows] | found.is_blocked[rows]
     is_biased = bias.p_value < np.where(needs_excuse & is_consistent, 2 * _ONE_SIDED_95, levels.block)
@@ -142,7 +142,7 @@ def _by_habits(found: Findings, comparisons: Comparisons, errors: ErrorEvidence,
     tasks_differ = hits.p_one_class < np.where(hits.are_tasks_ordinary, _ONE_SIDED_95, levels.block)
     misses_most = (hits.p_attentive < levels.block) & (hits.p_half_attentive < _ONE_SIDED_95)
     seems_idle = is_unrelated & tasks_seem_to_differ & (hits.p_attentive < levels.watch)
-    is_idle = is_unrelated & ~may_match_peers & tasks_differ & misses_most
+    is_idle = is_unrelated & (greatest_consistency < 1) & tasks_differ & misses_most
 
     errs_at_random = errs_too_often & is_unrelated & (tasks_seem_to_differ | errors.may_be_guessing[rows])
     return Findings(
