@@ -87,4 +87,5 @@ def _variance(squares: Array, mean: Array, count: Array) -> Array:
     """A variance that is only rounding error becomes 0, so that a constant answer has exactly that."""
     mean_square = ratio(squares, count)
     variance = mean_square - mean**2
-    return np.where(variance > 1e-12 * (1 + mean_square), variance, 0)
+    rounding_error = 1e-12 * np.atleast_2d(mean_square).max(axis=0)
+    return np.where(variance > rounding_error, variance, 0)

@@ -138,7 +138,7 @@ def _by_habits(found: Findings, comparisons: Comparisons, errors: ErrorEvidence,
     errs_too_often = found.is_blocked[rows] & ~is_merely_biased
 
     is_unrelated = ~is_nearer_peers & (np.abs(bias.consistency) <= _Z_99 * bias.standard_error)
-    tasks_seem_to_differ = hits.are_tasks_ordinary | (hits.p_one_class < _ONE_SIDED_95)
+    tasks_seem_to_differ = hits.are_tasks_ordinary | (hits.p_one_class < levels.block)
     tasks_differ = hits.p_one_class < np.where(hits.are_tasks_ordinary, _ONE_SIDED_95, levels.block)
     misses_most = (hits.p_attentive < levels.block) & (hits.p_half_attentive < _ONE_SIDED_95)
     seems_idle = is_unrelated & tasks_seem_to_differ & (hits.p_attentive < levels.watch)
