@@ -5,10 +5,11 @@ look right, so the inferred error may be off, most often downward, however many 
 
     real error = inferred error + sampling error + (share of answers outside gold) × (δ + u)
 
-Here δ is an offset that the whole crowd shares, and u is the worker's own. Both are normal, in units of the
-variance g of one answer's error, which is t (1 − t) for labels whose mean error is t. So they vanish where
-workers always agree. Gold measures δ: it is the mean gap between the real errors of the answers to gold, and
-the errors that were inferred for them while their gold was held out.
+Here δ is an offset that the whole crowd shares, and u is the worker's own. Both are normal. The unit of δ is
+the variance g of one answer's error, which is t (1 − t) for labels whose mean error is t. The unit of u is
+the mean of e (1 − e) over the worker's inferred errors e, which says how unsure the model is of them. So both
+vanish where workers always agree. Gold measures δ: it is the mean gap between the real errors of the answers
+to gold, and the errors that were inferred for them while their gold was held out.
 """
 
 from dataclasses import dataclass
@@ -26,10 +27,11 @@ from hrrasa_spark.fields.error_scales import Z_95, ErrorScale
 
 LEAST_ANSWERS = 5  # A worker is judged only on this many answers or more.
 
-# No log without gold can show these, so they are set from the public sets in docs/quality.md, in units of g.
-_CROWD_OFFSET_MEAN = 0.35
-_CROWD_OFFSET_SD = 0.3
-_OWN_OFFSET_SD = 0.25
+# No log without gold can show these. They give the narrowest intervals that hold for 90% of the workers in
+# each public set of docs/quality.md, with gold and without.
+_CROWD_OFFSET_MEAN = 0.2
+_CROWD_OFFSET_SD = 0.35
+_OWN_OFFSET_SD = 0.7
 # The gaps on gold are joined by this many tasks with the variance g, so a few gaps of 0 prove little.
 _GAP_PSEUDO_COUNT = 2
 
@@ -132,31 +134,29 @@ def real_error_interval(scale: ErrorScale, records: ErrorRecords) -> tuple[Array
     """Return each worker's 95% interval. The margins for sampling and for the offsets add in quadrature."""
     mean, dispersion = records.mean(scale), records.dispersion(scale)
     low, high = scale.interval(mean, records.answers / dispersion)
-    unit = _variance_of_one_error(scale, records, dispersion)
-    if not scale.is_bounded or unit <= 0:
+    unpasted_answers = (records.answers - records.pasted).sum()
+    if not scale.is_bounded or unpasted_answers <= 0:
         return low, high
-    offset, offset_variance = _crowd_offset(records, unit)
+    # Word error rates vary less than right-or-wrong errors do, and both units shrink with them.
+    crowd_dispersion = np.average(dispersion, weights=records.answers)
+    crowd_mean = np.clip((records.errors - records.pasted).sum() / unpasted_answers, 0, 1)
+    offset, offset_variance = _crowd_offset(
+        records, float(crowd_dispersion * scale.widest_variance(crowd_mean))
+    )
+    own_unit = crowd_dispersion * ratio(records.errors - records.squared_errors, records.answers)
+
     inferred_share = 1 - ratio(records.gold_answers, records.answers)
-    margin = inferred_share * Z_95 * np.sqrt(offset_variance + (_OWN_OFFSET_SD * unit) ** 2)
+    margin = inferred_share * Z_95 * np.sqrt(offset_variance + (_OWN_OFFSET_SD * own_unit) ** 2)
     centre = mean + inferred_share * offset
     low, high = centre - np.hypot(mean - low, margin), centre + np.hypot(high - mean, margin)
-    return np.clip(low, 0, mean), np.clip(high, mean, scale.upper_bound)
-
-
-def _variance_of_one_error(scale: ErrorScale, records: ErrorRecords, dispersion: Array) -> float:
-    """Return g, for an answer that is drawn at random from those that were not pasted."""
-    answers = (records.answers - records.pasted).sum()
-    if answers <= 0:
-        return 0.0
-    mean = np.clip((records.errors - records.pasted).sum() / answers, 0, scale.upper_bound)
-    return float(scale.widest_variance(mean) * np.average(dispersion, weights=records.answers))
+    return np.clip(low, 0, mean), np.clip(high, mean, 1)
 
 
 def _crowd_offset(records: ErrorRecords, unit: float) -> tuple[float, float]:
     """Return the mean and the variance of δ, given the gaps on gold. The tasks are the sampled units."""
     prior_mean, prior_variance = _CROWD_OFFSET_MEAN * unit, (_CROWD_OFFSET_SD * unit) ** 2
     answers, tasks = records.gold_answers.sum(), records.gold_tasks.sum()
-    if tasks <= 0:
+    if tasks <= 0 or unit <= 0:
         return prior_mean, prior_variance
     gap = records.gaps.sum() / answers
     gap_variance = max(records.squared_gaps.sum(), 0) / answers**2 + _GAP_PSEUDO_COUNT * unit / tasks**2

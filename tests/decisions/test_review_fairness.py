@@ -27,6 +27,7 @@ def review_of(log, **settings):
         Crowd(accuracy=0.99, answers=5, classes=6),
         Crowd(accuracy=0.9, answers=40, routing="queues"),
         Crowd(accuracy=0.9, routing="hard", gold=0.2),
+        Crowd(kind="text", accuracy=0.7, overlap=2, answers=60, workers=120, routing="hard"),
         Crowd(kind="set", common=0.9, overlap=2),
         Crowd(kind="rating", common=0.95, overlap=2),
         Crowd(kind="form", fields=4, classes=4, answers=10, workers=200),
@@ -115,8 +116,9 @@ def test_a_few_missed_tasks_lead_to_a_watch_and_more_to_a_block():
     rows = [(task, worker, int(task % 10 == 0)) for task in range(300) for worker in "abc"]
     for worker, first, answers in (("one", 0, 10), ("four", 10, 40), ("twenty", 100, 200)):
         rows += [(task, worker, 0) for task in range(first, first + answers)]
-    found = review_of(log_of(*rows, columns=("task", "worker", "label")))["decision"]
-    assert found[["one", "four", "twenty"]].tolist() == ["keep", "watch", "block"]
+    found = review_of(log_of(*rows, columns=("task", "worker", "label")))
+    assert found["decision"][["one", "four", "twenty"]].tolist() == ["keep", "watch", "block"]
+    assert "may say little or nothing" in found["why"]["four"]
 
 
 def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):

@@ -71,7 +71,8 @@ class _Wording:
         if (pasted := round(review.pasted[row])) and review.decision[row] < Decision.KEEP:
             yield f"They pasted {pasted:,} of them."
         if review.findings.says_nothing[row]:
-            yield "Their answers say little or nothing about the tasks."
+            verb = "say" if review.decision[row] == Decision.BLOCK else "may say"
+            yield f"Their answers {verb} little or nothing about the tasks."
         if review.findings.is_biased[row]:
             yield self._direction(row)
         if review.findings.is_merely_biased[row]:

@@ -139,8 +139,27 @@ class TextDecision(Decision):
         expected[self.defended.is_pasted[self.winners()]] = 1
         # An answer that is like the chosen one has the chosen one's errors too.
         shared_with_result = (expected * ~block.is_gold)[block.task]
-        of_answers = np.where(self.defended.is_pasted, 1.0, np.maximum(self._error_rates, shared_with_result))
-        return Errors({EXPECTED_ERROR: expected}, of_answers)
+        of_answers = np.maximum(self._error_rates, shared_with_result)
+        of_answers = self._shared_within_pairs(of_answers)
+        return Errors({EXPECTED_ERROR: expected}, np.where(self.defended.is_pasted, 1.0, of_answers))
+
+    def _shared_within_pairs(self, errors: Array) -> Array:
+        """Of a task's only two answers, either may be the better one, with odds in proportion to their β.
+
+        The choice goes to the greater β however slight its lead, which would put all the blame on the other.
+        """
+        block = self.defended.block
+        is_pair = (
+            (block.overlap == 2) & ~block.is_gold & (np.bincount(block.task, self.defended.is_pasted) == 0)
+        )
+        chosen = self.winners()[is_pair]
+        other = 2 * offsets_of(block.overlap)[:-1][is_pair] + 1 - chosen
+        beta = self.parameters.workers.previous_beta[block.worker]
+        moved = (errors[other] - errors[chosen]) * np.minimum(beta[other] / (beta[other] + beta[chosen]), 0.5)
+        shared = errors.copy()
+        shared[chosen] += moved
+        shared[other] -= moved
+        return shared
 
     def sums(self) -> PasteCount:
         return PasteCount(int(self.defended.is_pasted.sum()))
