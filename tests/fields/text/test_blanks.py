@@ -115,3 +115,9 @@ def test_blanks_are_judged_alike_in_any_order_and_batches_and_with_gold(monkeypa
     expected = aggregate(log, fields=FIELDS, gold=gold)
     monkeypatch.setattr(engine, "BATCH_ROWS", 50)
     assert_same_result(aggregate(log[::-1], fields=FIELDS, gold=gold), expected, ["tasks"])
+
+
+def test_spark_judges_blanks_as_pandas_does(on_spark):
+    log, _ = form(0.3, invented=0.1)
+    settings = {"fields": FIELDS, "fuse": True, "n_iter": 3}
+    assert_same_result(on_spark(log, **settings), aggregate(log, **settings), ["tasks"])
