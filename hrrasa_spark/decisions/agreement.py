@@ -7,6 +7,8 @@ where workers always agree, and 0 where their answers have nothing to do with th
 gives the distances. The 95% interval is by the delta method, with the tasks as the units that were sampled.
 """
 
+from typing import cast
+
 import numpy as np
 import pyarrow as pa
 from scipy.special import stdtrit
@@ -14,6 +16,7 @@ from scipy.special import stdtrit
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.core.statistics import Rows
+from hrrasa_spark.decisions.intraclass import intraclass_correlations
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.metric import Metric
 from hrrasa_spark.storage.manifest import Agreement, Alpha
@@ -24,7 +27,7 @@ _UNKNOWN: Alpha = {"value": None, "low": None, "high": None, "chance": None, "ta
 def agreement(field: Field, sample: Rows | None) -> Agreement:
     """Return the manifest's entry: α among the answers that are used, and α with the removed workers' too."""
     if sample is None:
-        return {**_UNKNOWN, "before_screening": _UNKNOWN}
+        return _entry(_UNKNOWN, _UNKNOWN)
     answers = sample.table
     if not field.parser.accepts_blanks:
         answers = answers.filter(answers["value"].is_valid())
@@ -32,7 +35,16 @@ def agreement(field: Field, sample: Rows | None) -> Agreement:
     used = answers.filter(answers["is_used"])
     after = _alpha(field.metric, used)
     before = after if len(used) == len(answers) else _alpha(field.metric, answers)
-    return {**after, "before_screening": before}
+    entry = _entry(after, before)
+    if field.metric.has_intraclass_correlation:
+        entry["icc"] = intraclass_correlations(
+            *(np.asarray(used[name]) for name in ("task", "worker", "value"))
+        )
+    return entry
+
+
+def _entry(after: Alpha, before: Alpha) -> Agreement:
+    return cast(Agreement, {**after, "before_screening": before})
 
 
 def _alpha(metric: Metric, answers: pa.Table) -> Alpha:

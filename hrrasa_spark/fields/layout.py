@@ -42,6 +42,7 @@ class Layout:
         names_winner: Whether the result is one worker's answer, so that `tasks` says whose it is.
         ranking: The columns of `answers` that are written only if the setting `ranks` is on.
         vectors: The columns of `answers`, written or not, that are too long for a person to be shown.
+        yields_to_kept: The columns of `tasks` that take another name if a kept column has theirs.
     """
 
     task_types: Mapping[str, pa.DataType]
@@ -51,3 +52,4 @@ class Layout:
     names_winner: bool = False
     ranking: tuple[str, ...] = ()
     vectors: tuple[str, ...] = ()
+    yields_to_kept: tuple[str, ...] = ()

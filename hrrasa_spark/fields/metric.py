@@ -34,6 +34,8 @@ class Metric(ABC):
     scale: ErrorScale = ErrorRate("error rate", "error rate")
     # Agreement is measured on a sample of about this many answers, which the driver holds.
     agreement_sample_size = 100_000
+    # If the distance is the squared difference of two numbers, intraclass correlations are reported too.
+    has_intraclass_correlation = False
 
     @abstractmethod
     def errors(self, given: pa.Array, true: pa.Array) -> Array:

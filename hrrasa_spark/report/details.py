@@ -13,7 +13,7 @@ from hrrasa_spark.storage.manifest import Manifest
 
 
 def agreement(manifest: Manifest) -> Iterator[Html]:
-    """Tabulate Krippendorff's α for each column, and how widely each rating varies."""
+    """Tabulate Krippendorff's α for each column, and each rating's intraclass correlations and spread."""
     if alphas := manifest["agreement"]:
         rows = [
             (column, interval(alpha["before_screening"]), interval(alpha)) for column, alpha in alphas.items()
@@ -22,12 +22,28 @@ def agreement(manifest: Manifest) -> Iterator[Html]:
         yield footnote(
             "Krippendorff's α is 1 where workers always agree, and 0 where they might as well be guessing."
         )
+    yield from _intraclass_correlations(manifest)
     if spreads := manifest["highlights"]["tasks"]["spreads"]:
         rows_by_rating = [
             (rating, spread["mean"], spread["between"], spread["within"])
             for rating, spread in spreads.items()
         ]
         yield table(("rating", "mean", "spread between tasks", "spread within a task"), rows_by_rating)
+
+
+def _intraclass_correlations(manifest: Manifest) -> Iterator[Html]:
+    rows = [
+        (column, name, f"{alpha['icc']['k']:.3g}", interval(figure))
+        for column, alpha in manifest["agreement"].items()
+        if "icc" in alpha
+        for name, figure in alpha["icc"]["forms"].items()
+    ]
+    if rows:
+        yield table(("rating", "form", "k", "intraclass correlation"), rows)
+        yield footnote(
+            "An intraclass correlation is the share of the variance that lies between tasks. "
+            "A form that ends in k is for the plain mean of k ratings, and the others are for one rating."
+        )
 
 
 def run(manifest: Manifest) -> Iterator[Html]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
-from hrrasa_spark.storage.manifest import Agreement, Counts, Manifest
+from hrrasa_spark.storage.manifest import Agreement, Counts, IntraclassCorrelations, Manifest
 
 # A sample task's id and answer are cut to these lengths, so that it takes about one line.
 _ID_CHARACTERS = 24
@@ -130,6 +130,8 @@ def _quality(manifest: Manifest) -> Iterator[Line]:
         yield Line("", sentence)
     for column, alpha in manifest["agreement"].items():
         yield Line("Agreement", naming(column, _agreement(alpha)))
+        if "icc" in alpha and alpha["icc"]["forms"]:
+            yield Line("", naming(column, _intraclass(alpha["icc"])))
     if verdict := manifest["verdict"]:
         yield Line("Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}")
 
@@ -140,6 +142,12 @@ def _agreement(alpha: Agreement) -> str:
     if before["value"] == alpha["value"]:
         return f"α {interval(alpha)}"
     return f"α {interval(alpha)}, and {interval(before)} before screening"
+
+
+def _intraclass(icc: IntraclassCorrelations) -> str:
+    """Write the one-way forms, which every design has. The report has the others too."""
+    one, mean = interval(icc["forms"]["ICC(1)"]), interval(icc["forms"]["ICC(1,k)"])
+    return f"ICC(1) {one}, ICC(1,k) {mean}, k = {icc['k']:.3g}"
 
 
 def _sample_tasks(manifest: Manifest) -> Iterator[str]:

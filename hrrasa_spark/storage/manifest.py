@@ -3,7 +3,7 @@
 A manifest is a plain dict at run time. One of an older format has all these entries too, once it is opened.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 class Counts(TypedDict):
@@ -50,8 +50,18 @@ class Alpha(Bounded):
     tasks: int
 
 
+class IntraclassCorrelations(TypedDict):
+    """`forms` has those that can be known, by name, such as `ICC(1,k)`. `k` counts a task's ratings."""
+
+    k: float | None
+    forms: dict[str, Bounded]
+
+
 class Agreement(Alpha):
+    """Only a column of ratings has `icc`."""
+
     before_screening: Alpha
+    icc: NotRequired[IntraclassCorrelations]
 
 
 class GoldErrorLists(TypedDict):

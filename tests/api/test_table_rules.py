@@ -40,11 +40,11 @@ def test_the_highlights_chart_at_most_1000_workers():
     assert len(aggregate(log).manifest["highlights"]["workers"]["skill"]) == 1000
 
 
-def test_the_rounds_stop_at_1e_9_for_text_1e_6_for_ratings_and_1e_5_for_labels():
+def test_the_rounds_stop_at_1e_9_for_text_and_at_1e_5_for_ratings_and_labels():
     text = aggregate(generated()[0]).manifest
     ratings = aggregate(generated_ratings(300)[0], ratings="joy").manifest
     assert text["loss_history"][-1] < 1e-9 <= text["loss_history"][-2]
-    assert ratings["loss_history"][-1] < 1e-6 <= ratings["loss_history"][-2]
+    assert ratings["loss_history"][-1] < 1e-5 <= ratings["loss_history"][-2]
     assert aggregate(labels(50)[0]).manifest["tolerance"] == 1e-5
 
 

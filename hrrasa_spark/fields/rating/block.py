@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, offsets_of, ratio
+from hrrasa_spark.core.arrays import Array, offsets_of, ratio, slices
 from hrrasa_spark.fields.block import Block
+
+_RATINGS_IN_A_PIECE = 32_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,18 @@ class RatingBlock(Block):
         return np.isin(np.arange(len(self.overlap)), self.gold_tasks)
 
     @cached_property
+    def pieces(self) -> list[tuple[slice, slice]]:
+        """Runs of tasks, each with its answers, that are small enough to stay in the processor's cache."""
+        offsets = offsets_of(self.overlap)
+        runs = slices(self.overlap * self.ratings.shape[1], _RATINGS_IN_A_PIECE)
+        return [(tasks, slice(offsets[tasks.start], offsets[tasks.stop])) for tasks in runs]
+
+    @cached_property
+    def gold_by_task(self) -> Array:
+        """The known answers as a (tasks, columns) array, with NaN where there is none."""
+        return self.with_gold(np.full((len(self.overlap), self.ratings.shape[1]), np.nan), self.gold)
+
+    @cached_property
     def present(self) -> Array:
         """1 for each rating that is there, and 0 for one that is missing."""
         return np.asarray(~np.isnan(self.ratings), float)
@@ -72,6 +86,10 @@ class RatingBlock(Block):
         """Average a (workers, columns) array over each task's raters."""
         return self._raters_by_task @ by_worker
 
+    def sum_by_raters(self, by_task: Array) -> Array:
+        """Sum a (tasks, columns) array over each rater's tasks."""
+        return self._raters_by_task.T @ (by_task * self.overlap[:, None])
+
     def with_gold(self, by_task: Array, known: Array | float) -> Array:
         """Overwrite the cells of a (tasks, columns) array that have gold, and return that same array."""
         by_task[self.gold_tasks] = np.where(np.isnan(self.gold), by_task[self.gold_tasks], known)
@@ -81,6 +99,9 @@ class RatingBlock(Block):
         """Keep each result between its task's least and greatest ratings. It is NaN if there are none."""
         starts = offsets_of(self.overlap)[:-1]
         return np.clip(means, np.fmin.reduceat(self.ratings, starts), np.fmax.reduceat(self.ratings, starts))
+
+    def plain_means(self) -> Array:
+        return ratio(self.sum_by_task(self.filled), self.sum_by_task(self.present), np.nan)
 
     def standard_deviation(self, weights: Array) -> Array:
         """Return that of each task's ratings, under weights that are (answers, columns)."""

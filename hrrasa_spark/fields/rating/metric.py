@@ -32,6 +32,7 @@ class RatingMetric(Metric):
     parser: RatingParser
 
     scale = SquaredError("root mean square error", "RMSE")
+    has_intraclass_correlation = True
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return (numbers(given) - numbers(true)) ** 2

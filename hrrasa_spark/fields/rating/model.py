@@ -16,21 +16,17 @@ from hrrasa_spark.fields.broadcast import BoundBlock, P
 from hrrasa_spark.fields.features import Features, rating_feature
 from hrrasa_spark.fields.gold import GoldSums, best_in_task
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns, Estimated, Layout
-from hrrasa_spark.fields.learner import StartingPoint, Statistics
+from hrrasa_spark.fields.learner import StartingPoint
 from hrrasa_spark.fields.model import Decision, Errors, Model, Packed, Summary
 from hrrasa_spark.fields.rating import linear_raters, published
 from hrrasa_spark.fields.rating.block import RatingBlock, Scores, mean_square
+from hrrasa_spark.fields.rating.gold_trust import GoldMoments
+from hrrasa_spark.fields.rating.learner import LinearRaterLearner, RatingStatistics
 from hrrasa_spark.fields.rating.parser import RatingParser
 from hrrasa_spark.fields.rating.record import SUMS_IN_A_COLUMN
-from hrrasa_spark.fields.rating.scale import RaterMoments, Scale
+from hrrasa_spark.fields.rating.scale import RaterMoments
 from hrrasa_spark.fields.rating.scoring import scores_of
-
-
-@dataclass(frozen=True)
-class RatingStatistics(Statistics):
-    """Only the default model gathers `moments`, from which it standardises the ratings."""
-
-    moments: RaterMoments | None = None
+from hrrasa_spark.fields.rating.task_sample import TaskSample
 
 
 @dataclass(frozen=True)
@@ -67,6 +63,7 @@ class RatingModel(Model[RatingParser, RatingBlock, None, RatingStatistics, P]):
             estimated=[
                 Estimated(name, role, role, f"{role}_{EXPECTED_ERROR}") for role, name in names.items()
             ],
+            yields_to_kept=tuple(f"{role}_mean" for role in names),
         )
 
     def pack(self, answers: Answers, values: Array) -> Packed[RatingBlock, None, RatingStatistics]:
@@ -134,7 +131,7 @@ class LinearRaterModel(RatingModel[linear_raters.LinearRaters]):
 
     @property
     def _suffixes(self) -> tuple[str, ...]:
-        return ("spread", "low", "high")
+        return ("spread", "low", "high", "mean")
 
     @property
     def is_defended(self) -> bool:
@@ -152,13 +149,13 @@ class LinearRaterModel(RatingModel[linear_raters.LinearRaters]):
             squares=block.sum_by_worker(block.filled**2),
         )
         is_compared = linear_raters.compared_ratings(block).sum(axis=1) > 0
-        return RatingStatistics(block.answer_counts(is_compared), gold, moments)
+        return RatingStatistics(
+            block.answer_counts(is_compared), gold, moments, TaskSample.of(block), GoldMoments.of(block.gold)
+        )
 
-    def start(self, start: StartingPoint[RatingStatistics]) -> linear_raters.LinearRaterLearner:
-        names, moments = self.parser.names.values(), start.statistics.moments
-        scale = Scale.identity(len(names)) if moments is None else moments.scale()
-        prefixes = [""] if self.is_in_form else [f"{name}_" for name in names]
-        return linear_raters.LinearRaterLearner(start, scale, prefixes, self.parser.in_name_order)
+    def start(self, start: StartingPoint[RatingStatistics]) -> LinearRaterLearner:
+        prefixes = [""] if self.is_in_form else [f"{name}_" for name in self.parser.names.values()]
+        return LinearRaterLearner(start, prefixes, self.parser.in_name_order)
 
     def decide(self, bound: BoundBlock[RatingBlock, linear_raters.LinearRaters], details: None) -> Decision:
         return RatingDecision(
@@ -170,7 +167,7 @@ class LinearRaterModel(RatingModel[linear_raters.LinearRaters]):
 class PublishedRatingModel(RatingModel[published.PublishedParameters]):
     @property
     def _suffixes(self) -> tuple[str, ...]:
-        return ("spread",)
+        return ("spread", "mean")
 
     @property
     def is_defended(self) -> bool:
@@ -197,6 +194,7 @@ class RatingDecision(Decision):
     def task_columns(self) -> Columns:
         scores = self.scores
         columns = self._by_role(scores.mean) | self._by_role(scores.spread, "_spread")
+        columns |= self._by_role(self.block.plain_means(), "_mean")
         columns[CONFIDENCE] = scores.confidence
         if scores.interval is not None:
             least, greatest = self.parser.valid_range

@@ -4,7 +4,8 @@ Each rating x is paired with y, the mean of the other ratings of its task, and e
 
 With a threshold, this is the rule of the song study in docs/ratings.md, to the letter: r is pooled over the
 columns, and a rater under the threshold is removed. With `auto`, r is computed within each column, and a
-rater is removed only if it is shown to be far below the crowd's.
+rater is removed only if it is shown to be far below the crowd's, and exchangeability.py shows that
+this is not luck.
 """
 
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.statistics import KeyedSums
 from hrrasa_spark.fields.layout import Columns
 from hrrasa_spark.fields.rating.correlation import Moments
+from hrrasa_spark.fields.rating.exchangeability import EVIDENCE_SUMS, log_e_value, log_evidence
 from hrrasa_spark.fields.rating.scale import RaterMoments, Scale
 from hrrasa_spark.fields.screen import (
     ReduceAnswers,
@@ -37,6 +39,8 @@ _LOW_CORRELATION = 0.4  # This is the song study's threshold.
 _FAR_BELOW = 0.5  # `auto` removes nobody who has this share of the median rater's r.
 _STANDARD_ERRORS = 2.0
 _MOST_STANDARD_RATING = 4  # `auto` caps a rating at this many units from the centre, so no outlier sets an r.
+# Luck takes at most 1 in 100 like raters this far, and few of those also fail the tests of their r.
+_LEAST_E_VALUE = 100
 _MOMENTS = len(Moments._fields)
 
 
@@ -48,11 +52,13 @@ class CorrelationSums(KeyedSums):
         tasks: Their tasks that have enough other raters.
         answers: All their answers.
         moment_sums: The `Moments` of x and y.
+        log_evidence: The sums of `exchangeability.log_evidence`.
     """
 
     tasks: Array  # (workers,)
     answers: Array  # (workers,)
     moment_sums: Array  # (workers, moments, columns)
+    log_evidence: Array  # (workers, EVIDENCE_SUMS)
 
     @property
     def moments(self) -> Moments:
@@ -61,16 +67,18 @@ class CorrelationSums(KeyedSums):
     @classmethod
     def from_records(cls, records: ScreenRecords, in_name_order: Array, scale: Scale) -> Self:
         records = records.where(records.sums[:, 1] > 0)
-        tasks, answers, stored = records.sums[:, 0], records.sums[:, 1], records.sums[:, 2:]
+        tasks, answers, stored = records.sums[:, 0], records.sums[:, 1], records.sums[:, 2:-EVIDENCE_SUMS]
         stored = stored.reshape(len(records.keys), _MOMENTS, len(in_name_order))
         moments = Moments(*stored[:, :, np.argsort(in_name_order)].transpose(1, 0, 2))
         moments = moments.rescaled(-scale.centre / scale.unit, 1 / scale.unit)
-        return cls(records.keys, tasks, answers, np.stack(moments, axis=1))
+        return cls(records.keys, tasks, answers, np.stack(moments, axis=1), records.sums[:, -EVIDENCE_SUMS:])
 
     def to_records(self, in_name_order: Array, scale: Scale) -> ScreenRecords:
         """Use the ratings' own units and the order of the columns' names, which a later run can rely on."""
         moments = [moment[:, in_name_order] for moment in self.moments.rescaled(scale.centre, scale.unit)]
-        return ScreenRecords(self.keys, np.column_stack([self.tasks, self.answers, *moments]))
+        return ScreenRecords(
+            self.keys, np.column_stack([self.tasks, self.answers, *moments, self.log_evidence])
+        )
 
 
 class Judgement(NamedTuple):
@@ -117,7 +125,7 @@ class CorrelationScreen(Screen):
 
     @property
     def record_width(self) -> int:
-        return 2 + _MOMENTS * len(self.in_name_order)
+        return 2 + _MOMENTS * len(self.in_name_order) + EVIDENCE_SUMS
 
     @property
     def reported_reasons(self) -> tuple[Reason, ...]:
@@ -159,8 +167,10 @@ def _rater_moments(answers: ScreenedAnswers) -> RaterMoments:
 def _correlation_sums(scale: Scale | None, answers: ScreenedAnswers) -> CorrelationSums:
     """Sum one batch. With a scale, the ratings are standardised and capped first."""
     ratings, task = answers.matrix, answers.task
+    evidence = np.zeros((len(task), EVIDENCE_SUMS))
     if scale is not None:
         ratings = np.clip(scale.standardised(ratings), -_MOST_STANDARD_RATING, _MOST_STANDARD_RATING)
+        evidence = log_evidence(task, ratings) * answers.new_share[:, None]
     present, filled = ~np.isnan(ratings) * 1.0, np.nan_to_num(ratings)
     others_sum, others_count = (
         group_sums(task, filled)[task] - filled,
@@ -174,6 +184,7 @@ def _correlation_sums(scale: Scale | None, answers: ScreenedAnswers) -> Correlat
         tasks=terms.n.any(axis=1) * answers.new_share,
         answers=answers.new_share,
         moment_sums=np.stack(terms, axis=1) * answers.new_share[:, None, None],
+        log_evidence=evidence,
     ).summed()
 
 
@@ -234,6 +245,10 @@ def _judge_against_crowd(sums: CorrelationSums) -> Judgement:
     )
     # Giving one rating throughout is a fault only where the tasks differ, and the crowd agrees that they do.
     never_varies = is_judged & (xx <= 0) & (relative_variance > 0.25) & (median_r >= _LOW_CORRELATION / 2)
+
+    # Neither test above can be trusted on a scale that is used at one end, where a few tasks decide an r.
+    is_not_luck = log_e_value(sums.log_evidence, never_varies=xx <= 0) >= np.log(_LEAST_E_VALUE)
+    is_low, never_varies = is_low & is_not_luck, never_varies & is_not_luck
 
     # The screen never removes most of the answers, since the crowd that it trusts would then be a minority.
     if _gave_most_answers(sums, is_low | never_varies):

@@ -1,104 +1,118 @@
 """Empirical Bayes for raters: each one's few ratings are combined with what the whole crowd shows.
 
+Each prior is a mixture of fixed components, from "raters are alike" to "raters have little in common". Its
+weights π maximise the marginal likelihood of the raters' estimates, with a pseudo-count c for each component:
+
+    Σ_w log Σ_k π_k p(estimate_w | component k) + Σ_k c_k log π_k
+
+This is adaptive shrinkage (Stephens, Biostatistics, 2017). A crowd of like raters is shrunk to one value, and
+a lone rater who is far from it falls in a wide component and is left alone.
+
 An array is (workers, columns) if it describes the raters, and (columns,) if it describes the crowd.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
-from hrrasa_spark.core.arrays import Array, ratio, weighted_quantile
+from hrrasa_spark.core.arrays import Array, ratio
 
-NOISE_PRIOR_STRENGTH = 6  # A rater's noise gets this pseudo-count of ratings that have the crowd's noise.
-_VARIANCE_PRIOR_STRENGTH = 2  # The between-rater variance gets this pseudo-count of raters.
-# An effect whose square is over this many times its expected variance is shrunk less and less.
-_OUTLYING = 4
-_LEAST_NOISE = 1e-4  # This is a share of the column's variance.
+# These are the variances of an effect's normal components, in the unit that the caller gives. Each has a
+# pseudo-count of one rater, but for the last, which is for a rare rater who uses another scale altogether.
+EFFECT_VARIANCES = np.array([0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1, 64])
+EFFECT_PSEUDO_COUNTS = np.array([1, 1, 1, 1, 1, 1, 0.1])
+# These are the degrees of freedom of a variance's scaled inverse χ² components. Each has a pseudo-count of 1.
+VARIANCE_STRENGTHS = np.array([1024.0, 64, 16, 4])
+_EM_STEPS = 30
+# π is learnt from at most this many raters. They are in order of hash, so the first are a random sample.
+_MOST_RATERS = 2_000
 
 
 class Shrunk(NamedTuple):
-    """The posterior of an effect, such as bias, that is 0 on average over the crowd.
+    """Each rater's posterior for one effect, such as bias.
 
     Attributes:
-        mean: Each rater's posterior mean.
-        variance: Each rater's posterior variance.
-        kept: The share of the observed effect that the mean keeps.
-        between_raters: The variance of the effect among the raters.
+        kept: The share of the estimate that the mean keeps, and so the degrees of freedom that it uses.
+        is_zero: The probability of the component that `zero_pseudo_count` adds.
     """
 
     mean: Array
     variance: Array
     kept: Array
-    between_raters: Array
+    is_zero: Array
 
 
-def shrink(observed: Array, precision: Array, between_raters: Array, prior_variance: Array | float) -> Shrunk:
-    """Shrink each rater's observed effect toward 0, under a prior with heavy tails.
+def shrink_effects(
+    estimate: Array,
+    precision: Array,
+    unit_variance: Array | float,
+    expected: Array | float = 0.0,
+    zero_pseudo_count: float = 0.0,
+) -> Shrunk:
+    """Return the posterior of θ, where estimate ~ Normal(θ, 1 / precision). A precision may be 0.
 
-    With a between-rater variance τ², the share τ² / (τ² + 1 / precision) of an effect is kept. τ² is refined
-    from `between_raters`, its value in the last round, by three fixed-point steps. In those, a rater's
-    squared effect is capped at six times its expectation. A rater whose effect is an outlier then gets a
-    wider prior than τ², and so keeps more of it.
+    The components are centred on `expected`. With a `zero_pseudo_count`, one more says that θ is exactly 0.
     """
-    for _ in range(3):
-        kept = between_raters * precision / (between_raters * precision + 1)
-        squared_means = np.minimum((kept * observed) ** 2, 6 * between_raters * kept)
-        with_prior = squared_means.sum(axis=0) + _VARIANCE_PRIOR_STRENGTH * prior_variance
-        between_raters = with_prior / (kept.sum(axis=0) + _VARIANCE_PRIOR_STRENGTH)
+    deviation = estimate - expected
+    prior_variance = EFFECT_VARIANCES[:, None, None] * unit_variance
+    lost = 1 / (1 + prior_variance * precision)  # (components, workers, columns)
+    log_likelihood = (np.log(lost) - deviation**2 * precision * lost) / 2
+    if zero_pseudo_count:
+        log_likelihood = np.concatenate([log_likelihood, [-(estimate**2) * precision / 2]])
+        counts = np.append(EFFECT_PSEUDO_COUNTS, zero_pseudo_count)
+        membership = memberships(log_likelihood, precision > 0, counts)
+        membership, is_zero = membership[:-1], membership[-1]
+    else:
+        membership = memberships(log_likelihood, precision > 0, EFFECT_PSEUDO_COUNTS)
+        is_zero = np.zeros_like(deviation)
 
-    expected_square = ratio(np.ones(1), precision, np.inf) + between_raters
-    own_prior_variance = between_raters + np.maximum(observed**2 - _OUTLYING * expected_square, 0) / 2
-    kept = own_prior_variance * precision / (own_prior_variance * precision + 1)
-    return Shrunk(kept * observed, (1 - kept) * own_prior_variance, kept, between_raters)
+    # Within a component, the posterior has the mean estimate − lost × deviation.
+    weighted_lost, rest = membership * lost, 1 - is_zero
+    mean_lost, mean_squared_lost = weighted_lost.sum(axis=0), (weighted_lost * lost).sum(axis=0)
+    mean = rest * estimate - mean_lost * deviation
+    mean_square = rest * estimate**2 - 2 * mean_lost * estimate * deviation + mean_squared_lost * deviation**2
+    variance = (weighted_lost * prior_variance).sum(axis=0) + np.maximum(mean_square - mean**2, 0)
+    return Shrunk(mean, variance, rest - mean_lost, is_zero)
 
 
-def noise_variances(
-    degrees_of_freedom: Array, squared_errors: Array, crowd_noise: Array, kurtosis_factor: Array
-) -> tuple[Array, Array]:
-    """Estimate each rater's noise variance, and the crowd's, which `crowd_noise` has from the last round.
+def shrink_variances(freedom: Array, squares: Array) -> tuple[Array, Array]:
+    """Return 1 / E[1 / σ²] and E[σ²], where squares ~ σ² χ²(freedom), and a typical σ² is about 1."""
+    strength = VARIANCE_STRENGTHS[:, None, None]
+    log_likelihood = (
+        gammaln((strength + freedom) / 2)
+        - gammaln(strength / 2)
+        + (strength * np.log(strength) - (strength + freedom) * np.log(strength + squares)) / 2
+    )
+    membership = memberships(log_likelihood, freedom > 0, np.ones(len(strength)))
+    total_freedom, total_squares = strength + freedom, strength + squares
+    mean_precision = (membership * total_freedom / total_squares).sum(axis=0)
+    return 1 / mean_precision, (membership * total_squares / (total_freedom - 2)).sum(axis=0)
 
-    A rater's prior is the crowd's noise, times how noisy they are in the other columns. Errors with heavy
-    tails say less about a variance, so `kurtosis_factor` makes the prior stronger.
+
+def normal_share(count: Array, kurtosis_factor: Array) -> Array:
+    """Return the factor on the precision of a mean of this many values that have heavy tails.
+
+    The mean's excess kurtosis is 2 (κ − 1) / count, and the factor is 1 / (1 + that). Without it, a rater
+    with two ratings, of which one is a rare 1 among 0s, would be taken for a rater of a rare kind.
     """
-    # No rater counts for more than 30 ratings, or an account that rates everything would be the crowd.
-    weight = 1 / (1 + degrees_of_freedom / 30)
-    # A rater's errors are capped at four times the crowd's, with an allowance of two ratings more.
-    capped = np.minimum(squared_errors, (4 * degrees_of_freedom + 8) * crowd_noise)
-    # The crowd's noise has a prior mean of 0.4, with a pseudo-count of 0.25.
-    crowd_noise = ((weight * capped).sum(axis=0) + 0.1) / ((weight * degrees_of_freedom).sum(axis=0) + 0.25)
-    crowd_noise = np.maximum(crowd_noise, _LEAST_NOISE)
-
-    strength = NOISE_PRIOR_STRENGTH * kurtosis_factor
-    # No one column can make a rater seem more than 40 times as noisy as the crowd in the others.
-    relative_errors = np.minimum(squared_errors / crowd_noise, 40 * degrees_of_freedom)
-    errors_elsewhere = relative_errors.sum(axis=1, keepdims=True) - relative_errors + 2 * strength
-    ratings_elsewhere = degrees_of_freedom.sum(axis=1, keepdims=True) - degrees_of_freedom + 2 * strength
-    prior_errors = strength * crowd_noise * (errors_elsewhere / ratings_elsewhere)
-    return (squared_errors + prior_errors) / (degrees_of_freedom + strength), crowd_noise
+    return ratio(count, count + 2 * (kurtosis_factor - 1))
 
 
-def pool_effects(weight: Array, mean_truth: Array, squared_deviations: Array) -> tuple[Array, Array]:
-    """Test, by an analysis of variance, whether each rater's *pool* of tasks has a mean truth of its own.
+def memberships(log_likelihood: Array, has_data: Array, pseudo_counts: Array) -> Array:
+    """Fit each column's π by EM, and return each rater's posterior over the components.
 
-    Return the share of each pool's distance from the overall mean that is real, and the share of the truth's
-    variance that lies between pools. Both are 0 where tasks are dealt out at random. Where each batch has its
-    own raters, they keep a real difference between batches from being taken for bias.
+    The first argument and the result are (components, workers, columns).
     """
-    raters = np.maximum((weight > 0).sum(axis=0), 1)
-    within = ratio(squared_deviations.sum(axis=0), np.maximum(weight - 1, 0).sum(axis=0), np.inf)
-    between_squares = (weight * (mean_truth - column_means(mean_truth, weight)) ** 2).sum(axis=0)
-    # Twice what random dealing would give is taken off, so that only a clear difference counts.
-    between = ratio(np.maximum(between_squares - 2 * raters * within, 0), weight.sum(axis=0))
-    return ratio(weight * between, weight * between + within), ratio(between, between + within)
-
-
-def robust_means(values: Array, weights: Array, reach: float) -> Array:
-    """Return an M-estimate of each column's mean. A value `reach` away from it has half of its weight."""
-    medians = [weighted_quantile(*column, 0.5) for column in zip(values.T, weights.T, strict=True)]
-    centre = np.nan_to_num(medians)
-    for _ in range(3):
-        centre = column_means(values, weights / (1 + np.square(np.square((values - centre) / reach))))
-    return centre
+    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
+    sampled = np.flatnonzero(has_data.any(axis=1))[:_MOST_RATERS]
+    sample = likelihood[:, sampled].transpose(2, 0, 1).copy()  # (columns, components, workers)
+    is_counted, prior = 1.0 * has_data[sampled].T[:, :, None], pseudo_counts[:, None]
+    counts = np.tile(prior, (len(sample), 1, 1))  # (columns, components, 1), in proportion to π
+    for _ in range(_EM_STEPS):
+        counts = prior + counts * (sample @ (is_counted / (sample.transpose(0, 2, 1) @ counts)))
+    likelihood *= counts.transpose(1, 2, 0)
+    return np.divide(likelihood, likelihood.sum(axis=0), out=likelihood)
 
 
 def column_means(values: Array, weights: Array) -> Array:

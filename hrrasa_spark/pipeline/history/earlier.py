@@ -121,12 +121,14 @@ class History:
         """Read one of a field's records, decayed, as (workers, width).
 
         It is all zeros if the history has no such column, as when the field is new or there was no gold.
+        A record that an earlier format kept shorter has zeros for its last sums.
         """
         if of.prefix + name not in self.workers.column_names:
             return np.zeros((len(self.keys), width))
         column = cells.whole(self.workers[of.prefix + name])
         values = column.flatten() if cells.is_vector(column.type) else column
-        return np.asarray(values).reshape(len(self.keys), width) * self.decay
+        stored = np.asarray(values).reshape(len(self.keys), -1 if len(values) else width)
+        return np.pad(stored, ((0, 0), (0, width - stored.shape[1]))) * self.decay
 
 
 def keys_of(ids: Sequence[str] | pa.Array) -> Array:

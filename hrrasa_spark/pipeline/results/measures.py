@@ -55,8 +55,8 @@ class Measures(Sums):
     """All that is gathered for one estimated result.
 
     Attributes:
-        answers: A sample for measuring agreement, with the columns `task`, `value` and `is_used`. The last is
-            False for the answers of workers who were removed. It is None if the field has no usable answer.
+        answers: A sample for measuring agreement, with the columns `task`, `worker`, `value` and `is_used`.
+            The last is False for a removed worker's answers. It is None if the field has no usable answer.
     """
 
     errors: ErrorSums
@@ -124,7 +124,9 @@ def _sampled_answers(
     task = np.append(task_keys[used], cells.id_keys(screened["task"]))
     worker = np.append(rows.worker_keys[own.answers][used], cells.id_keys(screened["worker"]))
     values = pa.concat_arrays([used_values, screened_values.drop_null()])
-    table = pa.table({"task": task, "value": values, "is_used": np.arange(len(task)) < len(used)})
+    table = pa.table(
+        {"task": task, "worker": worker, "value": values, "is_used": np.arange(len(task)) < len(used)}
+    )
     shuffled_within_tasks = np.lexsort((scramble(worker + task), task))
     rank_in_task = ranges(0, run_lengths(run_heads(task[shuffled_within_tasks])))
     return Rows(table.take(shuffled_within_tasks[rank_in_task < most_in_a_task]))

@@ -38,6 +38,14 @@ class Schemas(Names):
         kept = _kept_names(settings, packed.schema)
         return cls(packed.fields, packed.schema, kept, mode, has_gold=packed.counts.gold_tasks > 0)
 
+    def of(self, field: Field, role: str) -> str:
+        name = super().of(field, role)
+        if role in field.model.layout.yields_to_kept:
+            taken = self._answer_names | {kept.lower() for kept in self.kept.values()}
+            while name.lower() in taken:
+                name += "_"
+        return name
+
     @cached_property
     def tasks(self) -> pa.Schema:
         kept = {name: self.log.field(role).type for role, name in self.kept.items()}
