@@ -9,15 +9,17 @@ The prior π is the mean, over the task's workers, of the shares of the classes 
 where each class has its own queue, a worker who mostly gives one class is not taken to be biased toward it.
 
 Workers err together on hard tasks. Let ρ be the correlation between two answers to a task, given its truth.
-Then n answers count as n / D independent ones, where D = 1 + (n − 1) ρ is Kish's design effect. That limits
-what the tally of votes can show, and not what can be learnt from who cast them. As in generalised least
-squares with equal correlations, only the part that the workers have in common is discounted:
+Then n answers count as n / D independent ones, where D = 1 + (n − 1) ρ is Kish's design effect. L has two
+parts. L̄, its mean over all the ways of dealing the task's answers to its workers, is the evidence of the
+*tally* of votes. L − L̄ is the evidence of who cast them. Shared errors spoil only the first:
 
-    score_k = L_k + (D − 1) (L_k − L̄_k)        posterior ∝ exp(score_k / D)
+    score_k = D (L_k − L̄_k) + L̄_k / D + (1 − 1 / D) V_k        posterior ∝ exp(score_k / D)
 
-L̄ is the mean of L over all the ways of dealing the task's answers to its workers. Where the workers are
-alike, L̄ is L, so the result stays the same and is less sure. A few good workers who oppose many poor ones
-gain. The E-step leaves out the division by D: softer counts would raise ρ, which would soften them further.
+The first term is as in generalised least squares with equal correlations, and lets a few good workers gain on
+many poor ones. In the others, the model's reading of the tally gives way to a plain vote V, in which every
+answer has the log odds of a typical worker. Otherwise EM would take hard tasks for tasks of a rare class.
+With ρ = 0 the score is L. The E-step leaves out the last division by D, since softer counts would raise ρ,
+which would soften them further.
 """
 
 from dataclasses import dataclass, replace
@@ -56,11 +58,12 @@ class MatrixSums(Sums):
 
 @dataclass(frozen=True)
 class Fitted:
-    """θ, the shares of the true classes among the tasks of each matrix's workers, and ρ."""
+    """θ, the shares of the true classes in each matrix's tasks, ρ, and one answer's part in V."""
 
     confusions: Array  # (matrices, given class, true class)
     class_shares: Array  # (matrices, classes)
     correlation: float
+    vote_log_odds: float
 
     @cached_property
     def rows(self) -> Array:
@@ -73,7 +76,7 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave the cached properties out of a pickle."""
-        return {name: getattr(self, name) for name in ("confusions", "class_shares", "correlation")}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
 class _RowWeights(NamedTuple):
@@ -154,10 +157,10 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
             return _Evidence(candidates, log_odds, row_weights)
         other_answers = np.maximum(np.einsum("tk->t", candidates.votes) - 1, 0)[:, None]
         design_effect = 1 + other_answers * fitted.correlation
-        from_who_voted = log_odds - (log_priors + row_weights.as_dealt @ fitted.log_rows)
-        return _Evidence(
-            candidates, log_odds + (design_effect - 1) * from_who_voted, row_weights, design_effect
-        )
+        of_tally = log_priors + row_weights.as_dealt @ fitted.log_rows
+        of_vote = fitted.vote_log_odds * candidates.votes
+        score = design_effect * (log_odds - of_tally) + of_vote + (of_tally - of_vote) / design_effect
+        return _Evidence(candidates, score, row_weights, design_effect)
 
     def _excess_agreement(
         self, block: ValueBlock, posterior: Posterior, row_weights: _RowWeights

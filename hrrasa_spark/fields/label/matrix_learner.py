@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.fields.exact.accuracy import AccuracyLearner, bounded, truth_shares
 from hrrasa_spark.fields.exact.block import EMPTY
 from hrrasa_spark.fields.exact.dirichlet import normalised, shrunk
@@ -81,6 +81,11 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         by_matrix = bounded(1 - np.einsum("wkk->w", self._fitted.confusions) / self._classes)
         return self.skill_from(by_matrix[self._matrix_of_worker()])
 
+    @property
+    def _vote_log_odds(self) -> float:
+        """How much a typical worker's answer favours its class over another. It is never taken to be 0."""
+        return max(logit(self.crowd_accuracy) + np.log(max(self._classes - 1, 1)), 1e-3)
+
     def _matrix_of_worker(self) -> Array:
         tier_boundaries = (_TIER_ABILITIES[1:] + _TIER_ABILITIES[:-1]) / 2
         matrix = len(self._busiest) + np.searchsorted(tier_boundaries, self.ability + self.gold_shift)
@@ -114,12 +119,11 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         # answers.
         routing_strength = shrunk(answers, normalised(np.einsum("wk->k", answers))).strength
         class_shares = normalised(answers + routing_strength * self._class_shares)
-        return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation)
+        return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation, self._vote_log_odds)
 
     def _usual_errors(self, crowd_errors: Array, ability: Array) -> Array:
         """Raise the crowd's error shares to a power that is 0 for a guesser, and 1 for a typical worker."""
-        crowd_over_guessing = np.array(logit(self.crowd_accuracy) + np.log(self._classes - 1))
-        power = np.clip(1 + ratio(ability, crowd_over_guessing), 0, _MOST_SHARPENING)
+        power = np.clip(1 + ability / self._vote_log_odds, 0, _MOST_SHARPENING)
         is_error = 1 - np.eye(self._classes)
         return normalised(np.exp(power[:, None, None] * np.log(crowd_errors + 1 - is_error)) * is_error)
 
