@@ -28,6 +28,7 @@ def review_of(log, **settings):
         Crowd(accuracy=0.9, answers=40, routing="queues"),
         Crowd(accuracy=0.9, routing="hard", gold=0.2),
         Crowd(kind="text", accuracy=0.7, overlap=2, answers=60, workers=120, routing="hard"),
+        Crowd(accuracy=0.95, overlap=2, answers=200, workers=120, routing="hard"),
         Crowd(kind="set", common=0.9, overlap=2),
         Crowd(kind="rating", common=0.95, overlap=2),
         Crowd(kind="form", fields=4, classes=4, answers=10, workers=200),
@@ -60,11 +61,11 @@ def test_a_strict_or_lenient_worker_is_not_blocked_and_the_reason_gives_the_dire
     )
 
 
-@pytest.mark.parametrize("habit", ["careless", "contrary"])
+@pytest.mark.parametrize("habit", ["sloppy", "careless", "contrary"])
 def test_a_bias_excuses_nobody_who_is_also_inconsistent(habit):
     """Where one class is common, errors at random favour the rare one, and so does the opposite answer."""
-    log, settings = replace(BUSY, common=0.85).simulate(0)
-    share = {"careless": 0.35, "contrary": 1}[habit]
+    log, settings = replace(BUSY, common=0.85, answers=3000).simulate(0)
+    share = {"sloppy": 0.28, "careless": 0.35, "contrary": 1}[habit]
     is_flipped = (log["worker"] == "w0") & (np.random.default_rng(0).random(len(log)) < share)
     log.loc[is_flipped, "answer0"] = log["answer0"].map({"class 0": "class 1", "class 1": "class 0"})
     row = review_of(log, **settings).loc["w0"]
@@ -105,20 +106,27 @@ def test_always_the_common_answer_is_blocked_even_with_two_answers_to_a_task(kin
 @pytest.mark.parametrize("overlap", [2, 3, 5])
 @pytest.mark.parametrize("kind", ["label", "number"])
 def test_one_answer_throughout_is_no_fault_in_a_queue_of_one_class(kind, overlap):
-    cell = replace(
-        BUSY, kind=kind, overlap=overlap, common=0.8, routing="one queue", odd="constant", workers=30
-    )
+    crowd = Crowd(kind, accuracy=0.8, answers=400, overlap=overlap, common=0.8, workers=30)
+    cell = replace(crowd, routing="one queue", odd="constant")
     assert set(reviewed(cell)["decision"]) == {"keep"}
+
+
+@pytest.mark.parametrize("label", ["class 0", "class 1"])
+def test_either_class_throughout_is_blocked_in_a_crowd_too_noisy_for_errors_to_show_it(label):
+    log, settings = Crowd(accuracy=0.65, overlap=15, answers=80, workers=30).simulate(0)
+    log.loc[log["worker"] == "w0", "answer0"] = label
+    row = review_of(log, **settings).loc["w0"]
+    assert row["decision"] == "block" and NOTHING in row["why"]
 
 
 def test_a_few_missed_tasks_lead_to_a_watch_and_more_to_a_block():
     """Three workers agree on every task, and a tenth of the tasks have the rare class."""
     rows = [(task, worker, int(task % 10 == 0)) for task in range(300) for worker in "abc"]
-    for worker, first, answers in (("one", 0, 10), ("four", 10, 40), ("twenty", 100, 200)):
+    for worker, first, answers in (("one", 0, 10), ("six", 10, 60), ("twenty", 100, 200)):
         rows += [(task, worker, 0) for task in range(first, first + answers)]
     found = review_of(log_of(*rows, columns=("task", "worker", "label")))
-    assert found["decision"][["one", "four", "twenty"]].tolist() == ["keep", "watch", "block"]
-    assert "may say little or nothing" in found["why"]["four"]
+    assert found["decision"][["one", "six", "twenty"]].tolist() == ["keep", "watch", "block"]
+    assert "may say little or nothing" in found["why"]["six"]
 
 
 def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):
@@ -131,13 +139,17 @@ def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):
     assert decisions[0] != "block" and decisions[-1] == "block"
 
 
-def test_where_most_workers_paste_it_is_they_who_are_blocked():
-    log, _ = Crowd(kind="text", accuracy=0.9, workers=30, answers=40).simulate(0)
-    pastes = log["worker"].str[1:].astype(int) < 18
+@pytest.mark.parametrize(("pasters", "answers"), [(18, 40), (27, 20)])
+def test_where_most_workers_paste_it_is_they_who_are_blocked(pasters, answers):
+    log, _ = Crowd(kind="text", accuracy=0.9, workers=30, answers=answers).simulate(0)
+    pastes = log["worker"].str[1:].astype(int) < pasters
     log["output"] = log.pop("answer0").mask(pastes, "I am sorry but the recording would not play")
     rows = review_of(log)
     is_paster = pd.Series(rows.index.isin(log["worker"][pastes]), rows.index)
-    assert set(rows["decision"][is_paster]) == {"block"} and set(rows["decision"][~is_paster]) == {"keep"}
+    assert set(rows["decision"][is_paster]) == {"block"} and set(rows["decision"][~is_paster]) <= {
+        "keep",
+        "too_few",
+    }
     assert rows["why"][is_paster].str.contains("They pasted").all()
 
 

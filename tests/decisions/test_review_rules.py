@@ -101,6 +101,30 @@ def test_the_bar_is_a_quarter_of_the_way_from_the_typical_error_to_that_of_guess
     assert decisions(aggregate(log, gold=pd.Series(task % 4)))["doubtful"] == decision
 
 
+@pytest.mark.parametrize(("tasks", "decision"), [(5, "keep"), (TASKS, "watch")])
+def test_the_others_perfect_record_is_a_yardstick_only_if_it_is_long(tasks, decision):
+    log = pd.concat([numbers("a", tasks), numbers("b", tasks), numbers("doubtful", 5, wrong=3)])
+    assert decisions(judged_on_gold(log))["doubtful"] == decision
+
+
+def test_tasks_that_seem_hard_are_allowed_to_be_harder_still():
+    """Forty errors in 100 have p = 0.0007 where 25% is typical, and p = 0.014 a standard error higher."""
+    apart = [numbers("doubtful", 100, wrong=40), numbers("peer", 100, wrong=25, offset=2000)]
+    log = pd.concat([*honest_workers(), *(each.assign(task=each["task"] + TASKS) for each in apart)])
+    gold = pd.Series(np.tile(np.arange(TASKS), 2))
+    assert decisions(aggregate(log, fields="value:number", gold=gold))["doubtful"] == "keep"
+
+
+@pytest.mark.parametrize(("fields", "decision"), [(1, "watch"), (10, "keep")])
+def test_the_more_fields_a_form_has_the_more_evidence_a_watch_takes(fields, decision):
+    """Five errors in ten have p = 0.002, which some field of ten would show for one worker in 50."""
+    log = pd.concat([*honest_workers(), numbers("doubtful", 10, wrong=5)])
+    others = {f"other{i}": log["task"] for i in range(1, fields)}
+    kinds = dict.fromkeys(["value", *others], "number")
+    gold = pd.DataFrame({name: np.arange(TASKS) for name in ("task", *kinds)})
+    assert decisions(aggregate(log.assign(**others), fields=kinds, gold=gold))["doubtful"] == decision
+
+
 def test_a_majority_of_spammers_does_not_set_the_typical_error():
     spammers = [numbers(f"spam {i}", wrong=TASKS, offset=1000 * (i + 1)) for i in range(8)]
     apart = [log.assign(task=log["task"] + TASKS * (i + 1)) for i, log in enumerate(spammers)]
