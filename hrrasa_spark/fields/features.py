@@ -3,7 +3,7 @@
 A *feature* is a number that follows from one answer alone. For a label it is 1 if the label is a certain
 class and 0 if not, for a set it says whether a certain option is ticked, and for a rating it is the rating.
 Numbers, dates and texts have too many values for that. They get one feature, which says whether the answer
-is the log's *usual answer*, and only if there is such an answer. Sets get that feature too.
+is the log's *usual answer*, and only if there is such an answer. Sets and ratings get that feature too.
 """
 
 from collections.abc import Sequence

@@ -29,6 +29,7 @@ def review_of(log, **settings):
         Crowd(accuracy=0.9, routing="hard", gold=0.2),
         Crowd(kind="text", accuracy=0.7, overlap=2, answers=60, workers=120, routing="hard"),
         Crowd(accuracy=0.95, overlap=2, answers=200, workers=120, routing="hard"),
+        Crowd(kind="rating", accuracy=0.7, answers=8, overlap=5),
         Crowd(kind="set", common=0.9, overlap=2),
         Crowd(kind="rating", common=0.95, overlap=2),
         Crowd(kind="form", fields=4, classes=4, answers=10, workers=200),
@@ -50,6 +51,7 @@ def test_of_honest_workers_who_are_alike_none_is_blocked_and_few_are_watched(cel
         # Nearly every answer is the next grade up, so this worker agrees with a peer no more than by chance.
         ({"kind": "grade", "odd": "strict", "classes": 8}, "give 'class 7' more often"),
         ({"kind": "rating", "odd": "strict", "common": 0.9}, "rate answer0 higher"),
+        ({"kind": "rating", "odd": "lenient", "common": 0.7}, "rate answer0 lower"),
         ({"kind": "rating", "odd": "lenient", "classes": 5}, "rate answer0 lower"),
     ],
 )
@@ -96,11 +98,13 @@ def test_a_worker_whose_answers_say_nothing_about_the_tasks_is_blocked_for_that(
     assert set(rows["decision"]) == {"block"} and all(NOTHING in why for why in rows["why"])
 
 
-@pytest.mark.parametrize("kind", ["label", "rating"])
-def test_always_the_common_answer_is_blocked_even_with_two_answers_to_a_task(kind):
-    assert set(reviewed(replace(BUSY, kind=kind, odd="constant", common=0.88, overlap=2))["decision"]) == {
-        "block"
-    }
+@pytest.mark.parametrize(("kind", "classes"), [("label", 2), ("rating", 2), ("rating", 5)])
+def test_always_the_common_answer_is_blocked_even_with_two_answers_to_a_task(kind, classes):
+    assert set(
+        reviewed(replace(BUSY, kind=kind, classes=classes, odd="constant", common=0.88, overlap=2))[
+            "decision"
+        ]
+    ) == {"block"}
 
 
 @pytest.mark.parametrize("overlap", [2, 3, 5])
@@ -122,11 +126,11 @@ def test_either_class_throughout_is_blocked_in_a_crowd_too_noisy_for_errors_to_s
 def test_a_few_missed_tasks_lead_to_a_watch_and_more_to_a_block():
     """Three workers agree on every task, and a tenth of the tasks have the rare class."""
     rows = [(task, worker, int(task % 10 == 0)) for task in range(300) for worker in "abc"]
-    for worker, first, answers in (("one", 0, 10), ("six", 10, 60), ("twenty", 100, 200)):
+    for worker, first, answers in (("one", 0, 10), ("seven", 10, 70), ("twenty", 100, 200)):
         rows += [(task, worker, 0) for task in range(first, first + answers)]
     found = review_of(log_of(*rows, columns=("task", "worker", "label")))
-    assert found["decision"][["one", "six", "twenty"]].tolist() == ["keep", "watch", "block"]
-    assert "may say little or nothing" in found["why"]["six"]
+    assert found["decision"][["one", "seven", "twenty"]].tolist() == ["keep", "watch", "block"]
+    assert "may say little or nothing" in found["why"]["seven"]
 
 
 def test_the_evidence_that_answers_say_nothing_adds_up_over_days(tmp_path):

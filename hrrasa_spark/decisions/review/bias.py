@@ -67,7 +67,8 @@ class Bias:
             view = _better(view, _as_grades(table))
 
         # Where every answer is one of the features, giving one less often means giving another more often.
-        are_classes = each.is_binary.all() and np.allclose(each.sums.x.sum(axis=1), each.sums.n[:, 0])
+        is_one_each = np.allclose(each.sums.x.sum(axis=1), each.sums.n[:, 0])
+        are_classes = is_one_each and (each.is_binary & each.is_named).all()
         salience = z * (difference > 0) + _NEGLIGIBLE * difference if are_classes else z
         workers, feature = np.arange(len(z)), salience.round(12).argmax(axis=1)
         return cls(feature, each.own_mean[workers, feature], each.peers_mean[workers, feature], *view)

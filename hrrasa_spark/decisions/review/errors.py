@@ -120,4 +120,6 @@ def _crowd_dispersion(records: ErrorRecords, scale: ErrorScale, weight: Array) -
     sums = (records.answers, records.errors, records.squared_errors)
     answers, errors, squares = (each[weight > 0].sum(keepdims=True) for each in sums)
     mean = np.clip(ratio(errors, answers), 0, scale.upper_bound)
-    return scale.dispersion(answers, mean, np.maximum(squares - errors * mean, 0))
+    dispersion = scale.dispersion(answers, mean, np.maximum(squares - errors * mean, 0))
+    # Squared errors on a short scale vary little, and yet their mean over a few answers has a long tail.
+    return dispersion if scale.is_bounded else np.maximum(dispersion, 1)

@@ -44,7 +44,8 @@ class Inattention:
 
     @classmethod
     def of(cls, each: Covariances) -> Self:
-        workers, feature = np.arange(len(each.noise)), each.signal.round(12).argmax(axis=1)
+        workers = np.arange(len(each.noise))
+        feature = np.where(each.is_binary, each.signal, -1).round(12).argmax(axis=1)
         sums = Moments(*(column[workers, feature] for column in each.sums))
         is_common = sums.y > sums.n / 2
         # The usual answer says little about a worker in whose own tasks it is not usual.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, ratio, unique_inverse
+from hrrasa_spark.core.arrays import Array, ratio, scramble, unique_inverse
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock, P
@@ -112,6 +112,13 @@ class RatingModel(Model[RatingParser, RatingBlock, None, RatingStatistics, P]):
 
     def features(self, block: RatingBlock, details: None) -> list[Features]:
         return list(map(rating_feature, self.parser.names.values(), block.ratings.T))
+
+    def answer_hashes(self, block: RatingBlock) -> Array:
+        """Hash each row of ratings, taking the columns in the order of their names."""
+        hashes = np.zeros(len(block.worker), np.uint64)
+        for column in block.filled.T[self.parser.in_name_order]:
+            hashes = scramble(hashes + (column + 0.0).view(np.uint64))
+        return hashes
 
     def gold_columns(self, gold: GoldSums) -> Columns:
         return {"gold_rmse": pa.array(np.sqrt(ratio(gold.score, gold.answers, np.nan)), from_pandas=True)}
