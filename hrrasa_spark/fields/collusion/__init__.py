@@ -1,5 +1,6 @@
 """The evidence that accounts copy each other, or paste one answer into unrelated tasks.
 
-`nomination.py` is the first pass, which names the suspects. `pastes.py`, `pairs.py` and `groups.py` each
-gather one sort of evidence on them, and say what it shows. pipeline/fitting/rings.py runs the passes.
+`nomination.py` is the first pass, which names the suspects. `pastes.py` judges answers, `pairs.py` links
+accounts into groups, `groups.py` gathers the evidence on those, and `verdicts.py` judges them.
+pipeline/fitting/rings.py runs the passes.
 """

@@ -14,6 +14,7 @@ from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyCounts, KeyedSums, Sums
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import EQUAL, BoundBlock, DefendedParameters
+from hrrasa_spark.fields.collusion.minority import Nearness, nearness
 from hrrasa_spark.fields.collusion.panels import best_for_each_first, pair_keys, panels_of
 from hrrasa_spark.fields.collusion.shared_errors import (
     LEAST_PANEL_SIZE,
@@ -61,6 +62,7 @@ class Nominations(Sums):
 
     pairs: SuspectPairs
     lone_answers: LoneAnswers
+    nearness: Nearness
     compared_pairs: int
     pastes: KeyCounts = field(default_factory=KeyCounts.none)
 
@@ -73,7 +75,8 @@ class Nominations(Sums):
         return replace(self, pairs=pairs, pastes=pastes.where(np.sort(commonest)))
 
 
-def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]]) -> Nominations:
+def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]], is_outvoted: Array) -> Nominations:
+    """Find one block's suspects. `is_outvoted` says which of all the workers are `often_outvoted`."""
     block, parameters = bound.block, bound.parameters
     worker_number = bound.worker_numbers[block.worker]
     keys, log_ratios = [np.zeros(0, np.uint64)], [np.zeros(0)]
@@ -103,10 +106,12 @@ def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]]) -> Nominati
     lone_answers = LoneAnswers(
         block.own_keys(), np.bincount(block.worker, is_alone), np.bincount(block.worker, share_alone)
     )
+    found = Nominations(
+        pairs, lone_answers, nearness(block, parameters, is_outvoted[worker_number]), compared_pairs
+    )
     if fingerprints is None:
-        return Nominations(pairs, lone_answers, compared_pairs)
-    pastes = _tasks_by_fingerprint(fingerprints[stands_apart], block.task[stands_apart])
-    return Nominations(pairs, lone_answers, compared_pairs, pastes)
+        return found
+    return replace(found, pastes=_tasks_by_fingerprint(fingerprints[stands_apart], block.task[stands_apart]))
 
 
 def _stands_apart(fingerprints: Array, unrelated: Array) -> Array:

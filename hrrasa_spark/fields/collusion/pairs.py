@@ -82,14 +82,16 @@ class Links(NamedTuple):
     """Masks over the suspect pairs.
 
     Attributes:
+        is_promising: Those with any evidence against them, which are worth testing again.
         shares_errors: Those that share more errors than a shuffle would explain.
-        alike: Those of them whose errors are mostly shared.
+        alike: Those of them whose errors are mostly shared, and seem greater than the others'.
         pasting: Those that paste into the same tasks.
         copying: Those that share errors, and hardly ever differ.
         close: In free text, those that share errors, and are closer together than the others.
         loose: In free text, those that share errors, and are not much further apart than the others.
     """
 
+    is_promising: Array
     shares_errors: Array
     alike: Array
     pasting: Array
@@ -161,15 +163,17 @@ def _pasting(is_pasted: Array, account: Array, pairs: Array) -> KeyCounts:
 def links(evidence: PairEvidence, pairs: Array, least_log_e: float, has_free_answers: bool) -> Links:
     """Weigh the evidence from the whole log."""
     sums = evidence.errors.for_keys(pairs)
-    shares_errors = log_e_values(sums.log_ratios) > least_log_e
+    log_e = log_e_values(sums.log_ratios)
+    shares_errors = log_e > least_log_e
     is_closer = sums.nearest <= sums.others_nearest + EQUAL
     hardly_differs = sums.own < COPIERS_DISAGREEMENT * sums.noise
     # Two honest workers do not make one large error in free text, so there a looser pair is suspect too.
     is_large = sums.squared_shares > _LEAST_SHARE_OF_TEXT**2 * sums.panels
     shares_much = shares_errors & is_large & has_free_answers
     return Links(
-        shares_errors,
-        alike=shares_errors & (sums.shared > sums.own),
+        is_promising=log_e >= 0,
+        shares_errors=shares_errors,
+        alike=shares_errors & (sums.shared > sums.own) & (sums.shared + sums.own > sums.noise),
         pasting=log_e_values(evidence.pasting.for_keys(pairs).count) > least_log_e,
         copying=shares_errors & is_closer & (hardly_differs | (sums.own < EQUAL)),
         close=shares_much & is_closer,

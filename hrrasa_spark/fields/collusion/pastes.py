@@ -10,7 +10,7 @@ answer, and average over the other answers in its panel, which are its *neighbou
 
 This is Cohen's kappa. The answer is pasted if κ < 1/3, and its other neighbours are mostly unrelated to it.
 
-An answer that one worker gives in three tasks or more is a *habit*. Each habit is judged on its own κ, shrunk
+An answer that one worker gives in three tasks or more is a *habit*. Each habit has a κ of its own, shrunk
 toward that of the answer, so those who give "[no speech]" rightly lose nothing when others paste it.
 """
 
@@ -31,6 +31,7 @@ _LEAST_KAPPA = 1 / 3
 # Among labels, which recur by their nature, even weak agreement is honest.
 _LEAST_KAPPA_OF_LABELS = 1 / 10
 _NEARLY_ALL = 0.98  # One worker in 50 who never gives an answer is enough to cast doubt on it.
+_RIGHTFUL_KAPPA = 1 / 2  # A habit with this κ keeps its weight, even if others paste the same answer.
 _PRIOR_STRENGTH = 3  # A habit's κ is shrunk toward its answer's by this many uses.
 _ANSWERS_FOR_A_REPEAT = 100  # A very short habit needs one more use for every so many answers.
 _MOST_HABITS = 32  # Each worker keeps this many, so that the driver's traffic grows with the workers alone.
@@ -157,28 +158,32 @@ def _is_doubted(evidence: PasteEvidence, has_free_answers: bool) -> Array:
 
 def pasted(evidence: PasteEvidence, suspects: Array, worker_keys: Array, has_free_answers: bool) -> Array:
     """Return the sorted fingerprints of the pasted answers, and the `habit_keys` of the pasted habits."""
-    least_kappa = _LEAST_KAPPA if has_free_answers else _LEAST_KAPPA_OF_LABELS
     answers, habits = evidence.answers, evidence.habits
     # Accounts that answer too little to have habits are expected to be like the whole log.
     share_of_log = answers.uses / evidence.workers.compared.sum()
     kappa = replace(answers, expected=np.maximum(answers.expected, share_of_log * answers.uses)).kappa()
-    may_be_pasted = _is_doubted(evidence, has_free_answers) & ~_is_confirmed_by_habits(answers)
+    is_unconfirmed = kappa < (_LEAST_KAPPA if has_free_answers else _LEAST_KAPPA_OF_LABELS)
+    is_doubted = _is_doubted(evidence, has_free_answers)
+    is_unconfirmed &= is_doubted & ~_is_confirmed_by_habits(answers)
 
     worker, suspect = pair_members(habits.keys)
     fingerprint = suspects[suspect]
     answer = find(answers.keys, fingerprint)
-    is_habit_unconfirmed = habits.kappa(kappa[answer], _PRIOR_STRENGTH) < least_kappa
-    confirmed_less_unconfirmed = np.bincount(answer, 1 - 2 * is_habit_unconfirmed, len(kappa))
-
+    own_kappa = habits.kappa(kappa[answer], _PRIOR_STRENGTH)
+    is_rightful = own_kappa >= _RIGHTFUL_KAPPA
+    is_misused = is_doubted[answer] & (own_kappa < _LEAST_KAPPA) & ~_is_confirmed_by_habits(habits)
     # Anyone may type a few words by chance, and a busy worker may do so several times.
     is_short = (answers.keys & np.uint64(1)).astype(bool)
     worker_answers = evidence.workers.for_keys(worker_keys).compared[worker]
     may_be_chance = is_short[answer] & (habits.uses < LEAST_TASKS + worker_answers // _ANSWERS_FOR_A_REPEAT)
+    is_pasted_habit = (is_unconfirmed[answer] & ~is_rightful | is_misused & has_free_answers) & ~may_be_chance
 
-    is_pasted_habit = may_be_pasted[answer] & is_habit_unconfirmed & ~may_be_chance
-    is_pasted_answer = may_be_pasted & (kappa < least_kappa) & ~is_short & (confirmed_less_unconfirmed <= 0)
+    pasters, rightful_users = (
+        np.bincount(answer, mask, len(kappa)) for mask in (is_pasted_habit, is_rightful)
+    )
+    is_pasted_by_all = is_unconfirmed & (rightful_users == 0) & (~is_short | (pasters >= LEAST_TASKS))
     pasted_habits = habit_keys(fingerprint, worker_keys[worker])[is_pasted_habit]
-    return np.sort(np.append(answers.keys[is_pasted_answer], pasted_habits))
+    return np.sort(np.append(answers.keys[is_pasted_by_all], pasted_habits))
 
 
 def _is_confirmed_by_habits(answers: Uses) -> Array:

@@ -23,6 +23,7 @@ so it is an *e-value*: by Markov's inequality, it exceeds x with a probability o
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -94,8 +95,8 @@ def shortfall_log_odds(observed: Array, expected: Array) -> Array:
 
 def nearest_distances(distances: Array) -> Array:
     """Return each answer's distance from the nearest other answer: (panels, m, m) in, (panels, m) out."""
-    size = distances.shape[1]
-    nearest = np.full(distances.shape[:2], np.inf)
-    for other in range(size):  # NumPy's `min` is slow along a short axis.
-        np.minimum(nearest, distances[:, other], out=nearest, where=np.arange(size) != other)
+    to_others = distances + np.diag(np.full(distances.shape[1], np.inf))
+    nearest: Array = reduce(
+        np.minimum, to_others.transpose(1, 0, 2)
+    )  # NumPy's `min` is slow on a short axis.
     return nearest

@@ -1,4 +1,4 @@
-"""Whether a group of linked accounts is a ring, and whether a group or one account is a copier.
+"""Whether a group of accounts is a ring, a careful minority or a copier.
 
 Workers have honest reasons to share errors, so a group is a *ring* only if all of these hold. The workers
 beside it are *outsiders*, and groups.py defines the sums.
@@ -10,6 +10,9 @@ beside it are *outsiders*, and groups.py defines the sums.
    relative to the variance of their own answers, so that always giving the common answer is not copying.
 3. It is not alone in checking. Where most workers accept a suggested answer, those who check it seem to share
    errors. But then an outsider who breaks away from the rest has checked too, and lands beside the group.
+
+A group that is no ring is a *careful minority* if its answers follow the tasks, the outsiders agree well with
+each other, and those who break away from them often land beside it.
 
 A *copier* takes some other answer to each task, and not always the same worker's, so it never stands alone.
 Nor does an expert. But an expert's answer is the right one, and a copier's is that of an outsider picked at
@@ -34,8 +37,8 @@ _UNANIMOUS = 20
 # A group is taken to check if it is beside this share of the outsiders who break away. An honest worker is
 # beside a third of them at most, since it takes three outsiders to have a breakaway.
 _CHECKERS_SHARE = 0.4
-# Outsiders who accept a suggestion differ from each other at most this share as much as from those who check.
-_ACCEPTERS_DISAGREEMENT = 2 / 3
+_CAREFUL_SHARE = 1 / 4  # This is enough to give a usual weight to a group that is not a ring anyway.
+_ACCEPTERS_CORRELATION = 1 / 2  # Outsiders who accept a suggestion agree with each other at least this well.
 # A copier stands alone at most this share as often as it would after a shuffle.
 _COPIERS_ALONE = 1 / 5
 # Its distance from the rest, as a multiple of theirs from each other, is at least this. The multiple is
@@ -61,10 +64,12 @@ def is_ring(evidence: GroupEvidence, groups: Array, least_log_odds: float, has_f
     correlations = _correlations(moments)
     if has_free_answers:
         is_copied = disagreements.between_outsiders > EQUAL
+        reliability = np.ones(len(groups))  # A ring may also work honestly, so all its errors count.
     else:
         is_copied = _agreement_log_odds(disagreements, correlations.variance_ratio) > least_log_odds
+        reliability = _reliability(disagreements, correlations)
     is_copied |= _is_outnumbered_by_unanimous(moments, disagreements)
-    verdict: Array = is_copied & _errs(correlations)
+    verdict: Array = is_copied & _errs(correlations, reliability)
     if evidence.company is not None:
         verdict &= ~_checks(evidence.company.for_keys(keys), correlations)
     return verdict
@@ -72,12 +77,15 @@ def is_ring(evidence: GroupEvidence, groups: Array, least_log_odds: float, has_f
 
 def is_careful_minority(evidence: GroupEvidence, groups: Array) -> Array:
     """Judge the groups that have these sorted ids, on the evidence from the whole log."""
-    if evidence.moments is None or evidence.company is None:
+    if evidence.moments is None:
         return np.zeros(len(groups), bool)
     keys = groups.astype(np.uint64)
-    moments = evidence.moments.for_keys(keys)
-    outsiders_agree = moments.between_outsiders < _ACCEPTERS_DISAGREEMENT * moments.to_outsiders
-    return outsiders_agree & _checks(evidence.company.for_keys(keys), _correlations(moments))
+    correlations = _correlations(evidence.moments.for_keys(keys))
+    verdict: Array = (correlations.between_outsiders > _ACCEPTERS_CORRELATION) & _follows_tasks(correlations)
+    if evidence.company is not None:
+        company = evidence.company.for_keys(keys)
+        verdict &= company.joined_breakaways > _CAREFUL_SHARE * company.breakaways
+    return verdict
 
 
 def _correlations(moments: Moments) -> _Correlations:
@@ -102,13 +110,18 @@ def _correlations(moments: Moments) -> _Correlations:
     )
 
 
-def _errs(correlations: _Correlations) -> Array:
-    """The group gets the benefit of one standard error, on each side of the comparison."""
+def _reliability(sums: Disagreements, correlations: _Correlations) -> Array:
+    """Return the correlation between two of the group's members."""
+    relative_disagreement = ratio(sums.within, sums.between_outsiders * correlations.variance_ratio)
+    return np.maximum(1 - relative_disagreement * (1 - correlations.between_outsiders), 0)
+
+
+def _errs(correlations: _Correlations, reliability: Array) -> Array:
+    """Judge only what the members have in common, and allow a standard error on each side."""
     between = correlations.between_outsiders
     if_right = np.sqrt(np.maximum(between - correlations.standard_error, 0))
-    return correlations.with_outsiders + correlations.standard_error < between + _NEARLY_RIGHT * (
-        if_right - between
-    )
+    bar = between + _NEARLY_RIGHT * (if_right - between)
+    return correlations.with_outsiders + correlations.standard_error < bar * np.sqrt(reliability)
 
 
 def _agreement_log_odds(sums: Disagreements, variance_ratio: Array) -> Array:
@@ -125,10 +138,13 @@ def _is_outnumbered_by_unanimous(moments: Moments, sums: Disagreements) -> Array
     return is_unanimous & (sums.within < EQUAL) & (sums.outsiders >= 2 * sums.members) & (sums.members > 0)
 
 
+def _follows_tasks(correlations: _Correlations) -> Array:
+    return correlations.with_outsiders - correlations.standard_error > correlations.between_outsiders / 3
+
+
 def _checks(company: Company, correlations: _Correlations) -> Array:
     """With two classes, a group that guesses is beside half of the breakaways too, but ignores the tasks."""
-    follows_tasks = correlations.with_outsiders > correlations.between_outsiders / 3
-    return follows_tasks & (company.joined_breakaways > _CHECKERS_SHARE * company.breakaways)
+    return _follows_tasks(correlations) & (company.joined_breakaways > _CHECKERS_SHARE * company.breakaways)
 
 
 def seldom_stands_alone(alone: Array, expected_alone: Array, least_log_odds: float) -> Array:

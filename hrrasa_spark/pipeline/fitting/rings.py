@@ -26,6 +26,7 @@ from hrrasa_spark.engines.engine import Parts, itself
 from hrrasa_spark.fields.broadcast import BoundBlock, Broadcast, DefendedParameters
 from hrrasa_spark.fields.collusion import pastes
 from hrrasa_spark.fields.collusion.groups import GroupEvidence, group_evidence
+from hrrasa_spark.fields.collusion.minority import like_minded, often_outvoted
 from hrrasa_spark.fields.collusion.nomination import LEAST_TASKS, Nominations, nominate
 from hrrasa_spark.fields.collusion.pairs import Links, PairEvidence, links, pair_evidence
 from hrrasa_spark.fields.collusion.panels import pair_keys, pair_members
@@ -146,8 +147,13 @@ def find_rings(parts: Parts, fields: Sequence[Field], learners: Sequence[Learner
         return rings
     progress.step("Looking for rings")
     passes = _Passes(parts, keys, defended)
-    nominations = passes.run(dict.fromkeys(defended, nominate), rings, is_shortlisted=True)
-    return _with_rings(passes, nominations, _with_pastes(passes, nominations, rings))
+    gathers: dict[int, _Gather] = {
+        number: partial(nominate, is_outvoted=often_outvoted(np.asarray(learners[number].estimates().skill)))
+        for number in defended
+    }
+    nominations = passes.run(gathers, rings, is_shortlisted=True)
+    rings, alike_pairs = _with_rings(passes, nominations, _with_pastes(passes, nominations, rings))
+    return _with_careful_minorities(passes, nominations, rings, alike_pairs)
 
 
 def _with_pastes(passes: _Passes, nominations: dict[int, Nominations], rings: Rings) -> Rings:
@@ -171,17 +177,18 @@ def _with_pastes(passes: _Passes, nominations: dict[int, Nominations], rings: Ri
     return replace(rings, pasted=pasted)
 
 
-def _with_rings(passes: _Passes, nominations: dict[int, Nominations], rings: Rings) -> Rings:
+def _with_rings(passes: _Passes, nominations: dict[int, Nominations], rings: Rings) -> tuple[Rings, Array]:
+    """Add the rings and the copiers. Also return the `pair_keys` of the pairs that were ever `alike`."""
     workers = len(passes.keys)
     compared_pairs = max((each.compared_pairs for each in nominations.values()), default=0)
     possible_pairs = min(workers**2 / 2, compared_pairs / LEAST_TASKS)
     pair_bar, copier_bar = passes.log_odds(possible_pairs), passes.log_odds(workers)
     suspect_pairs, may_copy = _suspects(nominations, passes.keys, pair_bar, copier_bar)
     if not len(suspect_pairs) and not may_copy.any():
-        return rings
+        return rings, suspect_pairs
 
     pastes_together = np.zeros(workers, bool)
-    sharing_pairs = 0
+    sharing_pairs, alike_pairs = 0, []
     for passes_left in reversed(range(_MOST_PASSES)):
         pairs = _between_accounts(suspect_pairs, rings.account)
         groups = np.unique(rings.account[may_copy | (rings.ring != NO_RING)])
@@ -190,38 +197,44 @@ def _with_rings(passes: _Passes, nominations: dict[int, Nominations], rings: Rin
         linked = Links(*_in_any_field(links(each.pairs, pairs, pair_bar, is_free) for each, is_free in found))
         copiers = groups[_in_any_field(is_copier(each.groups, groups, copier_bar) for each, _ in found)]
         sharing_pairs = max(sharing_pairs, int(linked.shares_errors.sum()))
+        alike_pairs.append(pairs[linked.alike])
 
         next_rings = _after_plainest_finding(rings, pairs, linked, copiers)
         if next_rings is None or not passes_left:
             break
         pastes_together[np.concatenate(pair_members(pairs[linked.pasting]))] = True
-        rings = next_rings
+        rings, suspect_pairs = next_rings, pairs[linked.is_promising]
 
     # Any pair that shares errors could have been linked by luck, so each counts as a test.
     ring_bar = passes.log_odds(sharing_pairs)
     stands = _in_any_field(is_ring(each.groups, groups, ring_bar, is_free) for each, is_free in found)
     kept = np.append(groups[stands], rings.account[rings.is_copier | pastes_together])
-    is_accused = np.isin(rings.account, kept)
-
-    first, second = pair_members(pairs[linked.alike])
-    is_innocent = ~is_accused[first] & ~is_accused[second]
-    grouped = replace(rings, ring=_joined(rings.ring, first[is_innocent], second[is_innocent]))
-    is_careful = _careful_minorities(passes, list(nominations), grouped, is_accused)
-    return replace(rings, ring=np.where(is_accused, rings.account, NO_RING), is_careful=is_careful)
+    ring = np.where(np.isin(rings.account, kept), rings.account, NO_RING)
+    return replace(rings, ring=ring), np.concatenate(alike_pairs)
 
 
-def _careful_minorities(
-    passes: _Passes, fields: Sequence[int], grouped: Rings, is_accused: Array
-) -> list[Array]:
-    """Examine the groups that share errors and are not rings. Return a mask of workers for each field."""
-    is_careful = list(grouped.is_careful)
-    groups = np.unique(grouped.ring[(grouped.ring != NO_RING) & ~is_accused])
-    if len(groups):
-        no_pairs = np.zeros(0, np.uint64)
-        evidence = passes.run(dict.fromkeys(fields, partial(_examine, no_pairs, groups)), grouped)
-        for field, each in evidence.items():
-            is_careful[field] = np.isin(grouped.ring, groups[is_careful_minority(each.groups, groups)])
-    return is_careful
+def _with_careful_minorities(
+    passes: _Passes, nominations: dict[int, Nominations], rings: Rings, alike_pairs: Array
+) -> Rings:
+    """Group the workers who share errors and are in no ring, and examine each group in each field."""
+    is_free = rings.ring == NO_RING
+    is_like_minded = _in_any_field(
+        like_minded(each.nearness.for_keys(passes.keys)) for each in nominations.values()
+    )
+    minority = np.flatnonzero(is_like_minded & is_free)
+    first, second = pair_members(alike_pairs)
+    are_free = is_free[first] & is_free[second]
+    first, second = np.append(first[are_free], minority[:-1]), np.append(second[are_free], minority[1:])
+    if not len(first):
+        return rings
+
+    grouped = replace(rings, ring=_joined(rings.ring, first, second))
+    groups, no_pairs = np.unique(grouped.ring[first]), np.zeros(0, np.uint64)
+    evidence = passes.run(dict.fromkeys(nominations, partial(_examine, no_pairs, groups)), grouped)
+    is_careful = list(rings.is_careful)
+    for field, each in evidence.items():
+        is_careful[field] = np.isin(grouped.ring, groups[is_careful_minority(each.groups, groups)])
+    return replace(rings, is_careful=is_careful)
 
 
 def _in_any_field(masks: Iterable[Any]) -> Array:
