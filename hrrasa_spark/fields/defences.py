@@ -59,7 +59,7 @@ class Defences:
         return cls(
             ring=ring if (ring != NO_RING).any() else None,
             is_copier=is_copier if is_copier.any() else None,
-            trust=trust if (trust != 1).any() else None,
+            trust=trust if (trust < 1).any() else None,
             pasted=pasted,
         )
 
@@ -114,7 +114,7 @@ class Defences:
             weight *= self.trust[block.worker]
         is_pasted = self.is_pasted(block)
         weight[is_pasted] = _PASTED_WEIGHT
-        return AnswerWeights(weight, source, is_pasted, block.task) if (weight != 1).any() else None
+        return AnswerWeights(weight, source, is_pasted, block.task) if (weight < 1).any() else None
 
 
 def habit_keys(fingerprints: Array, worker_keys: Array) -> Array:

@@ -86,10 +86,12 @@ class _HeldOutFit:
         self.worker_keys = statistics.counts.keys
         self._gold_trust = self.learner.trust_from(gold_left)
 
-    def broadcast(self) -> Broadcast[Any]:
-        """Return the parameters of the fold's own workers."""
-        defences = self._defences.of_field(self._field, self.learner, self._gold_trust)
-        return Broadcast(self.learner.keys, self.learner.parameters, defences).for_workers(self.worker_keys)
+    def broadcast(self, is_final: bool = False) -> Broadcast[Any]:
+        """Return the parameters of the fold's own workers, for another round or for the decision."""
+        rings, learner = self._defences.rings, self.learner
+        parameters = rings.final_parameters(self._field, learner) if is_final else learner.parameters
+        defences = self._defences.of_field(self._field, self._gold_trust)
+        return Broadcast(learner.keys, parameters, defences).for_workers(self.worker_keys)
 
 
 def fit_without_each_fold(
@@ -118,7 +120,7 @@ def fit_without_each_fold(
             held_out = sums_by_fold({fold: fits[fold].broadcast() for fold in rest_of_log}, is_held_out=True)
             for fold, rest in rest_of_log.items():
                 fits[fold].learner.m_step(rest + held_out[fold])
-    return {fold: each.broadcast() for fold, each in fits.items()}
+    return {fold: each.broadcast(is_final=True) for fold, each in fits.items()}
 
 
 def _e_steps(

@@ -4,7 +4,7 @@ All the fields share each pass over the blocks. A field whose model has converge
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -31,9 +31,8 @@ class RunDefences:
     rings: Rings
     form_trust: Sequence[Array | float]
 
-    def of_field(self, field: int, learner: Learner[Any, Any], gold_trust: Array) -> Defences:
-        trust = self.rings.restored_trust(field, learner, gold_trust * self.form_trust[field])
-        return self.rings.defences(field, trust)
+    def of_field(self, field: int, gold_trust: Array) -> Defences:
+        return self.rings.defences(field, gold_trust * self.form_trust[field])
 
 
 class Round(NamedTuple):
@@ -65,7 +64,13 @@ class Fit:
     @property
     def broadcasts(self) -> list[Broadcast[Any]]:
         """Each field's final parameters."""
-        return [_broadcast(number, learner, self.defences) for number, learner in enumerate(self.learners)]
+        rings = self.defences.rings
+        return [
+            replace(
+                _broadcast(number, learner, self.defences), parameters=rings.final_parameters(number, learner)
+            )
+            for number, learner in enumerate(self.learners)
+        ]
 
     @cached_property
     def own_tables(self) -> dict[str, pa.Table]:
@@ -112,7 +117,7 @@ def fit(
 
 
 def _broadcast(field: int, learner: Learner[Any, Any], defences: RunDefences) -> Broadcast[Any]:
-    return Broadcast(learner.keys, learner.parameters, defences.of_field(field, learner, learner.gold_trust))
+    return Broadcast(learner.keys, learner.parameters, defences.of_field(field, learner.gold_trust))
 
 
 def _e_steps(broadcasts: dict[int, Broadcast[Any]], blocks: Blocks) -> Several[Sums]:

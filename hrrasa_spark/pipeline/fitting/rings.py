@@ -23,7 +23,7 @@ from hrrasa_spark.core import progress
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyCounts, Several, Sums
 from hrrasa_spark.engines.engine import Parts, itself
-from hrrasa_spark.fields.broadcast import BoundBlock, Broadcast, DefendedParameters
+from hrrasa_spark.fields.broadcast import BoundBlock, Broadcast, DefendedParameters, P
 from hrrasa_spark.fields.collusion import pastes
 from hrrasa_spark.fields.collusion.groups import GroupEvidence, group_evidence
 from hrrasa_spark.fields.collusion.minority import like_minded, often_outvoted
@@ -71,19 +71,19 @@ class Rings:
     def defences(self, field: int, trust: Array) -> Defences:
         return Defences.of(self.ring, self.is_copier, trust, self.pasted[field])
 
-    def restored_trust(self, field: int, learner: Learner[Any, Any], trust: Array) -> Array:
-        """Give a careful minority back the weight that the model takes from it for being outvoted.
+    def final_parameters(self, field: int, learner: Learner[P, Any]) -> P:
+        """Return the parameters that decide the tasks, in which a careful minority is like the median worker.
 
-        Its trust is the others' median skill over its own. Whoever has failed gold gets none back.
+        The fit would all but ignore it for being outvoted. A worker who is better than that stays as they are.
         """
-        is_careful = self.is_careful[field] & (trust == 1)
+        is_careful = self.is_careful[field]
         if not is_careful.any():
-            return trust
+            return learner.parameters
         skill = np.asarray(learner.estimates().skill)
-        others, own = (skill[mask & ~np.isnan(skill)] for mask in (~is_careful, is_careful))
-        if not len(others) or not len(own):
-            return trust
-        return np.where(is_careful, max(np.median(others) / np.median(own), 1), trust)
+        others = np.flatnonzero(~is_careful & ~np.isnan(skill))
+        median_worker = others[np.argsort(skill[others].round(6), kind="stable")[len(others) // 2]]
+        is_replaced = is_careful & (skill < skill[median_worker])
+        return learner.parameters.take(np.where(is_replaced, median_worker, np.arange(len(skill))))
 
     @property
     def account(self) -> Array:
