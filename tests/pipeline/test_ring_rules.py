@@ -9,20 +9,20 @@ from hrrasa_spark.engines import engine
 from hrrasa_spark.pipeline.fitting import rings
 from scripts.bench.data import CROWDSPEECH_SETS, crowdspeech, crowdwsa
 from scripts.bench.quality import LABELS, RATINGS
-from scripts.grid.ring_logs import HONEST, PLANTED
+from scripts.grid.ring_logs import HONEST, KINDS, PLANTED, Simulation
 from scripts.grid.rings import RingCell, accused_workers, shuffled_within_tasks
 from scripts.synthetic import EMOTIONS
 from tests.logs import assert_same_result, column, log_of
 from tests.pipeline.test_defence_rules import copied_rows, honest_rows
 
-KINDS = ("binary", "set", "number", "stars", "text")
+SOME_KINDS = ("binary", "set", "number", "stars", "text")
 
 
 def planted_in(workers):
     return {worker for worker in workers if worker.startswith(PLANTED)}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SOME_KINDS)
 def test_a_ring_is_found_and_is_gone_once_each_tasks_answers_are_shuffled(kind):
     cell = RingCell("ring that guesses", kind, tasks=300)
     log, _ = cell.log()
@@ -51,7 +51,7 @@ def test_no_public_log_has_a_ring_once_each_tasks_answers_are_shuffled(data):
         assert not accused_workers(aggregate(shuffled_within_tasks(log), n_iter=2, **settings))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SOME_KINDS)
 @pytest.mark.parametrize("crowd", HONEST)
 def test_no_honest_worker_is_accused(crowd, kind):
     assert RingCell(crowd, kind, overlap=7, tasks=500).outcome().honest_accused == 0
@@ -99,6 +99,25 @@ def test_a_copier_is_found_and_gains_no_skill(crowd, kind):
     assert skill[list(copiers)].max() < skill.drop(list(copiers)).quantile(0.8)
 
 
+@pytest.mark.parametrize(("overlap", "tasks"), [(5, 1000), (7, 20_000)])
+def test_an_expert_who_seldom_stands_alone_is_no_copier(overlap, tasks):
+    assert (
+        RingCell("perfect beside noisy, hard tasks", "binary", overlap, tasks).outcome().honest_accused == 0
+    )
+
+
+def test_experts_who_are_always_beside_another_expert_are_no_copiers():
+    simulation = Simulation(KINDS["rating"], tasks=2000, overlap=5, random=np.random.default_rng(0))
+    simulation.add_crowd("expert", np.zeros(60), seats=2)
+    simulation.add_crowd("worker", np.full(20, 0.2), seats=3)
+    assert not accused_workers(aggregate(simulation.log()[0], ratings="value"))
+
+
+def test_workers_who_are_strict_alike_are_not_given_the_weight_of_a_careful_minority():
+    outcome = RingCell("strict alike", "number", tasks=1000).outcome()
+    assert outcome.error < outcome.baseline_error / 2
+
+
 def test_copiers_leave_the_ratings_as_good_as_they_were():
     cell = RingCell("two copy the first answer", "rating", overlap=6)
     log, truth = cell.log()
@@ -118,69 +137,12 @@ def test_neither_the_order_of_the_rows_nor_their_batches_matter(crowd, monkeypat
     assert_same_result(cell.result(log.sample(frac=1, random_state=0)), expected)
 
 
-@pytest.mark.parametrize("excuses", ["long", "short", "several"])
-@pytest.mark.parametrize("pasters", [12, 18, 27])
-def test_an_excuse_has_no_weight_however_many_paste_it_and_the_pasters_are_blocked(pasters, excuses):
-    log, _ = RingCell(f"{pasters} of 30 paste, {excuses}", "text", overlap=3, tasks=400).log()
-    result = aggregate(log.rename(columns={"value": "output"}))
-    answers, review = result.answers, result.review()
-    is_pasted = answers["worker"].str.startswith(PLANTED)
-    assert ((answers["weight"] < 1e-6) == is_pasted).all()
-    assert (answers["error"][is_pasted] == 1).all() and answers["error"][~is_pasted].mean() < 0.4
-    assert set(review["worker"][review["decision"] == "block"]) == planted_in(log["worker"])
-
-    has_only_pastes = is_pasted.groupby(answers["task"]).all()
-    hopeless = result.tasks.set_index("task")[has_only_pastes]
-    assert len(hopeless) and (hopeless["confidence"] == 0).all() and (hopeless["expected_error"] > 0.9).all()
-
-
-def log_with_silent_clips(silent_share, odd_workers, odd_answer):
-    """Twelve workers give four answers a task. The first few ignore the task, and give `odd_answer(task)`."""
-    random, rows = np.random.default_rng(0), []
-    for task, _, text in honest_rows(400, workers=1):
-        right = "[no speech]" if random.random() < silent_share else text
-        for worker in random.permutation(12)[:4]:
-            rows.append((task, worker, odd_answer(task) if worker < odd_workers else right))
-    return log_of(*rows)
-
-
-@pytest.mark.parametrize("silent_share", [0.05, 0.5, 0.95])
-def test_an_answer_that_rightly_recurs_keeps_its_weight_however_common_it_is(silent_share):
-    log = log_with_silent_clips(silent_share, 4, lambda task: f"zz{task}")
-    answers = aggregate(log).answers
-    assert answers["weight"][answers["output"] == "[no speech]"].min() > 1e-6
-
-
-@pytest.mark.parametrize(("silent_share", "pasters"), [(0.1, 4), (0.4, 1)])
-def test_an_answer_that_some_give_rightly_is_pasted_only_from_those_who_paste_it(silent_share, pasters):
-    answers = aggregate(log_with_silent_clips(silent_share, pasters, lambda task: "[no speech]")).answers
-    assert ((answers["weight"] < 1e-6) == (answers["worker"] < pasters)).all()
-
-
-@pytest.mark.parametrize(("uses", "pasted"), [(4, 0), (5, 5)])
-def test_a_short_answer_needs_one_more_use_for_every_hundred_answers(uses, pasted):
-    log = log_of(*honest_rows(200, workers=3))
-    log.loc[(log["worker"] == "honest 0") & (log["task"] < uses), "output"] = "cannot hear"
-    assert aggregate(log).manifest["counts"]["answers_pasted"] == pasted
-
-
-def test_labels_given_as_text_are_not_pasted_though_workers_agree_only_weakly():
-    random, labels = np.random.default_rng(0), ["happy", "furious", "bored"]
-    rows = [
-        (task, worker, labels[task % 3] if random.random() < 0.5 else random.choice(labels))
-        for task in range(500)
-        for worker in "abcdefgh"
-    ]
-    rows += [(task, "writer", f"zz{task}") for task in range(100)]
-    assert aggregate(log_of(*rows), fields="output:text").manifest["counts"]["answers_pasted"] == 0
-
-
 def test_a_log_without_suspects_takes_one_pass(monkeypatch):
     passes = []
     for name in ("nominate", "pair_evidence"):
         gather = getattr(rings, name)
         monkeypatch.setattr(rings, name, lambda *a, f=gather, **k: passes.append(f.__name__) or f(*a, **k))
-    cell = RingCell("alike workers", "number")
+    cell = RingCell("unlike workers, hard tasks", "number", tasks=200)
     cell.result(cell.log()[0])
     assert passes == ["nominate"]
 

@@ -74,7 +74,7 @@ class Rings:
     def final_parameters(self, field: int, learner: Learner[P, Any]) -> P:
         """Return the parameters that decide the tasks, in which a careful minority is like the median worker.
 
-        The fit would all but ignore it for being outvoted. A worker who is better than that stays as they are.
+        The fit would all but ignore it for being outvoted. A member who is better than that stays as is.
         """
         is_careful = self.is_careful[field]
         if not is_careful.any():
