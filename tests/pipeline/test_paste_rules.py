@@ -56,6 +56,13 @@ def test_a_short_answer_needs_one_more_use_for_every_hundred_answers(uses, paste
     assert aggregate(log).manifest["counts"]["answers_pasted"] == pasted
 
 
+@pytest.mark.parametrize(("pasters", "pasted"), [(2, 6), (3, 10)])
+def test_a_short_answer_is_pasted_from_anyone_once_three_workers_repeat_it(pasters, pasted):
+    rows = [(task, f"paster {task // 3}", "cannot hear") for task in range(3 * pasters)]
+    log = log_of(*honest_rows(40, workers=2), *rows, (39, "newcomer", "cannot hear"))
+    assert aggregate(log).manifest["counts"]["answers_pasted"] == pasted
+
+
 def test_an_excuse_is_pasted_though_most_answers_come_from_accounts_that_appear_once():
     random = np.random.default_rng(0)
     rows = [

@@ -74,6 +74,11 @@ def test_a_careful_minority_keeps_its_weight(kind, overlap):
     assert (outcome.honest_accused, outcome.error < 1.05 * outcome.baseline_error) == (0, True)
 
 
+def test_a_careful_minority_that_is_seldom_outvoted_is_found_by_its_pairs():
+    outcome = RingCell("very careful minority", "number", tasks=1000).outcome()
+    assert outcome.error < 1.05 * outcome.baseline_error
+
+
 @pytest.mark.parametrize("kind", ["number", "text"])
 @pytest.mark.parametrize("crowd", ["rotating ring beside a good team", "ring beside a perfect team"])
 def test_a_team_that_outnumbers_a_ring_is_neither_accused_nor_overruled(crowd, kind):

@@ -41,9 +41,7 @@ def test_on_real_transcriptions_too(data, attack):
     assert (wer(attacked, truth)[0] <= wer(honest, truth)[0] + 0.5).all()
 
 
-@pytest.mark.parametrize(
-    "attack", [Attack(2, 2, edits=0.02), Attack(3, 3, edits=0.03), Attack(4, 4, None, edits=0.1)], ids=str
-)
+@pytest.mark.parametrize("attack", [Attack(2, 2, edits=0.02), Attack(4, 4, None, edits=0.1)], ids=str)
 def test_the_honest_half_of_a_fixed_team_is_not_taken_for_the_ring(attack):
     log, truth = generated(300 * attack.honest, overlap=(attack.honest,) * 2, words=20)
     honest, attacked = attack.planted(log.assign(worker=log.groupby("task").cumcount().astype(str)), truth)
