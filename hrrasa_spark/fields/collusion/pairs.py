@@ -87,6 +87,7 @@ class Links(NamedTuple):
         alike: Those of them whose errors are mostly shared, and seem greater than the others'.
         pasting: Those that paste into the same tasks.
         copying: Those that share errors, and hardly ever differ.
+        identical: Those that never differ, whether or not they share errors.
         close: In free text, those that share errors, and are closer together than the others.
         loose: In free text, those that share errors, and are not much further apart than the others.
     """
@@ -96,6 +97,7 @@ class Links(NamedTuple):
     alike: Array
     pasting: Array
     copying: Array
+    identical: Array
     close: Array
     loose: Array
 
@@ -176,6 +178,7 @@ def links(evidence: PairEvidence, pairs: Array, least_log_e: float, has_free_ans
         alike=shares_errors & (sums.shared > sums.own) & (sums.shared + sums.own > sums.noise),
         pasting=log_e_values(evidence.pasting.for_keys(pairs).count) > least_log_e,
         copying=shares_errors & is_closer & (hardly_differs | (sums.own < EQUAL)),
+        identical=(sums.panels > 0) & (sums.own < EQUAL),
         close=shares_much & is_closer,
         loose=shares_much & (sums.nearest <= _MOST_REMOTENESS * sums.opponents_nearest),
     )

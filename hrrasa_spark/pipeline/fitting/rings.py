@@ -199,7 +199,9 @@ def _with_rings(passes: _Passes, nominations: dict[int, Nominations], rings: Rin
         sharing_pairs = max(sharing_pairs, int(linked.shares_errors.sum()))
         alike_pairs.append(pairs[linked.alike])
 
-        next_rings = _after_plainest_finding(rings, pairs, linked, copiers)
+        # Two accounts that copy the same answers hide behind each other, so they must be judged as one.
+        copy_together = linked.identical & np.all([may_copy[each] for each in pair_members(pairs)], axis=0)
+        next_rings = _after_plainest_finding(rings, pairs, linked._replace(identical=copy_together), copiers)
         if next_rings is None or not passes_left:
             break
         pastes_together[np.concatenate(pair_members(pairs[linked.pasting]))] = True
@@ -277,7 +279,7 @@ def _after_plainest_finding(rings: Rings, pairs: Array, linked: Links, copiers: 
             return replace(rings, ring=_joined(rings.ring, *pair_members(pairs[is_linked])))
     if len(copiers):
         return replace(rings, is_copier=rings.is_copier | np.isin(rings.account, copiers))
-    for is_linked in (linked.close, linked.loose):
+    for is_linked in (linked.identical, linked.close, linked.loose):
         if is_linked.any():
             return replace(rings, ring=_joined(rings.ring, *pair_members(pairs[is_linked])))
     return None

@@ -94,6 +94,15 @@ def test_copiers_count_once(copiers, honest, raters, is_random):
     assert not workers["removed"].any()
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("accounts", [1, 2])
+def test_accounts_that_copy_the_first_rating_gain_no_skill_and_do_no_harm(accounts, seed):
+    log, truth = Panel().log(seed)
+    tasks, workers = scored(joined_by(log, accounts, log.groupby("task")["value"].first().to_numpy()))
+    assert error(tasks["value"], truth) < 1.06 * error(scored(log)[0]["value"], truth)
+    assert workers["skill"].filter(like="ring").max() < 1
+
+
 def test_copiers_who_fail_gold_lose_even_as_a_majority():
     (log, truth), random = Panel(overlap=1, raters=5).log(), np.random.default_rng(1)
     tasks, _ = scored(
