@@ -100,11 +100,16 @@ def test_a_worker_whose_answers_say_nothing_about_the_tasks_is_blocked_for_that(
 
 @pytest.mark.parametrize(("kind", "classes"), [("label", 2), ("rating", 2), ("rating", 5)])
 def test_always_the_common_answer_is_blocked_even_with_two_answers_to_a_task(kind, classes):
-    assert set(
-        reviewed(replace(BUSY, kind=kind, classes=classes, odd="constant", common=0.88, overlap=2))[
-            "decision"
-        ]
-    ) == {"block"}
+    cell = replace(BUSY, kind=kind, classes=classes, odd="constant", common=0.88, overlap=2)
+    assert set(reviewed(cell)["decision"]) == {"block"}
+
+
+def test_a_queue_whose_peers_err_more_than_the_crowd_is_not_taken_for_one_of_several_classes():
+    """A slip turns the usual number into another, and hardly ever another into the usual one."""
+    cell = Crowd(
+        "number", 0.9, answers=400, overlap=2, common=0.6, routing="queues", odd="flawless", workers=20
+    )
+    assert "block" not in set(reviewed(cell)["decision"])
 
 
 @pytest.mark.parametrize("overlap", [2, 3, 5])

@@ -54,7 +54,10 @@ class Inattention:
         reliability, crowd_reliability = each.reliability[workers, feature], each.crowd_reliability[feature]
         are_tasks_ordinary = is_tested & (2 * reliability >= crowd_reliability) & (reliability > 0)
         rare_side = _flipped(sums, is_common)
-        by_variety = np.where(are_tasks_ordinary, _p_by_variety(rare_side, each.noise[workers, feature]), 1)
+        # At the worst, all of the crowd's noise is in the tasks that are on this worker's common side.
+        crowd_share = ratio(each.sums.x.sum(axis=0), each.sums.n.sum(axis=0))[feature]
+        noise = ratio(each.noise[workers, feature], np.where(is_common, crowd_share, 1 - crowd_share))
+        by_variety = np.where(are_tasks_ordinary, _p_by_variety(rare_side, noise), 1)
         has_pairs = is_tested & (sums.paired >= _LEAST_PAIRED_SHARE * sums.n)
         p_one_class = np.where(has_pairs, _p_by_agreement(rare_side), by_variety)
 
