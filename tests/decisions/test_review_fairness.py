@@ -30,6 +30,7 @@ def review_of(log, **settings):
         Crowd(kind="text", accuracy=0.7, overlap=2, answers=60, workers=120, routing="hard"),
         Crowd(accuracy=0.95, overlap=2, answers=200, workers=120, routing="hard"),
         Crowd(kind="rating", accuracy=0.7, answers=8, overlap=5),
+        Crowd(kind="text", accuracy=0.95, answers=8, overlap=2, common=0.9, routing="hard"),
         Crowd(kind="set", common=0.9, overlap=2),
         Crowd(kind="rating", common=0.95, overlap=2),
         Crowd(kind="form", fields=4, classes=4, answers=10, workers=200),

@@ -172,9 +172,14 @@ def pasted(evidence: PasteEvidence, suspects: Array, worker_keys: Array, has_fre
     own_kappa = habits.kappa(kappa[answer], _PRIOR_STRENGTH)
     is_rightful = own_kappa >= _RIGHTFUL_KAPPA
     is_misused = is_doubted[answer] & (own_kappa < _LEAST_KAPPA) & ~_is_confirmed_by_habits(habits)
+    worker_answers = evidence.workers.for_keys(worker_keys).compared[worker]
+    # With a common answer, a low κ is often luck. It is no misuse to give it about as often as others do.
+    usual_rate = share_of_log[answer]
+    is_used_as_usual = habits.uses / worker_answers < np.minimum(2 * usual_rate, (1 + usual_rate) / 2)
+    is_usually_right = (usual_rate > 1 / 2) & _is_confirmed_by_habits(answers)[answer]
+    is_misused &= ~is_used_as_usual & ~is_usually_right
     # Anyone may type a few words by chance, and a busy worker may do so several times.
     is_short = (answers.keys & np.uint64(1)).astype(bool)
-    worker_answers = evidence.workers.for_keys(worker_keys).compared[worker]
     may_be_chance = is_short[answer] & (habits.uses < LEAST_TASKS + worker_answers // _ANSWERS_FOR_A_REPEAT)
     is_pasted_habit = (is_unconfirmed[answer] & ~is_rightful | is_misused & has_free_answers) & ~may_be_chance
 
