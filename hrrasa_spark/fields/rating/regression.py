@@ -31,11 +31,9 @@ _HALF_SLOPE_PRECISION, _HALF_BIAS_PRECISION, _HALF_FREEDOM = 25, 4, 30
 _OTHER_SLOPE, _OTHER_BIAS = 3, 2
 _CLEARLY = 3  # A small slope must also be this many standard errors under the average.
 _PRIOR_SLOPE_WEIGHT = 0.5  # An average slope has a pseudo-rater with this weight, whose slope is 1.
-_LEAST_AVERAGE_SLOPE = 0.3  # Where raters follow nothing, this keeps the prior of their slopes above 0.
+_LEAST_SLOPE = 1e-3  # This keeps a slope that is divided by, or whose logarithm is taken, above 0.
 # The regression of slope on noise has a prior mean of 0.5 and a standard deviation of about 0.35.
 _PRIOR_LINK, _PRIOR_LINK_PRECISION = 0.5, 8
-_MOST_RELATIVE_SD = 2  # Noise beyond this many times the typical rater's says no more about the slope.
-_MOST_RELATIVE_NOISE = 40  # One column can make a rater seem at most this many times as noisy in the others.
 _LEAST_FREEDOM_SHARE = (
     0.05  # Fitting a bias and a slope leaves at least this share of the degrees of freedom.
 )
@@ -80,7 +78,7 @@ def fit_lines(
     on_scale = trust * _uses_crowds_scale(old, estimate, precision, known_slope * trust)
     slope_weight = known_slope * on_scale
     slope = _shrunk_slopes(estimate, precision, slope_weight * (1 - is_zero), old)
-    average = np.maximum(column_means(slope.mean, slope_weight + 1e-9), 1e-3)
+    average = np.maximum(column_means(slope.mean, slope_weight + 1e-9), _LEAST_SLOPE)
     slope = slope._replace(mean=slope.mean / average, variance=slope.variance / average**2)
 
     # A level is measured mostly where V is small, so its unit is the harmonic mean of the noise variance.
@@ -101,7 +99,7 @@ def _uses_crowds_scale(old: LinearRaters, estimate: Array, precision: Array, wei
         columns = zip(values.T, median_weight.T, strict=True)
         return values - np.nan_to_num([weighted_quantile(*column, 0.5) for column in columns])
 
-    slope_excess = from_median(np.log(np.maximum(old.slope, 1e-3))) / np.log(_OTHER_SLOPE)
+    slope_excess = from_median(np.log(np.maximum(old.slope, _LEAST_SLOPE))) / np.log(_OTHER_SLOPE)
     bias_excess = from_median(old.bias_on_own_tasks) / (_OTHER_BIAS * np.sqrt(old.crowd.rating_variance))
     usual = _within_one(np.maximum(slope_excess, 0)) * _within_one(bias_excess)
     shortfall = np.maximum(_average_slope(estimate, weight * usual) - estimate, 0) * np.sqrt(precision)
@@ -117,7 +115,7 @@ def _average_slope(estimate: Array, weight: Array) -> Array:
     average = (column_sums(weight * estimate) + _PRIOR_SLOPE_WEIGHT) / (
         column_sums(weight) + _PRIOR_SLOPE_WEIGHT
     )
-    return np.maximum(average, _LEAST_AVERAGE_SLOPE)
+    return np.maximum(average, _LEAST_SLOPE)
 
 
 def _shrunk_slopes(estimate: Array, precision: Array, weight: Array, old: LinearRaters) -> Shrunk:
@@ -127,7 +125,7 @@ def _shrunk_slopes(estimate: Array, precision: Array, weight: Array, old: Linear
     for precise. So slopes are regressed on the noise's standard deviation, with a coefficient from 0 to 1.
     """
     centre = _average_slope(estimate, weight)
-    relative_sd = np.minimum(np.sqrt(old.noise / old.crowd.noise), _MOST_RELATIVE_SD)
+    relative_sd = np.sqrt(old.noise / old.crowd.noise)
     relative_sd -= column_means(relative_sd, weight)
     weighted_sd = _HALF_SLOPE_PRECISION * weight * relative_sd
     products = column_sums(weighted_sd * (estimate / centre - 1)) + _PRIOR_LINK * _PRIOR_LINK_PRECISION
@@ -174,7 +172,6 @@ def _relative_noise(freedom: Array, squares: Array) -> tuple[Array, Array]:
     def in_other_columns(values: Array) -> Array:
         return np.maximum(values.sum(axis=1, keepdims=True) - values, 0)
 
-    capped = np.minimum(squares, _MOST_RELATIVE_NOISE * freedom)
-    elsewhere, _ = shrink_variances(in_other_columns(freedom), in_other_columns(capped))
+    elsewhere, _ = shrink_variances(in_other_columns(freedom), in_other_columns(squares))
     harmonic_mean, mean = shrink_variances(freedom, squares / elsewhere)
     return elsewhere * harmonic_mean, elsewhere * mean

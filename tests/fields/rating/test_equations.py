@@ -76,6 +76,8 @@ def test_a_raters_sums_are_the_gradient_of_the_marginal_likelihood_in_their_bias
 
 def test_the_posterior_follows_the_variance_function_and_the_rule_for_outliers():
     tasks = random_tasks()
+    # The last rating of this task would be an outlier but for the greater V on the way to it.
+    tasks.append([(0, -1.8), (2, -2.7), (4, -2.6), (3, -1.9), (1, 1.2)])
     tasks += [[(0, 0.1), (1, 9.0), (2, 0.3), (3, -0.2), (4, 0.0)], [(0, 4.1), (1, 2.9), (2, 5.0)]]
     raters = parameters(2.5, np.array([-1.5, -1, -0.5, 0.2, 0.5, 0.6, 0.1, -0.2, 0.4]))
     posterior, function = raters.posterior(block_of(tasks), None), raters.crowd.variance_function

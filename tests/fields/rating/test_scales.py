@@ -51,8 +51,14 @@ def test_raters_who_keep_to_the_middle_of_the_scale_are_not_taken_for_precise():
     factor = np.exp(np.linspace(-1.2, 0.6, 40))
     log["value"] = (log["value"] - 5) * factor[log["worker"].astype(int)]
     workers = aggregate(log, ratings="value", min_correlation="off").workers
-    skill = workers.set_index(workers["worker"].astype(int))["skill"].sort_index()
-    assert skill[:10].mean() < 2 * skill[30:].mean()
+    slope = workers.set_index(workers["worker"].astype(int))["value_slope"].sort_index()
+    assert slope[:10].mean() < 0.4 * slope[30:].mean()
+
+
+def test_a_rater_whose_scale_starts_elsewhere_does_not_shift_the_scores():
+    log, truth = Panel(raters=8).log()
+    shifted = log.assign(value=log["value"] + 15 * (log["worker"] == "3"))
+    assert rmse(scores(shifted)["value"], truth) < 1.1 * rmse(scores(log)["value"], truth)
 
 
 def test_gold_corrects_a_bias_that_the_whole_crowd_shares():
