@@ -108,7 +108,7 @@ class Settings:
     tol: float | None = setting(
         None, parsers.NOT_NEGATIVE, "X", Group.FITTING,
         "Stop once a round changes the estimates by less than this. "
-        "The default is 1e-9 for text, and 1e-5 for the other kinds.",
+        "The default is 1e-9 for text, and 1e-5 for other kinds, or more in a small log.",
     )
     lambda_emb: float | None = setting(
         None, parsers.NOT_NEGATIVE, "X", Group.TEXT,

@@ -32,6 +32,8 @@ _MODEL_PSEUDO_COUNT = 1.5  # The model's own figure counts for this many gold ta
 _CONTRADICTING_STANDARD_ERRORS = 2.5
 # The added task with the widest variance counts in full up to this many gold tasks, and fades beyond that.
 _FEW_GOLD_TASKS = 5
+_MUCH_HARDER = 1.5  # Open tasks with this many times the expected error of the gold are unlike it.
+_LEAST_GOLD_TO_COMPARE = 20  # Fewer gold tasks may all be easy by chance.
 # Gold may move the model's figure toward either end of the scale until this share of the way is left.
 _SHARE_LEFT = 0.1
 # Calibration keeps this much of the differences between tasks, unless that would take an error below zero.
@@ -146,12 +148,21 @@ def estimate(sums: ErrorSums, earlier: GoldTasks, decay: float, scale: ErrorScal
     # The open tasks are a finite sample, so their real mean also varies about the line.
     variance = line.variance + (line.task_variance / tasks if sums.open_tasks else 0)
     interval = _interval(line.error, variance, tasks, gold, scale)
+    if _is_easier(gold, model_error):
+        own = _models_own_line(model_error, scale)
+        by_model = _interval(own.error, own.variance, tasks, GoldTasks.none(), scale)
+        interval = interval._replace(high=max(interval.high, by_model.high))
     if scale.is_bounded:
         unanswered = sums.unanswered_tasks / (sums.unanswered_tasks + tasks)
         interval = Interval(
             *(unanswered * scale.error_of_no_answer + (1 - unanswered) * bound for bound in interval)
         )
     return Estimate(interval, _calibration(line, model_error), gold, len(earlier))
+
+
+def _is_easier(gold: GoldTasks, model_error: float) -> bool:
+    """Whether the open tasks are so much harder than the gold that its line says little about them."""
+    return len(gold) >= _LEAST_GOLD_TO_COMPARE and model_error > _MUCH_HARDER * gold.expected.mean()
 
 
 def _models_own_line(model_error: float, scale: ErrorScale) -> _Line:

@@ -10,6 +10,7 @@ from scripts.bench.data import DATA
 from scripts.bench.logs import Logs
 from scripts.bench.runs import Runs
 from scripts.bench.tables import Rows, print_table
+from scripts.grid import cells, labels, ratings, reviews, rings, sets, texts, values
 
 SPEED_TABLES: dict[str, Callable[[Runs], Rows]] = {
     "floors": on_spark.floors,
@@ -28,8 +29,23 @@ SPEED_TABLES: dict[str, Callable[[Runs], Rows]] = {
     "large-interfaces": interfaces.large,
 }
 
-# The tables of quality need the public data sets, except for `raters`, which is simulated.
-QUALITY_TABLES: dict[str, Callable[[], Rows]] = {"raters": quality.raters}
+# These tables of quality are simulated. The others need the public data sets.
+QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
+    "raters": quality.raters,
+    "label-grid": partial(cells.summary, labels.GRIDS | sets.GRIDS | values.GRIDS),
+    "rating-grid": partial(cells.summary, ratings.GRIDS),
+    "text-grid": partial(cells.summary, texts.GRIDS),
+    "ring-grid": rings.rings,
+    "screening-grid": ratings.screening,
+    "review-grid": reviews.fairness,
+}
+# These give each cell of a grid a row. They are long, so they are printed only if they are named.
+CELL_TABLES: dict[str, Callable[[], Rows]] = {
+    "label-cells": partial(cells.every_cell, labels.GRIDS | sets.GRIDS | values.GRIDS),
+    "rating-cells": partial(cells.every_cell, ratings.GRIDS),
+    "text-cells": partial(cells.every_cell, texts.GRIDS),
+    "ring-cells": rings.every_ring_cell,
+}
 if DATA.is_dir():
     QUALITY_TABLES |= {
         "attacks": partial(text_quality.attacks, DATA),
@@ -39,16 +55,20 @@ if DATA.is_dir():
         "relabelling": partial(deciding.relabelling, DATA),
         "reviews": partial(deciding.reviews, DATA),
         "labels": partial(quality.labels, DATA),
+        "quizzes": partial(quality.quizzes, DATA),
         "ratings": partial(quality.ratings, DATA),
     }
 
-TABLE_NAMES = (*SPEED_TABLES, *QUALITY_TABLES)
+TABLE_NAMES = (*SPEED_TABLES, *QUALITY_TABLES, *CELL_TABLES)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLE_NAMES)} (default: all)"
+        "tables",
+        nargs="*",
+        metavar="TABLE",
+        help=f"any of {', '.join(TABLE_NAMES)} (default: all but cells)",
     )
     parser.add_argument("--answers", type=int, default=1_000_000, help="the size of the usual log")
     parser.add_argument("--seed", type=int, default=1, help="the seed of the generated logs")
@@ -64,12 +84,12 @@ def _parse_arguments() -> argparse.Namespace:
 def main() -> None:
     options = _parse_arguments()
     runs = Runs(Logs(options.folder.resolve(), options.answers, options.seed), options.repeat)
-    for name in options.tables or TABLE_NAMES:
+    for name in options.tables or (*SPEED_TABLES, *QUALITY_TABLES):
         print(f"\n{name}\n")
         if name in SPEED_TABLES:
             print_table(SPEED_TABLES[name](runs))
         else:
-            print_table(QUALITY_TABLES[name]())
+            print_table((QUALITY_TABLES | CELL_TABLES)[name]())
 
 
 if __name__ == "__main__":

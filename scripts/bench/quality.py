@@ -1,6 +1,6 @@
 """These tables measure how good the aggregated ratings and labels are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ LABELS = (
     "trec",
     "web",
 )
+
+QUIZZES = ("chinese", "english", "itmanage")
 
 _RANDOM_RATERS = 4
 _SIMULATION_SEEDS = 10
@@ -159,8 +161,17 @@ def _with_two_constant_raters(log: pd.DataFrame, random: np.random.Generator) ->
 
 def labels(data: Path) -> Rows:
     """Compare the job's accuracy with that of a majority vote and of Dawid and Skene's model."""
+    return _label_table(data, LABELS)
+
+
+def quizzes(data: Path) -> Rows:
+    """Do the same for quizzes, in which a few experts are among many who guess."""
+    return _label_table(data, QUIZZES)
+
+
+def _label_table(data: Path, names: Sequence[str]) -> Rows:
     yield "Accuracy, %", "A vote", "`DawidSkene`", "The job", "Its stated accuracy is off by"
-    scores = {f"`{name}`": label_scores(data, name) for name in LABELS}
+    scores = {f"`{name}`": label_scores(data, name) for name in names}
     scores["Mean"] = np.mean(list(scores.values()), axis=0)
     for name, (vote, dawid_skene, job, calibration_error) in scores.items():
         yield name, f"{vote:.1f}", f"{dawid_skene:.1f}", f"{job:.2f}", f"{calibration_error:.1f}"
@@ -172,7 +183,9 @@ def label_scores(data: Path, name: str) -> Array:
     They are the accuracies of a vote, of `DawidSkene` and of the job, and then the gap between the job's mean
     confidence and its accuracy.
     """
-    log, truth = log_and_truth(data / "labels", name)
+    log, truth = log_and_truth(data / ("quizzes" if name in QUIZZES else "labels"), name)
+    if name in QUIZZES:
+        log = log.melt("task", var_name="worker", value_name="label").dropna()
     tasks = aggregate(log).tasks.set_index("task")
     true_labels = truth[truth["task"].isin(tasks.index)].set_index("task")["label"]
 

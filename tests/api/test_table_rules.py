@@ -45,7 +45,7 @@ def test_the_rounds_stop_at_1e_9_for_text_and_at_1e_5_for_ratings_and_labels():
     ratings = aggregate(generated_ratings(300)[0], ratings="joy").manifest
     assert text["loss_history"][-1] < 1e-9 <= text["loss_history"][-2]
     assert ratings["loss_history"][-1] < 1e-5 <= ratings["loss_history"][-2]
-    assert aggregate(labels(50)[0]).manifest["tolerance"] == 1e-5
+    assert [aggregate(labels(n)[0]).manifest["tolerance"] for n in (50, 2000)] == [1 / 16 / 250, 1e-5]
 
 
 def test_a_zero_vector_scores_2_and_its_local_skill_is_the_floor():

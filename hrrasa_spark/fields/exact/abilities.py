@@ -38,7 +38,9 @@ def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, 
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
 
     workers_with_record = np.bincount(record_of_worker) * records.any(axis=1)
-    first_guess = np.exp(-np.abs(_ABILITIES)) * np.where(accuracies > chance, 1, _WORSE_THAN_CHANCE)
+    # The prior falls over one step of the grid. A sudden fall could make the rounds alternate for ever.
+    steps_over_chance = (logit(accuracies) - logit(chance)) / _GRID_STEP
+    first_guess = np.exp(-np.abs(_ABILITIES)) * _WORSE_THAN_CHANCE ** np.clip(-steps_over_chance, 0, 1)
     prior = first_guess = first_guess / first_guess.sum()
     for _ in range(_EM_STEPS):
         expected_workers = prior * ((workers_with_record / (likelihoods @ prior)) @ likelihoods)

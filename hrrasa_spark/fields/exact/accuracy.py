@@ -39,6 +39,10 @@ from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates,
 # The crowd's accuracy has a beta prior with this mean and this strength, for logs of a few answers.
 PRIOR_ACCURACY = 0.75
 _CROWD_PRIOR_STRENGTH = 4
+# An accuracy from n answers has a variance of up to 1 / 4n. The rounds stop once their step is half of its
+# standard error, since in a small log further steps follow only its noise.
+_TOLERANCE_FOR_ONE_ANSWER = 0.0625
+_LEAST_TOLERANCE = 1e-5
 _LEAST_PROBABILITY = 1e-6
 # The prior of "empty" has the strength of only this many tasks, so that the log alone says how often it is
 # true.
@@ -100,13 +104,14 @@ class AccuracyLearner(Learner[P, R]):
         accuracy: The share of each worker's answers that are right, with the gold shift.
     """
 
-    tolerance = 1e-5
     starts_from_vote = True
 
     def __init__(self, start: StartingPoint[Any], chance: float = 0.0) -> None:
         """`chance` is the accuracy of a guesser."""
         super().__init__(start)
         self._chance = chance
+        answers = max(float(start.counts.compared.sum()), 1)
+        self.tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_FOR_ONE_ANSWER / answers)
         self._earlier, self._gold = start.earlier, start.gold
         self._answers, self._errors = start.earlier.evidence, start.earlier.residuals
         self._estimate_accuracies(ease=0.0)
@@ -176,8 +181,10 @@ def truth_shares(tasks: Array, means: Array, is_empty: Array) -> Array:
     """Estimate the share of the tasks that have each value, from their expected number and a prior mean.
 
     The value "empty" is not shrunk with the rest. A skipped field would otherwise count as a vote for it in a
-    log that never shows the field to be truly empty.
+    log that never shows the field to be truly empty. Half a task is taken off its count, since otherwise a
+    single skip would be its own evidence.
     """
+    tasks = np.where(is_empty, np.maximum(tasks - 0.5, 0), tasks)
     shares = (tasks + _EMPTY_PRIOR_STRENGTH * means) / (tasks.sum() + _EMPTY_PRIOR_STRENGTH)
     if means[~is_empty].any():
         among_filled = shrunk(tasks[None, ~is_empty], normalised(means[~is_empty])).shares[0]

@@ -45,6 +45,7 @@ class MatrixSums(Sums):
     Attributes:
         confusions: For each matrix's number, the expected counts, as (given class, true class).
         tasks_by_class: The expected number of tasks in each class.
+        squared_probabilities: The sum of the squares of the posteriors, which says how sure they are.
         excess_agreement: How many more ordered pairs of answers to one task agree than θ predicts.
         most_excess: What that would be if the answers to each task were all equal. Their ratio is ρ.
     """
@@ -52,6 +53,7 @@ class MatrixSums(Sums):
     workers: AccuracySums
     confusions: KeyCounts
     tasks_by_class: Array  # (classes,)
+    squared_probabilities: float
     excess_agreement: float = 0.0
     most_excess: float = 0.0
 
@@ -137,6 +139,7 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
             AccuracySums.of(block, is_compared, posterior.of_answers(block.task)),
             KeyCounts(matrices.astype(np.uint64), counts),
             np.einsum("tk->k", posterior.probabilities),
+            float(np.einsum("tk,tk->", posterior.probabilities, posterior.probabilities)),
             *(() if row_weights is None else self._excess_agreement(block, posterior, row_weights)),
         )
 

@@ -49,7 +49,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         if not self.has_evidence:
             counts = self._no_counts()
             self._diagonal.crowd = np.full(self._classes, self.crowd_accuracy)
-            self._fitted = self._fit(counts, correlation=0.0, design_effect=1.0)
+            self._fitted = self._fit(counts, correlation=0.0, design_effect=1.0, reliability=1.0)
 
     @property
     def parameters(self) -> ConfusionMatrices:
@@ -71,7 +71,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         before, even = self._class_shares, np.full(self._classes, 1 / self._classes)
         tasks = np.maximum(sums.tasks_by_class, 0)
         self._class_shares = truth_shares(tasks, even, is_empty=self._class_hashes == EMPTY)
-        self._fitted = self._fit(counts, correlation, design_effect)
+        self._fitted = self._fit(counts, correlation, design_effect, _reliability(sums))
         return loss + float(((self._class_shares - before) ** 2).sum())
 
     def skill(self) -> Array:
@@ -96,7 +96,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         """Return zeros for the counts, which are (matrices, given class, true class)."""
         return np.zeros((len(self._busiest) + len(_TIER_ABILITIES), self._classes, self._classes))
 
-    def _fit(self, counts: Array, correlation: float, design_effect: float) -> Fitted:
+    def _fit(self, counts: Array, correlation: float, design_effect: float, reliability: float) -> Fitted:
         """Estimate every matrix. The tiers' counts inform only the crowd's parameters."""
         is_error = 1 - np.eye(self._classes)
         errors = counts.transpose(0, 2, 1) * is_error  # (matrices, true class, given class)
@@ -115,9 +115,9 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         confusions = np.ascontiguousarray(((1 - diagonal[:, :, None]) * error_shares).transpose(0, 2, 1))
         np.einsum("wkk->wk", confusions)[:] = diagonal
 
-        # A class's tasks may have more answers than another's, so the strength is fitted to shares of
-        # answers.
-        routing_strength = shrunk(answers, normalised(np.einsum("wk->k", answers))).strength
+        # Expected counts vary less than whole ones would, so they are scaled up to be set against chance.
+        usual_shares = normalised(np.einsum("wk->k", answers))
+        routing_strength = reliability * shrunk(answers / reliability, usual_shares).strength
         class_shares = normalised(answers + routing_strength * self._class_shares)
         return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation, self._vote_log_odds)
 
@@ -126,6 +126,15 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         power = np.clip(1 + ability / self._vote_log_odds, 0, _MOST_SHARPENING)
         is_error = 1 - np.eye(self._classes)
         return normalised(np.exp(power[:, None, None] * np.log(crowd_errors + 1 - is_error)) * is_error)
+
+
+def _reliability(sums: MatrixSums) -> float:
+    """Return the variance of the tasks' posteriors, as a share of what it would be if all were certain."""
+    tasks = max(sums.tasks_by_class.sum(), 1)
+    if_all_alike = (sums.tasks_by_class**2).sum() / tasks
+    return float(
+        np.clip((sums.squared_probabilities - if_all_alike) / max(tasks - if_all_alike, 1e-9), 0.1, 1)
+    )
 
 
 def _correct_and_answers(counts: Array) -> tuple[Array, Array]:

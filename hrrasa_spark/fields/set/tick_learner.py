@@ -33,6 +33,7 @@ class TickRateLearner(AccuracyLearner[TickParameters, TickSums]):
         self._group_sizes = np.bincount(self._group_of_option, minlength=1)
         self._hits, self._rejections = GroupAccuracies(), GroupAccuracies()
         self._shares = np.zeros(len(self._group_sizes))
+        self._whole_share = 0.0
         self._rates: TickRates | None = None
 
     @property
@@ -43,12 +44,12 @@ class TickRateLearner(AccuracyLearner[TickParameters, TickSums]):
         )
 
     def m_step(self, sums: TickSums) -> float:
-        loss, before = self.update_accuracies(sums.workers), self._shares
+        loss, before = self.update_accuracies(sums.workers), np.append(self._shares, self._whole_share)
         trials = 1.0 * sums.tasks * self._group_sizes
         overall_share = (sums.applying.sum() + 1) / (trials.sum() + 2)
         self._shares = bounded(shrunk_rates(sums.applying, trials, overall_share).shares)
         self._rates = self._fitted_rates(sums.ticks.for_keys(self.keys))
-        return loss + float(((self._shares - before) ** 2).sum())
+        return loss + float(((np.append(self._shares, self._whole_share) - before) ** 2).sum())
 
     def _fitted_rates(self, counts: TickCounts) -> TickRates:
         not_applying = counts.by_option[:, None] * self._group_sizes - counts.applying
@@ -58,8 +59,8 @@ class TickRateLearner(AccuracyLearner[TickParameters, TickSums]):
 
         wholes, by_option = np.maximum(counts.whole, 0), np.maximum(counts.by_option, 0)
         # The one more answer that goes by option keeps a log of a few tasks to a vote on each option.
-        crowd_log_odds = logit(bounded(wholes.sum() / (wholes.sum() + by_option.sum() + 1)))
-        predicted = bounded(expit(crowd_log_odds + self.ability))
+        self._whole_share = wholes.sum() / (wholes.sum() + by_option.sum() + 1)
+        predicted = bounded(expit(logit(self._whole_share) + self.ability))
         own = bounded(shrunk_rates(wholes, wholes + by_option, predicted).shares)
 
         unticked = np.log((1 - hit) / rejection)
