@@ -16,7 +16,7 @@ import numpy as np
 from scripts.bench.tables import Rows
 
 _HELD_BACK_ONE_IN = 4
-_LEAST_SEEDS = 2
+_LEAST_SEEDS, _MOST_SEEDS = 2, 40
 
 
 class Errors(NamedTuple):
@@ -68,7 +68,7 @@ class Scenario(Cell, ABC):
 
     def mean_errors(self, seeds: int | None = None) -> Errors:
         """Average the errors over several logs. Each cell has seeds of its own."""
-        seeds = seeds or max(self.tasks_in_a_cell // self.tasks, _LEAST_SEEDS)
+        seeds = seeds or min(max(self.tasks_in_a_cell // self.tasks, _LEAST_SEEDS), _MOST_SEEDS)
         first_seed = zlib.crc32(self.name.encode())
         return Errors(*np.mean([self.errors(first_seed + seed) for seed in range(seeds)], axis=0).tolist())
 

@@ -25,6 +25,8 @@ class ExactScenario(Scenario):
         gold: The share of the tasks whose answer is given to the job.
     """
 
+    tasks_in_a_cell = 2_400
+
     crowd: Literal["alike", "varied", "spammers", "experts"] = "alike"
     knowledge: float = 0.6
     per_worker: int = 20

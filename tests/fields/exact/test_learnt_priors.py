@@ -42,7 +42,7 @@ GAINS = [
 
 @pytest.mark.parametrize("cell", NO_LOSS, ids=lambda cell: cell.name)
 def test_where_there_is_nothing_to_learn_the_job_does_not_lose_to_a_vote(cell):
-    vote, job = cell.mean_errors(seeds=3)
+    vote, job = cell.mean_errors(seeds=10)
     assert job <= cell.allowed_error(vote)
 
 
