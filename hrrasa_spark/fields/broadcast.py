@@ -64,6 +64,11 @@ class DefendedParameters(Parameters[B, R]):
         return False
 
     @property
+    def corrects_bias(self) -> bool:
+        """Whether the model takes each worker's bias out of their answers, so that one costs them nothing."""
+        return False
+
+    @property
     def has_free_answers(self) -> bool:
         """Whether answers are so varied that honest workers never make the same large error."""
         return False

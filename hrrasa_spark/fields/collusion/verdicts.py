@@ -38,6 +38,7 @@ _UNANIMOUS = 20
 # beside a third of them at most, since it takes three outsiders to have a breakaway.
 _CHECKERS_SHARE = 0.4
 _CAREFUL_SHARE = 1 / 4  # This is enough to give a usual weight to a group that is not a ring anyway.
+_OUTVOTED = 1.5  # A careful minority's 1 − r with the outsiders is at least this many times their own.
 _ACCEPTERS_CORRELATION = 1 / 2  # Outsiders who accept a suggestion agree with each other at least this well.
 # A copier stands alone at most this share as often as it would after a shuffle.
 _COPIERS_ALONE = 1 / 5
@@ -75,13 +76,16 @@ def is_ring(evidence: GroupEvidence, groups: Array, least_log_odds: float, has_f
     return verdict
 
 
-def is_careful_minority(evidence: GroupEvidence, groups: Array) -> Array:
+def is_careful_minority(evidence: GroupEvidence, groups: Array, corrects_bias: bool) -> Array:
     """Judge the groups that have these sorted ids, on the evidence from the whole log."""
     if evidence.moments is None:
         return np.zeros(len(groups), bool)
     keys = groups.astype(np.uint64)
     correlations = _correlations(evidence.moments.for_keys(keys))
     verdict: Array = (correlations.between_outsiders > _ACCEPTERS_CORRELATION) & _follows_tasks(correlations)
+    if corrects_bias:
+        # Raters who merely share a bias follow the outsiders about as well as those follow each other.
+        verdict &= 1 - correlations.with_outsiders > _OUTVOTED * (1 - correlations.between_outsiders)
     if evidence.company is not None:
         company = evidence.company.for_keys(keys)
         verdict &= company.joined_breakaways > _CAREFUL_SHARE * company.breakaways

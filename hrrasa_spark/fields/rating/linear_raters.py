@@ -104,6 +104,10 @@ class LinearRaters(DefendedParameters[RatingBlock, RatingSums]):
             CrowdSums.merge(crowd_sums),
         )
 
+    @property
+    def corrects_bias(self) -> bool:
+        return True
+
     def coordinates(self, block: RatingBlock, answers: Array) -> Array:
         """A missing rating counts as an average one, and an outlier as 5 standard deviations at most."""
         rating = np.clip(np.nan_to_num(self.crowd.scale.standardised(block.ratings[answers])), -5, 5)

@@ -235,7 +235,8 @@ def _with_careful_minorities(
     evidence = passes.run(dict.fromkeys(nominations, partial(_examine, no_pairs, groups)), grouped)
     is_careful = list(rings.is_careful)
     for field, each in evidence.items():
-        is_careful[field] = np.isin(grouped.ring, groups[is_careful_minority(each.groups, groups)])
+        verdicts = is_careful_minority(each.groups, groups, passes.parameters[field].corrects_bias)
+        is_careful[field] = np.isin(grouped.ring, groups[verdicts])
     return replace(rings, is_careful=is_careful)
 
 

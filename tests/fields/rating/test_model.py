@@ -147,3 +147,12 @@ def test_two_against_one_have_a_spread_and_readable_skills():
     assert split.tasks["stars_spread"].item() > 0.5
     assert split.tasks["confidence"].item() < agreed.tasks["confidence"].item()
     assert pd.concat([split.workers, agreed.workers])["skill"].between(0.5, 2).all()
+
+
+def test_raters_who_share_a_bias_have_it_taken_out_and_are_no_careful_minority():
+    log, _ = Panel(tasks=3000, raters=20, bias=0, slope=0, log_noise_sd=0, noise=0.7, spread=1).log()
+    is_biased = log["worker"].astype(int) < 4
+    log["value"] = (log["value"] - 2 + 1.2 * is_biased).round().clip(1, 5)
+    answers = aggregate(log, ratings="value").answers
+    weight = answers.groupby(answers["worker"].astype(int))["weight"].median()
+    assert weight[:4].round(6).nunique() == 4
