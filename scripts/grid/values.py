@@ -22,14 +22,20 @@ class Numbers(ExactScenario):
     """A worker who does not know the true number gives another, or skips the field.
 
     Attributes:
-        slips: A wrong number is `any` number, or is `near` the truth, or is one of a `few` usual ones.
+        slips: A wrong number is `any` number, is `near` the truth, is among a `few` usual ones, or is the
+            `one` misreading that the truth has.
         skips: The share of the guesses that are empty.
         empty: The share of the tasks whose field is truly empty.
     """
 
-    slips: Literal["any", "near", "few"] = "any"
+    slips: Literal["any", "near", "few", "one"] = "any"
     skips: float = 0.0
     empty: float = 0.0
+
+    @property
+    def is_possible(self) -> bool:
+        """If spammers all made the one misreading, it would be commoner than the truth."""
+        return not (self.slips == "one" and self.crowd == "spammers")
 
     def errors(self, seed: int) -> Errors:
         random, values = np.random.default_rng(seed), 6 if self.slips == "few" else _VALUES
@@ -40,6 +46,8 @@ class Numbers(ExactScenario):
 
         distance = np.abs(np.subtract.outer(np.arange(values), np.arange(1, values)))
         guesses = 0.4 ** np.maximum(distance, 1) + 1e-6 if self.slips == "near" else np.ones(distance.shape)
+        if self.slips == "one":
+            guesses = 1e-6 + (np.arange(1, values) == np.arange(values)[:, None] % (values - 1) + 1)
         guesses *= (1 - self.skips) / guesses.sum(axis=1, keepdims=True)
         guesses = np.column_stack([np.full(values, self.skips), guesses])  # (true value, given value)
         given = draw(random, knows * np.eye(values)[truth, None] + (1 - knows) * guesses[truth, None])
@@ -65,7 +73,7 @@ GRIDS: dict[str, list[Scenario]] = {
             crowd=("alike", "varied", "spammers"),
             per_worker=(3, 180),
             per_task=(2, 3, 7),
-            slips=("any", "near", "few"),
+            slips=("any", "near", "few", "one"),
             gold=(0.0, 0.15),
         )
     ],

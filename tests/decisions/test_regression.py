@@ -46,10 +46,16 @@ def test_with_much_gold_the_estimate_and_its_variance_are_those_of_least_squares
     random = np.random.default_rng(0)
     expected = random.uniform(0, 0.4, 20_000)
     real = 1.0 * (random.random(20_000) < 0.05 + 0.6 * expected)
-    line = linregress(expected - 0.35, real)
-    found = estimated(0.35, expected, real).interval
+    line = linregress(expected - 0.28, real)
+    found = estimated(0.28, expected, real).interval
     assert found.value == pytest.approx(line.intercept, abs=5e-4)
     assert variance(found) == pytest.approx(line.intercept_stderr**2, rel=0.02)
+
+
+def test_gold_that_is_far_easier_than_the_batch_cannot_lower_the_top_of_the_interval():
+    expected = np.tile([0.02, 0.06], 100)
+    assert estimated(0.3, expected, 0 * expected).interval.high == pytest.approx(estimated(0.3).interval.high)
+    assert estimated(0.055, expected, 0 * expected).interval.high < estimated(0.055).interval.high
 
 
 @pytest.mark.parametrize("count", [4, 20])

@@ -16,6 +16,7 @@ from hrrasa_spark import aggregate, open_result
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.settings import KINDS
 from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.fields.exact.accuracy import ExactStatistics
 from hrrasa_spark.fields.exact.metric import ExactMetric
 from hrrasa_spark.fields.exact.model import ExactModel
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
@@ -23,7 +24,6 @@ from hrrasa_spark.fields.exact.parser import ExactParser
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.fields.kinds import FIELD_MAKERS
-from hrrasa_spark.fields.learner import Statistics
 from hrrasa_spark.fields.model import Packed
 from tests.logs import PROJECT, column
 
@@ -77,7 +77,7 @@ class SpreadParser(ExactParser):
 
 
 @dataclass(frozen=True)
-class ItemStatistics(Statistics):
+class ItemStatistics(ExactStatistics):
     by_item: KeyCounts | None = None
 
 
@@ -95,7 +95,7 @@ class ItemModel(ExactModel):
     def pack(self, answers, values):
         packed = super().pack(answers, values)
         by_item = KeyCounts(cells.id_keys(answers.table["item"]), np.ones(len(values))).summed()
-        statistics = ItemStatistics(packed.statistics.counts, packed.statistics.gold, by_item)
+        statistics = ItemStatistics(packed.statistics.counts, packed.statistics.gold, by_item=by_item)
         return Packed(packed.block, packed.details, packed.order, statistics)
 
     def start(self, start):

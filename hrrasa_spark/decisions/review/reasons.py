@@ -11,7 +11,7 @@ from hrrasa_spark.decisions.review.rules import Decision, FieldReview
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS
 from hrrasa_spark.pipeline.results.sample import shortened
-from hrrasa_spark.pipeline.results.workers import rings_of
+from hrrasa_spark.pipeline.results.workers import careful_workers, rings_of
 
 _REMOVALS = {
     Reason.BANNED: "They are banned.",
@@ -37,12 +37,16 @@ def explanations(
         for field, review in zip(fields, reviews, strict=True)
     ]
     removals, rings = workers["reason"].take(rows).to_pylist(), rings_of(workers).take(rows).to_pylist()
-    texts = []
+    texts, is_careful = [], careful_workers(workers)
     for row, removal, ring in zip(rows.tolist(), removals, rings, strict=True):
         sentences = [removal_sentences[Reason[removal.upper()]]] if removal else []
         sentences += wordings[worst_field[row]].sentences(row, decision[row])
         if ring:
             sentences.append(f"They share errors with other accounts, as ring {ring}.")
+        if is_careful[row]:
+            sentences.append(
+                "They are of a minority that agrees within itself, and may be the side that is right."
+            )
         texts.append(" ".join(sentences))
     return pa.array(texts, pa.string())
 

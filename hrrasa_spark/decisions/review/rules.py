@@ -23,7 +23,7 @@ from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.error_scales import Z_95
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.worker_errors import LEAST_ANSWERS
-from hrrasa_spark.pipeline.results.workers import rings_of, shown_errors
+from hrrasa_spark.pipeline.results.workers import careful_workers, rings_of, shown_errors
 from hrrasa_spark.storage.manifest import Manifest
 
 _BLOCK_LEVEL = 0.001
@@ -165,6 +165,8 @@ def decisions(workers: pa.Table, fields: Sequence[Field], reviews: Sequence[Fiel
     judged_fields = (by_field != Decision.TOO_FEW).sum(axis=0)
     has_too_few_fields = _FIELDS_PER_BLOCKING_FIELD * blocking_fields < judged_fields
     decision[(decision == Decision.BLOCK) & has_too_few_fields] = Decision.WATCH
+    # The errors of a careful minority are measured against a majority that may be the one that is wrong.
+    decision[careful_workers(workers) & (decision == Decision.BLOCK)] = Decision.WATCH
     decision[np.asarray(rings_of(workers).is_valid()) & (decision == Decision.KEEP)] = Decision.WATCH
 
     # A fixed threshold removes honest workers too, so by itself it leads only to a watch.

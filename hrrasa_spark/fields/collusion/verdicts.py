@@ -40,8 +40,9 @@ _CHECKERS_SHARE = 0.4
 _CAREFUL_SHARE = 1 / 4  # This is enough to give a usual weight to a group that is not a ring anyway.
 _OUTVOTED = 1.5  # A careful minority's 1 − r with the outsiders is at least this many times their own.
 _ACCEPTERS_CORRELATION = 1 / 2  # Outsiders who accept a suggestion agree with each other at least this well.
-# A copier stands alone at most this share as often as it would after a shuffle.
-_COPIERS_ALONE = 1 / 5
+# A copier stands alone at most this share as often as it would after a shuffle. An expert among three
+# poor workers stands alone a seventh as often, whenever they are all wrong.
+_COPIERS_ALONE = 1 / 20
 # Its distance from the rest, as a multiple of theirs from each other, is at least this. The multiple is
 # 1 for an answer that is picked at random, and 1/2 for the truth.
 _LEAST_COPIERS_DISTANCE = 0.75

@@ -15,11 +15,13 @@ from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.date.parser import DateParser
 from hrrasa_spark.fields.defences import AnswerWeights
+from hrrasa_spark.fields.exact.accuracy import ExactStatistics
 from hrrasa_spark.fields.exact.block import Posterior, ValueBlock
 from hrrasa_spark.fields.exact.model import ExactModel, gold_sums_of
 from hrrasa_spark.fields.exact.one_coin import OneCoin, OneCoinLearner
+from hrrasa_spark.fields.exact.skips import EmptyPairs
 from hrrasa_spark.fields.gold import GoldSums
-from hrrasa_spark.fields.learner import StartingPoint, Statistics
+from hrrasa_spark.fields.learner import StartingPoint
 from hrrasa_spark.fields.model import Decision, Packed
 
 
@@ -34,7 +36,7 @@ class DateBlock(ValueBlock):
 
 
 @dataclass(frozen=True)
-class DateStatistics(Statistics):
+class DateStatistics(ExactStatistics):
     """`gold` has the workers' results on gold if the day comes first, and `month_first_gold` if not."""
 
     month_first_gold: GoldSums = field(default_factory=GoldSums.none)
@@ -59,7 +61,9 @@ class DateLearner(OneCoinLearner):
     @property
     def parameters(self) -> DateParameters:
         plain = super().parameters
-        return DateParameters(plain.accuracy, plain.listed, plain.shares, plain.log_odds, self._order)
+        return DateParameters(
+            plain.accuracy, plain.listed, plain.shares, plain.log_odds, self._order, are_skips=plain.are_skips
+        )
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class DateModel(ExactModel[DateParser]):
         statistics = DateStatistics(
             counts=block.answer_counts(block.is_compared()),
             gold=gold_sums_of(block, answers),
+            empty_pairs=EmptyPairs.of(block),
             month_first_gold=gold_sums_of(block.in_order("mdy"), answers),
         )
         return Packed(block, values, np.arange(len(block.worker)), statistics)

@@ -19,7 +19,7 @@ The loss is the mean squared change of p_w over the answers, plus the squared ch
 
 import copy
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,8 +33,16 @@ from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.abilities import posterior_accuracies
 from hrrasa_spark.fields.exact.block import Posterior, ValueBlock
 from hrrasa_spark.fields.exact.dirichlet import normalised, shrunk, shrunk_rates_with_outliers
+from hrrasa_spark.fields.exact.skips import EmptyPairs
 from hrrasa_spark.fields.gold import GoldSums
-from hrrasa_spark.fields.learner import Learner, StartingPoint, WorkerEstimates, WorkerRecords, bounded_skill
+from hrrasa_spark.fields.learner import (
+    Learner,
+    StartingPoint,
+    Statistics,
+    WorkerEstimates,
+    WorkerRecords,
+    bounded_skill,
+)
 
 # The crowd's accuracy has a beta prior with this mean and this strength, for logs of a few answers.
 PRIOR_ACCURACY = 0.75
@@ -47,6 +55,11 @@ _LEAST_PROBABILITY = 1e-6
 # The prior of "empty" has the strength of only this many tasks, so that the log alone says how often it is
 # true.
 _EMPTY_PRIOR_STRENGTH = 0.02
+
+
+@dataclass(frozen=True)
+class ExactStatistics(Statistics):
+    empty_pairs: EmptyPairs = field(default_factory=EmptyPairs)
 
 
 @dataclass(frozen=True)
@@ -86,8 +99,15 @@ class ExactParameters(DefendedParameters[Any, R]):
         return block.inequalities(panels)
 
 
+@dataclass(frozen=True)
 class CandidateParameters(ExactParameters[R]):
-    """The parameters of a model whose posterior is over a few candidates for each task."""
+    """The parameters of a model whose posterior is over a few candidates for each task.
+
+    Attributes:
+        are_skips: Whether the first vote is to take empty cells for skips.
+    """
+
+    are_skips: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def posterior(self, block: Any, weights: AnswerWeights | None) -> Posterior:
@@ -109,7 +129,7 @@ class AccuracyLearner(Learner[P, R]):
     def __init__(self, start: StartingPoint[Any], chance: float = 0.0) -> None:
         """`chance` is the accuracy of a guesser."""
         super().__init__(start)
-        self._chance = chance
+        self._chance, self.are_skips = chance, start.statistics.empty_pairs.are_skips
         answers = max(float(start.counts.compared.sum()), 1)
         self.tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_FOR_ONE_ANSWER / answers)
         self._earlier, self._gold = start.earlier, start.gold
@@ -132,6 +152,10 @@ class AccuracyLearner(Learner[P, R]):
         self._errors = self._earlier.residuals + today.answers - today.expected_correct
         self._estimate_accuracies(ease)
         return float((self.accuracy - before) ** 2 @ today.answers / (today.answers.sum() or 1))
+
+    def without_skips(self, tasks: Array, is_empty: Array) -> Array:
+        """Given the tasks with each value, count none as truly empty if the empty cells are skips."""
+        return np.where(is_empty & self.are_skips, 0, np.maximum(tasks, 0))
 
     def estimates(self) -> WorkerEstimates:
         is_unknown = self._answers == 0

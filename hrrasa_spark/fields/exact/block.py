@@ -51,12 +51,12 @@ class Candidates(NamedTuple):
     weight: Array  # (answers,)
     votes: Array  # (tasks, candidates)
 
-    def majority(self, empty: int) -> Array:
+    def majority(self, empty: int, are_skips: bool) -> Array:
         """Return the probabilities with which EM starts: the values with the most votes share them.
 
-        The value that has the number `empty` loses a tie, since a field is more often skipped than invented.
+        The value that has the number `empty` loses a tie. If empty cells `are_skips`, it wins only unopposed.
         """
-        votes = self.votes.round(12) * np.where(self.values == empty, 1 - 1e-9, 1)
+        votes = self.votes.round(12) * np.where(self.values == empty, 1e-12 if are_skips else 1 - 1e-9, 1)
         is_leader = votes == votes.max(axis=1, keepdims=True)
         return is_leader / is_leader.sum(axis=1, keepdims=True)
 

@@ -127,11 +127,14 @@ class ExactDecision(Decision):
     def answer_columns(self) -> Columns:
         return {self.role: self.values, WEIGHT: self.answer_weight, "probability": self.answer_probability}
 
-    def errors(self) -> Errors:
+    @cached_property
+    def all_wrong(self) -> Array:
+        """The probability that all of a task's workers are wrong, as they may be even with one class."""
         accuracy = self.parameters.accuracy
         if accuracy is None:
             accuracy = np.full(len(self.block.keys), PRIOR_ACCURACY)
-        # Even where a log has only one class, all of a task's workers may be wrong.
-        all_wrong = np.exp(np.bincount(self.block.task, np.log1p(-accuracy)[self.block.worker]))
-        expected_error = np.maximum(1 - self.confidence, all_wrong)
+        return np.exp(np.bincount(self.block.task, np.log1p(-accuracy)[self.block.worker]))
+
+    def errors(self) -> Errors:
+        expected_error = np.maximum(1 - self.confidence, self.all_wrong)
         return Errors({EXPECTED_ERROR: expected_error}, 1 - self.answer_probability)

@@ -14,10 +14,12 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.exact.accuracy import ExactStatistics
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.exact.parser import ExactParser
+from hrrasa_spark.fields.exact.skips import EmptyPairs
 from hrrasa_spark.fields.gold import GoldSums, best_in_task
 from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT, Estimated, Layout
 from hrrasa_spark.fields.learner import Learner, StartingPoint, Statistics
@@ -60,8 +62,8 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
             gold_hashes = self.parser.hashes(cells.whole(answers.gold[self.parser.role]))
         return ValueBlock.of(answers, self.parser.hashes(values), gold_hashes)
 
-    def empty_statistics(self) -> Statistics:
-        return Statistics()
+    def empty_statistics(self) -> ExactStatistics:
+        return ExactStatistics()
 
     def signature(self, statistics: Statistics) -> dict[str, Any]:
         return {"kind_of_answer": self.kind}
@@ -88,8 +90,9 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
         return reason, answers.sort_values(["chosen", WEIGHT, "worker"], ascending=[False, False, True])
 
 
-def statistics_of(block: ValueBlock, answers: Answers) -> Statistics:
-    return Statistics(block.answer_counts(block.is_compared()), gold_sums_of(block, answers))
+def statistics_of(block: ValueBlock, answers: Answers) -> ExactStatistics:
+    counts = block.answer_counts(block.is_compared())
+    return ExactStatistics(counts, gold_sums_of(block, answers), EmptyPairs.of(block))
 
 
 def gold_sums_of(block: ValueBlock, answers: Answers) -> GoldSums:

@@ -11,7 +11,8 @@ truth is "empty" and another elsewhere. A worker who seems worse than a guesser 
 
 e_j is the share of the wrong answers that give j. A *listed* value has a π and an e of its own. Every class
 of a label is listed, and for other kinds only "empty" is. What the listed values leave is shared by the rest,
-each of which has the part c. So c is the probability that two wrong answers of that sort coincide.
+each of which has the part c. So c is the probability that two wrong answers of that sort coincide. For
+an unlisted truth, e_k is 0.
 
 r_kj is the expected number of times that one listed value was given for another, less one, since otherwise an
 error that was made only once would explain itself. u_k is what was so taken off, plus a pseudo-count, and
@@ -114,7 +115,7 @@ class OneCoin(CandidateParameters[OneCoinSums]):
     def posterior(self, block: ValueBlock, weights: AnswerWeights | None) -> Posterior:
         candidates = self._candidates(block, weights)
         if self.accuracy is None:
-            return candidates.posterior(candidates.majority(self._empty))
+            return candidates.posterior(candidates.majority(self._empty, self.are_skips))
 
         # Each likelihood is divided by that of a filled truth which nobody gave.
         true, given = self._entries(candidates.values), self._entries(candidates.given)
@@ -189,6 +190,7 @@ class OneCoin(CandidateParameters[OneCoinSums]):
 
         The vote stands in for the truth, since EM could explain any agreement at all as a coincidence. A task
         counts only if it is gold or two of its answers agree, as otherwise no two of the losers could.
+        It does not count if "empty" won, since the losers may then be right.
         """
 
         def pairs(answers: Array) -> Array:
@@ -197,6 +199,7 @@ class OneCoin(CandidateParameters[OneCoinSums]):
         # In a gold task the first candidate is the true value.
         winner = np.where(block.is_gold, 0, candidates.votes.round(6).argmax(axis=1))
         is_counted = block.is_gold | (candidates.votes.max(axis=1).round(6) >= 2)
+        is_counted &= candidates.values[np.arange(len(winner)), winner] != self._empty
         has_lost = (candidates.given >= len(self.listed)) & (candidates.place != winner[block.task])
         weight = candidates.weight * has_lost * is_counted[block.task]
         all_pairs = pairs(np.bincount(block.task, weight)).sum()
@@ -217,7 +220,8 @@ class OneCoinLearner(AccuracyLearner[OneCoin, OneCoinSums]):
     @property
     def parameters(self) -> OneCoin:
         log_odds = logit(self._crowd) + (self.ability + self.gold_shift)[:, None]
-        return OneCoin(None if self._is_voting else self.accuracy, self._listed, self._shares, log_odds)
+        accuracy = None if self._is_voting else self.accuracy
+        return OneCoin(accuracy, self._listed, self._shares, log_odds, are_skips=self.are_skips)
 
     def m_step(self, sums: OneCoinSums) -> float:
         before, self._is_voting = self._shares.truths, False
@@ -239,7 +243,8 @@ class OneCoinLearner(AccuracyLearner[OneCoin, OneCoinSums]):
         self, truths: Array, errors: Array, confusions: KeyCounts, coincidence: float
     ) -> ValueShares:
         part_of_entry = np.append(np.ones(len(self._listed)), coincidence)
-        truths = truth_shares(truths, self._means, np.append(self._listed == EMPTY, False)) * part_of_entry
+        is_empty = np.append(self._listed == EMPTY, False)
+        truths = truth_shares(self.without_skips(truths, is_empty), self._means, is_empty) * part_of_entry
         errors = bounded(shrunk(errors[None], self._means).shares[0] * part_of_entry)
 
         confusions = confusions.where(confusions.count > 0)
@@ -252,5 +257,6 @@ class OneCoinLearner(AccuracyLearner[OneCoin, OneCoinSums]):
         repeated = np.maximum(confusions.count - 1, 0)
         spread = totals - np.bincount(true, repeated, len(errors)) + strength
         log_repeats = KeyCounts(confusions.keys, np.log1p(repeated / (spread[true] * usual_share)))
-        log_spread = np.log(spread / (totals + strength) / (1 - errors))
+        # An unlisted value's share is among wrong answers already, so none of it is set aside for the truth.
+        log_spread = np.append(np.log(spread / (totals + strength) / (1 - errors))[:-1], 0)
         return ValueShares(truths, errors, log_spread, log_repeats.where(repeated > 0))

@@ -146,7 +146,7 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
     def _evidence(self, block: ValueBlock, weights: AnswerWeights | None) -> _Evidence:
         candidates = block.every_class(find(self.class_hashes, block.hashes), len(self.class_hashes), weights)
         if (fitted := self.fitted) is None:
-            is_leader = candidates.majority(number_of_empty(self.class_hashes)) > 0
+            is_leader = candidates.majority(number_of_empty(self.class_hashes), self.are_skips) > 0
             return _Evidence(candidates, np.where(is_leader, 0, -np.inf))
         matrix = self.matrix.take(block.worker)
         row_weights = _row_weights(block, candidates, matrix, len(fitted.rows))

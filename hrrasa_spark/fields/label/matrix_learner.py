@@ -54,7 +54,9 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
     @property
     def parameters(self) -> ConfusionMatrices:
         accuracy = None if self._fitted is None else self.accuracy
-        return ConfusionMatrices(accuracy, self._class_hashes, self._matrix_of_worker(), self._fitted)
+        return ConfusionMatrices(
+            accuracy, self._class_hashes, self._matrix_of_worker(), self._fitted, are_skips=self.are_skips
+        )
 
     def m_step(self, sums: MatrixSums) -> float:
         counts = self._no_counts()
@@ -69,8 +71,8 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         loss = self.update_accuracies(sums.workers, ease)
 
         before, even = self._class_shares, np.full(self._classes, 1 / self._classes)
-        tasks = np.maximum(sums.tasks_by_class, 0)
-        self._class_shares = truth_shares(tasks, even, is_empty=self._class_hashes == EMPTY)
+        is_empty = self._class_hashes == EMPTY
+        self._class_shares = truth_shares(self.without_skips(sums.tasks_by_class, is_empty), even, is_empty)
         self._fitted = self._fit(counts, correlation, design_effect, _reliability(sums))
         return loss + float(((self._class_shares - before) ** 2).sum())
 

@@ -83,7 +83,7 @@ class SetDecision(ExactDecision):
 
     @cached_property
     def confidence(self) -> Array:
-        return self._winners[1]
+        return np.minimum(self._winners[1], 1 - self.all_wrong)
 
     @cached_property
     def answer_probability(self) -> Array:

@@ -61,6 +61,7 @@ def workers_table(
     }
     if any(field.model.is_defended for field in packed.fields):
         columns["ring"] = _ring_numbers(fitted.defences.rings.ring)
+        columns["is_careful"] = np.any(fitted.defences.rings.is_careful, axis=0)
     if settings.checkpoints is not None:
         checkpoints = packed.screened.checkpoints.for_keys(keys)
         columns["checkpoints_seen"] = checkpoints.seen.astype(np.int64)
@@ -183,6 +184,12 @@ def shown_errors(workers: pa.Table, field: Field) -> ErrorRecords:
     return _with_screen_errors(
         records, ScreenErrors(records.keys, judged, judged * error), np.asarray(workers["removed"])
     )
+
+
+def careful_workers(workers: pa.Table) -> Array:
+    """Return a mask of those in a careful minority. A result that looked for none has no such column."""
+    has_column = "is_careful" in workers.column_names
+    return np.asarray(workers["is_careful"]) if has_column else np.zeros(len(workers), bool)
 
 
 def rings_of(workers: pa.Table) -> Column:

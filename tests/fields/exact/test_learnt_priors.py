@@ -24,6 +24,8 @@ NO_LOSS = [
     Numbers(per_worker=3, slips="few"),
     Numbers(per_worker=3, per_task=7, slips="near"),
     Numbers(per_worker=180, skips=0.9, empty=0.7),
+    Numbers(per_task=5, per_worker=180, slips="one"),
+    Numbers(per_worker=180, empty=0.7),
     Sets(per_worker=3),
     Sets(options=5, slips="whole"),
 ]
@@ -125,6 +127,25 @@ def test_a_skipped_field_is_no_vote_for_empty_where_the_field_is_never_empty(kin
 @pytest.mark.parametrize("kind", ["label", "number", "date"])
 def test_empty_cells_win_where_the_field_is_often_empty(kind):
     assert form_with(kind, [task % 3 or None for task in range(60)], None, None, 2) is None
+
+
+@pytest.mark.parametrize("kind", ["label", "number"])
+def test_two_skips_do_not_beat_a_value_however_often_workers_skip(kind):
+    log, _ = labels(800, classes=40, overlap=3)
+    log = log.assign(label=log["label"].mask(np.random.default_rng(0).random(len(log)) < 0.4), boxes="one")
+    results = aggregate(log, fields={"label": kind, "boxes": "set"}).tasks.set_index("task")["label"]
+    assert results[log.dropna()["task"].unique()].notna().all()
+
+
+def test_stray_values_do_not_win_in_a_field_that_is_nearly_always_empty():
+    log, _ = labels(2000, classes=40, overlap=3)
+    log = log.assign(label=log["label"].mask(np.random.default_rng(0).random(len(log)) < 0.95), boxes="one")
+    assert aggregate(log, fields={"label": "number", "boxes": "set"}).tasks["label"].notna().mean() < 0.05
+
+
+def test_a_set_that_nobody_confirms_is_not_certain():
+    log = pd.DataFrame({"task": [1, 2], "worker": "a", "boxes": ["x;y", "x"]})
+    assert aggregate(log, fields="boxes:set").tasks["confidence"].max() < 0.8
 
 
 def test_the_rounds_settle_on_tiny_logs():
