@@ -1,6 +1,7 @@
 """Each default model of exact answers, set against an independent computation of the same equations."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,17 @@ def test_one_coin(monkeypatch, kind):
             for true, prior in zip([*truths, None], [*priors, max(1 - sum(priors), 1e-9)], strict=True)
         ]
         assert posterior.probabilities[task][is_candidate] == pytest.approx(joint[:-1] / np.sum(joint))
+
+
+def test_an_answer_never_counts_against_its_own_value(monkeypatch):
+    log = one_coin_log("number").dropna()
+    _, parameters, block, _ = decided(monkeypatch, OneCoin, log, fields="number:number")
+    hopeless = replace(parameters, log_odds=parameters.log_odds - 20)
+    candidates, probabilities = hopeless.posterior(block, None)
+    likeliest = np.where(candidates.votes > 0, probabilities, 0).argmax(axis=1)
+    assert (
+        np.take_along_axis(candidates.votes, likeliest[:, None], 1)[:, 0] == candidates.votes.max(axis=1)
+    ).all()
 
 
 def test_the_errors_of_each_class_sum_to_one(monkeypatch):
