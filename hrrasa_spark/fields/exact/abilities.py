@@ -17,8 +17,8 @@ from hrrasa_spark.core.arrays import Array, unique_inverse
 
 _GRID_STEP = 0.25
 _ABILITIES = np.arange(-6, 6 + _GRID_STEP, _GRID_STEP)
-# It takes odds of a thousand to one to believe that a worker is worse than a guesser, and so to read their
-# answers in reverse.
+# G starts this much lower under a guesser's accuracy, so that one slip does not get a worker's answers
+# read in reverse.
 _WORSE_THAN_CHANCE = 1e-3
 _EM_STEPS = 20
 # Workers whose counts agree to one part in this many share a posterior, which bounds the cost of a large

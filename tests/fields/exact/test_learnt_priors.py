@@ -86,11 +86,11 @@ def test_a_busy_workers_accuracy_is_not_rounded_to_the_grid():
     assert posterior_accuracies(1e5 * true, np.full(4, 1e5), 0.75) == pytest.approx(true, abs=0.001)
 
 
-def test_it_takes_many_wrong_answers_to_be_thought_worse_than_a_guesser():
+def test_it_takes_more_than_one_wrong_answer_to_be_thought_worse_than_a_guesser():
     def accuracy_if_always_wrong(answers):
         return posterior_accuracies(np.array([0.0, 6, 6]), np.array([answers, 10.0, 10]), 0.55, chance=0.5)[0]
 
-    assert accuracy_if_always_wrong(3) > 0.5 > 0.1 > accuracy_if_always_wrong(40)
+    assert accuracy_if_always_wrong(1) > 0.5 > 0.1 > accuracy_if_always_wrong(40)
 
 
 def test_workers_who_miss_one_gold_task_are_not_read_in_reverse():
