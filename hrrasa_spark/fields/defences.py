@@ -32,6 +32,7 @@ from hrrasa_spark.fields.block import Block
 Equality = Callable[[Array], Array]
 
 NO_RING = -1
+_FULL_TRUST = 0.9
 # A pasted answer's weight is not quite 0, so that a task with nothing but pasted answers still has a result.
 _PASTED_WEIGHT = 1e-9
 
@@ -175,3 +176,8 @@ class AnswerWeights:
         """The few answers that share a source with another, and a number from 0 for the source of each."""
         in_rings = np.flatnonzero(np.bincount(self.source)[self.source] > 1)
         return in_rings, unique_inverse(self.source[in_rings])[1]
+
+
+def rounded_trust(trust: Array) -> Array:
+    """Round a trust of 0.9 or more up to 1, which spares most blocks the work of weighing their answers."""
+    return np.where(trust < _FULL_TRUST, trust, 1.0)

@@ -1,4 +1,4 @@
-"""What the models of labels, sets, numbers and dates share: each worker's overall accuracy.
+"""What the models of labels, sets, numbers and dates share: each worker's overall accuracy, p_w.
 
 All of them are forms of Dawid and Skene's model (Applied Statistics, 1979), fitted by EM from a majority
 vote. The objective is the marginal likelihood of the answers, with the truths and the workers' parameters
@@ -17,7 +17,6 @@ right is moved by the *gold shift*, logit g_w − (logit p_w + d).
 The loss is the mean squared change of p_w over the answers, plus the squared change of the truths' shares.
 """
 
-import copy
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -59,6 +58,8 @@ _EMPTY_PRIOR_STRENGTH = 0.02
 
 @dataclass(frozen=True)
 class ExactStatistics(Statistics):
+    """Adds the counts that show whether the field's empty cells are skips."""
+
     empty_pairs: EmptyPairs = field(default_factory=EmptyPairs)
 
 
@@ -118,7 +119,8 @@ class AccuracyLearner(Learner[P, R]):
     """The M-step for the accuracies.
 
     Attributes:
-        crowd_accuracy: This is m.
+        are_skips: Whether the field's empty cells are skips, by the test in skips.py.
+        crowd_accuracy: The share of all the answers that are right.
         ability: How far above the crowd each worker is, in log odds, on tasks like their own.
         gold_shift: What gold adds to that.
         accuracy: The share of each worker's answers that are right, with the gold shift.
@@ -137,7 +139,7 @@ class AccuracyLearner(Learner[P, R]):
         self._estimate_accuracies(ease=0.0)
 
     def held_out_copy(self, fold: Any, gold_left: GoldSums) -> Self:
-        learner = copy.deepcopy(self)
+        learner = super().held_out_copy(fold, gold_left)
         learner._gold = gold_left
         return learner
 
@@ -153,9 +155,20 @@ class AccuracyLearner(Learner[P, R]):
         self._estimate_accuracies(ease)
         return float((self.accuracy - before) ** 2 @ today.answers / (today.answers.sum() or 1))
 
-    def without_skips(self, tasks: Array, is_empty: Array) -> Array:
-        """Given the tasks with each value, count none as truly empty if the empty cells are skips."""
-        return np.where(is_empty & self.are_skips, 0, np.maximum(tasks, 0))
+    def truth_shares(self, tasks: Array, means: Array, is_empty: Array) -> Array:
+        """Estimate the share of the tasks that have each value, from their expected number and a prior mean.
+
+        The value "empty" is not shrunk with the rest. A skipped field would otherwise count as a vote for it
+        in a log that never shows the field to be truly empty. Half a task is taken off its count, since
+        otherwise a single skip would be its own evidence. If the empty cells are skips, its count is 0.
+        """
+        empty_tasks = 0.0 if self.are_skips else tasks - 0.5
+        tasks = np.maximum(np.where(is_empty, empty_tasks, tasks), 0)
+        shares = (tasks + _EMPTY_PRIOR_STRENGTH * means) / (tasks.sum() + _EMPTY_PRIOR_STRENGTH)
+        if means[~is_empty].any():
+            among_filled = shrunk(tasks[None, ~is_empty], normalised(means[~is_empty])).shares[0]
+            shares[~is_empty] = among_filled * shares[~is_empty].sum()
+        return shares
 
     def estimates(self) -> WorkerEstimates:
         is_unknown = self._answers == 0
@@ -199,21 +212,6 @@ def pooled_accuracy(correct: Array, answers: Array) -> float:
     """Return the posterior mean of one accuracy for all of these answers."""
     prior_correct = _CROWD_PRIOR_STRENGTH * PRIOR_ACCURACY
     return float((correct.sum() + prior_correct) / (answers.sum() + _CROWD_PRIOR_STRENGTH))
-
-
-def truth_shares(tasks: Array, means: Array, is_empty: Array) -> Array:
-    """Estimate the share of the tasks that have each value, from their expected number and a prior mean.
-
-    The value "empty" is not shrunk with the rest. A skipped field would otherwise count as a vote for it in a
-    log that never shows the field to be truly empty. Half a task is taken off its count, since otherwise a
-    single skip would be its own evidence.
-    """
-    tasks = np.where(is_empty, np.maximum(tasks - 0.5, 0), tasks)
-    shares = (tasks + _EMPTY_PRIOR_STRENGTH * means) / (tasks.sum() + _EMPTY_PRIOR_STRENGTH)
-    if means[~is_empty].any():
-        among_filled = shrunk(tasks[None, ~is_empty], normalised(means[~is_empty])).shares[0]
-        shares[~is_empty] = among_filled * shares[~is_empty].sum()
-    return shares
 
 
 def bounded(probabilities: Array) -> Array:

@@ -35,7 +35,6 @@ from hrrasa_spark.fields.exact.accuracy import (
     AccuracySums,
     CandidateParameters,
     bounded,
-    truth_shares,
 )
 from hrrasa_spark.fields.exact.block import (
     EMPTY,
@@ -244,7 +243,7 @@ class OneCoinLearner(AccuracyLearner[OneCoin, OneCoinSums]):
     ) -> ValueShares:
         part_of_entry = np.append(np.ones(len(self._listed)), coincidence)
         is_empty = np.append(self._listed == EMPTY, False)
-        truths = truth_shares(self.without_skips(truths, is_empty), self._means, is_empty) * part_of_entry
+        truths = self.truth_shares(truths, self._means, is_empty) * part_of_entry
         errors = bounded(shrunk(errors[None], self._means).shares[0] * part_of_entry)
 
         confusions = confusions.where(confusions.count > 0)

@@ -60,7 +60,14 @@ class MatrixSums(Sums):
 
 @dataclass(frozen=True)
 class Fitted:
-    """θ, the shares of the true classes in each matrix's tasks, ρ, and one answer's part in V."""
+    """What the M-step has estimated.
+
+    Attributes:
+        confusions: The confusion matrices θ.
+        class_shares: The shares of the true classes among the tasks of each matrix's workers.
+        correlation: The correlation ρ between two answers to a task, given its truth.
+        vote_log_odds: The log odds that one answer adds to its class in a plain vote.
+    """
 
     confusions: Array  # (matrices, given class, true class)
     class_shares: Array  # (matrices, classes)

@@ -21,7 +21,7 @@ import numpy as np
 from scipy.special import logit
 
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.fields.exact.accuracy import AccuracyLearner, bounded, truth_shares
+from hrrasa_spark.fields.exact.accuracy import AccuracyLearner, bounded
 from hrrasa_spark.fields.exact.block import EMPTY
 from hrrasa_spark.fields.exact.dirichlet import normalised, shrunk
 from hrrasa_spark.fields.exact.groups import GroupAccuracies, crowd_weight
@@ -34,6 +34,7 @@ _MOST_CELLS = 2_000_000
 _TIER_ABILITIES = np.linspace(-6, 6, 97)
 # A good worker's errors are at most as concentrated as the square of the crowd's shares.
 _MOST_SHARPENING = 2
+_LEAST_RELIABILITY = 0.1  # Counts are divided by the reliability, so this bounds how far they are scaled up.
 
 
 class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
@@ -72,7 +73,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
 
         before, even = self._class_shares, np.full(self._classes, 1 / self._classes)
         is_empty = self._class_hashes == EMPTY
-        self._class_shares = truth_shares(self.without_skips(sums.tasks_by_class, is_empty), even, is_empty)
+        self._class_shares = self.truth_shares(sums.tasks_by_class, even, is_empty)
         self._fitted = self._fit(counts, correlation, design_effect, _reliability(sums))
         return loss + float(((self._class_shares - before) ** 2).sum())
 
@@ -134,9 +135,8 @@ def _reliability(sums: MatrixSums) -> float:
     """Return the variance of the tasks' posteriors, as a share of what it would be if all were certain."""
     tasks = max(sums.tasks_by_class.sum(), 1)
     if_all_alike = (sums.tasks_by_class**2).sum() / tasks
-    return float(
-        np.clip((sums.squared_probabilities - if_all_alike) / max(tasks - if_all_alike, 1e-9), 0.1, 1)
-    )
+    variance, variance_if_certain = sums.squared_probabilities - if_all_alike, tasks - if_all_alike
+    return float(np.clip(variance / max(variance_if_certain, 1e-9), _LEAST_RELIABILITY, 1))
 
 
 def _correct_and_answers(counts: Array) -> tuple[Array, Array]:

@@ -15,11 +15,11 @@ import numpy as np
 from scipy.special import betainc, betaln
 
 from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.fields.defences import rounded_trust
 from hrrasa_spark.fields.gold import GoldSums, trust_from_scores
 
 _ROUNDS = 50
 _FIRST_FAILING_SHARE = 0.1
-_FULL_TRUST = 0.9  # A trust above this is rounded up to 1, which spares most blocks the work of weighing.
 _LEAST_PROBABILITY = 1e-300
 
 
@@ -30,7 +30,7 @@ def gold_trust(gold: GoldSums) -> Array:
         score, best_score = gold.score[tested], gold.best_score[tested]
         failing = _failing_probabilities(score, np.maximum(best_score - score, 0))
         trust[tested] = 1 - failing + failing * trust_from_scores(score, best_score)
-    return np.where(trust < _FULL_TRUST, trust, 1.0)
+    return rounded_trust(trust)
 
 
 def _failing_probabilities(right: Array, wrong: Array) -> Array:

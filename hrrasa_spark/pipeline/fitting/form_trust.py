@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.fields.defences import rounded_trust
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.learner import Learner
 
 _PRIOR_STRENGTH = 10  # After this many answers to a field, the other fields count half.
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3  # The correlation between skills must be this many standard errors above 0.
 _LEAST_WORKERS = 10  # With fewer who have a skill on a field, the other fields are all there is to go by.
-_FULL_TRUST = 0.9  # A trust above this is rounded up to 1, which spares most blocks the work of weighing.
 
 
 def trust_from_other_fields(
@@ -45,7 +45,7 @@ def trust_from_other_fields(
             continue
         own_answers = estimates[number].records.evidence
         own_trust = np.exp(np.minimum(log_product, 0) * _PRIOR_STRENGTH / (_PRIOR_STRENGTH + own_answers))
-        trust[number] = np.where(own_trust < _FULL_TRUST, own_trust, 1.0)
+        trust[number] = rounded_trust(own_trust)
     return trust
 
 
