@@ -14,7 +14,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from nltk.translate.gleu_score import sentence_gleu
-from scipy.integrate import quad
 from scipy.stats import chi2
 
 # The constants restate docs/method.md, so that a change to one of the package's makes a test fail.
@@ -125,73 +124,6 @@ def guarded(log, rounds, gold=None):
     return beta, confidence
 
 
-def empty_probabilities(log, rounds):
-    """Return the probability that each task's `note` is empty, after this many updates of the workers.
-
-    The filled cells of a task are taken to agree if they are equal, and no text to recur in other tasks.
-    """
-    cells = defaultdict(list)
-    for row in log.itertuples():
-        cells[row.task].append((row.worker, row.note == ""))
-    workers = set(log["worker"])
-    texts = {task: [note for note in notes if note] for task, notes in log.groupby("task")["note"]}
-    agreed = {task for task, notes in texts.items() if len(set(notes)) < len(notes)}
-    most_skip_rate = 1 if 2 * len(agreed) > sum(len(notes) > 1 for notes in texts.values()) else 0.5
-
-    def posteriors(share, skip, fill):
-        found = {}
-        for task, given in cells.items():
-            if_empty, if_not = share * (task not in agreed), 1 - share
-            for worker, is_blank in given:
-                if_empty *= 1 - fill[worker] if is_blank else fill[worker]
-                if_not *= skip[worker] if is_blank else 1 - skip[worker]
-            found[task] = if_empty / (if_empty + if_not)
-        return found
-
-    def rates(probability, counts_blanks, by_worker):
-        events, answers = Counter(), Counter()
-        for task, given in cells.items():
-            for worker, is_blank in given:
-                answers[worker] += probability[task]
-                events[worker] += probability[task] * (is_blank == counts_blanks)
-        crowd = (sum(events.values()) + 1) / (sum(answers.values()) + 10)
-        crowd = min(crowd, most_skip_rate if counts_blanks else 0.5)
-        if not by_worker:
-            return dict.fromkeys(workers, crowd)
-        seen = [(events[worker], answers[worker]) for worker in workers if answers[worker] >= 1]
-        strength = _strength(seen, crowd * (1 - crowd))
-        return {
-            worker: (events[worker] + strength * crowd) / (answers[worker] + strength) for worker in workers
-        }
-
-    empty = posteriors(0.5, dict.fromkeys(workers, 0.1), dict.fromkeys(workers, 0.1))
-    for by_worker in [False] * 200 + [True] * rounds:
-        not_empty = {task: 1 - probability for task, probability in empty.items()}
-        share = (sum(empty.values()) - 1) / len(cells)
-        empty = posteriors(share, rates(not_empty, True, by_worker), rates(empty, False, by_worker))
-    return empty
-
-
-def trust_from_gold(records):
-    """Return the trust of each worker, given their summed score and that of the best answers."""
-    failing, share = [0.0] * len(records), 0.1
-    for _ in range(50):
-        right = sum((1 - f) * score for f, (score, _) in zip(failing, records, strict=True))
-        best = sum((1 - f) * best for f, (_, best) in zip(failing, records, strict=True))
-        rate, failing = (right + 1) / (best + 2), []
-        for record in records:
-            if_failing = share * quad(_binomial, 0, rate / 2, args=record)[0] / (rate / 2)
-            failing.append(if_failing / (if_failing + (1 - share) * _binomial(rate, *record)))
-        share = np.mean(failing)
-    factors = [min(max((score + 2) / (best + 2) / 0.8, 0.03), 1) ** 4 for score, best in records]
-    trust = [1 - f + f * factor for f, factor in zip(failing, factors, strict=True)]
-    return [each if each < 0.9 else 1 for each in trust]
-
-
-def _binomial(rate, right, answers):
-    return rate**right * (1 - rate) ** (answers - right)
-
-
 def _answers_by_task(log):
     tasks = defaultdict(list)
     for row in log.itertuples():
@@ -271,7 +203,7 @@ def _guarded_beta(residual_of):
         by_task[answer.task].append(residual)
     squares = sum(len(values) * np.var(values) for values in by_task.values())
     variance = squares / sum(len(values) - 1 for values in by_task.values())
-    strength = _strength([(sum(values), len(values)) for values in residuals.values()], variance)
+    strength = prior_strength([(sum(values), len(values)) for values in residuals.values()], variance)
     prior_mean = _crowd_mean_residual(residuals)
     precisions = {
         worker: (len(values) + strength) / (sum(values) + strength * prior_mean)
@@ -281,7 +213,7 @@ def _guarded_beta(residual_of):
     return {worker: np.clip(value / median, MIN_BETA, MAX_BETA) for worker, value in precisions.items()}
 
 
-def _strength(workers, variance):
+def prior_strength(workers, variance):
     """Return ν from the intraclass correlation, given each worker's sum and number of answers."""
     answers = sum(count for _, count in workers)
     mean = sum(total for total, _ in workers) / answers

@@ -7,7 +7,7 @@ import pytest
 from hrrasa_spark import aggregate
 from hrrasa_spark.engines import engine
 from scripts.grid.texts import Texts, simulate
-from tests.fields.text.reference import empty_probabilities
+from tests.fields.text.reference_blanks import empty_probabilities
 from tests.logs import assert_same_result, column
 
 FIELDS = {"note": "text", "kind": "text"}

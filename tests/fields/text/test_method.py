@@ -16,7 +16,8 @@ from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.text import block, hrrasa, packing, similarity
 from hrrasa_spark.fields.text.gold_trust import gold_trust
 from scripts.grid.texts import Texts, simulate
-from tests.fields.text.reference import guarded, ngram_counts, published, trust_from_gold
+from tests.fields.text.reference import guarded, ngram_counts, published
+from tests.fields.text.reference_gold import trust_from_gold
 from tests.logs import assert_same_result, chosen, column, crowdwsa, generated, log_of
 
 
