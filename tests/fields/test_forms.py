@@ -83,7 +83,7 @@ def test_no_exact_field_loses_to_a_vote_on_tidied_answers():
     )
     for name in EXACT:
         voted = clean.groupby("task")[name].agg(lambda each: each.mode()[0])
-        assert scores[name]["accuracy"] >= (voted == truth[name]).mean() - 0.005, name
+        assert scores[name]["accuracy"] >= (voted == truth[name]).mean(), name
     assert scores["name"]["exact_match"] > 0.95 and scores["stars"]["r"] > 0.9
 
 
