@@ -23,8 +23,10 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 
 ON_DATABRICKS = os.environ.get("HRRASA_PLATFORM") == "databricks"
 CONNECTION = "databricks_default" if ON_DATABRICKS else "spark_default"
-# The variable hrrasa_arguments can override these limits. Ratings need a limit in their own units.
-LIMITS = ["--max-damaged=0.01", "--max-error=0.2"]
+# These limits need no gold, and stop a day of damaged rows, of guessing, or of one answer everywhere. The
+# variable hrrasa_arguments can override them. If each day has gold tasks, add `--gold=FILE --max-error=X`
+# there. Without gold among its own tasks, a day is unproven under --max-error, and fails here.
+LIMITS = ["--max-damaged=0.01", "--min-agreement=0.2"]
 # A run waits for the runs of this many earlier days, which is more than a backfill runs at once.
 LOOK_BACK_DAYS = 31
 
@@ -69,9 +71,11 @@ def on_spark(arguments: Any) -> None:
             try:
                 super().execute(context)
             except AirflowException as error:
-                # Exit status 3 means that the batch is past its limits, which no retry would change.
+                # Exit status 3 means that the batch fails or is unproven, which no retry would change.
                 if "Error code is: 3." in str(error):
-                    raise AirflowFailException("The day's result does not pass its limits.") from error
+                    raise AirflowFailException(
+                        "The day's result fails its limits, or is unproven."
+                    ) from error
                 raise
 
     Submit(

@@ -47,7 +47,9 @@ resources:
               - --out=${var.volume}/results/run={{job.start_time.iso_date}}
               - --series
               - --max-damaged=0.01
-              - --max-error=0.2
+              # This limit needs no gold. If each day has gold tasks, add --gold=FILE and --max-error=X.
+              # Without gold among its own tasks, a day is unproven under --max-error, and the run fails.
+              - --min-agreement=0.2
               - --save-as=${var.save_as}
               - --scratch=${var.volume}/scratch
               - --overwrite

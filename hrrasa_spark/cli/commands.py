@@ -17,7 +17,7 @@ from hrrasa_spark.cli.job import Job, job_and_settings
 from hrrasa_spark.cli.output import show
 from hrrasa_spark.core.errors import BatchFailedError, InputError
 from hrrasa_spark.core.settings import EngineName, Settings
-from hrrasa_spark.decisions.verdict import unsoundness
+from hrrasa_spark.decisions.verdict import is_sound
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.readers.files.listing import looks_like_table
 from hrrasa_spark.storage.chain import earlier_in_series
@@ -30,7 +30,7 @@ def aggregate(flags: dict[str, Any]) -> str:
     """Aggregate a log, write the result, and return its summary.
 
     Raises:
-        BatchFailedError: The result is written, and is not within the limits that were set.
+        BatchFailedError: The result is written, and is not shown to be within the limits that were set.
     """
     started = time.monotonic()
     spark_conf = parse_spark_conf(flags.pop("spark_conf", ()))
@@ -54,8 +54,10 @@ def aggregate(flags: dict[str, Any]) -> str:
 
     verdict = result.manifest["verdict"]
     if verdict and not verdict["passed"]:
+        from hrrasa_spark.report.verdict import message
+
         show(outcome)
-        raise BatchFailedError(f"The result is written, and does not pass: {'; '.join(verdict['faults'])}.")
+        raise BatchFailedError(message(result.manifest, job.out))
     return outcome
 
 
@@ -137,7 +139,7 @@ def _check_text_models(settings: Settings) -> None:
 def _history_in_series(out: str, settings: Settings, spark: Any) -> str | None:
     """Find the latest result before `out`, in the same parent folder, that is sound enough to build on."""
     for path, manifest in earlier_in_series(ResultFolder(out, spark), spark):
-        if not unsoundness(manifest, settings.max_damaged):
+        if is_sound(manifest, settings.max_damaged):
             return path
     return None
 

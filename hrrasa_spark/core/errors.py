@@ -28,7 +28,7 @@ class SetupError(HrrasaError):
 
 
 class BatchFailedError(HrrasaError):
-    """The command wrote its result, which is not within the limits that were set."""
+    """The command wrote its result, which is not shown to be within the limits that were set."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -116,13 +116,17 @@ def pairs(flag: str, items: Iterable[str]) -> dict[str, str]:
     return values
 
 
-def limits(value: object) -> float | tuple[tuple[str, float], ...]:
-    """Parse one limit for all fields, or a limit for each of some fields as `a=1,b=2`, a dict or pairs."""
-    if isinstance(value, str) and "=" in value:
-        value = pairs("max_error", names(value))
-    if isinstance(value, Mapping | tuple):
-        return tuple((str(name), NOT_NEGATIVE(limit)) for name, limit in dict(value).items())
-    return NOT_NEGATIVE(value)
+def limits(setting: str, parse_limit: Parser[float]) -> Parser[float | tuple[tuple[str, float], ...]]:
+    """Make a parser of one limit for all fields, or of one for each of some as `a=1,b=2`, a dict or pairs."""
+
+    def parse(value: object) -> float | tuple[tuple[str, float], ...]:
+        if isinstance(value, str) and "=" in value:
+            value = pairs(setting, names(value))
+        if isinstance(value, Mapping | tuple):
+            return tuple((str(name), parse_limit(limit)) for name, limit in dict(value).items())
+        return parse_limit(value)
+
+    return parse
 
 
 def one_of(*options: str) -> Parser[str]:

@@ -205,9 +205,14 @@ class Settings:
         "Give the batch this name in the report. The default is the name of the log's file.",
     )
     max_error: _Limits = setting(
-        None, parsers.limits, "X", Group.COMMON,
-        "Pass the batch only if its error is shown to be at most this. The result is written either way. "
+        None, parsers.limits("max_error", parsers.NOT_NEGATIVE), "X", Group.COMMON,
+        "Pass the batch only if gold shows its error to be at most this. The result is written either way. "
         "For a limit on each field, give `C1=X,C2=X`, or a dict in Python.",
+    )
+    min_agreement: _Limits = setting(
+        None, parsers.limits("min_agreement", parsers.SHARE), "X", Group.OUTPUT,
+        "Pass the batch only if the workers' agreement, Krippendorff's α, is shown to be at least this. "
+        "It needs no gold. A limit on each field is given as for `max_error`.",
     )
     max_damaged: float | None = setting(
         None, parsers.SHARE, "X", Group.OUTPUT,

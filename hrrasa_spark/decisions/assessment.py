@@ -57,7 +57,7 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
         manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
         manifest["gold_errors"][column.name] = estimated.gold.as_json()
         manifest["agreement"][column.name] = agreement(field, measures.answers)
-    manifest["verdict"] = verdict(manifest, names.leading)
+    manifest["verdict"] = verdict(manifest, names)
 
     def calibrated(name: str, expected: float) -> float:
         return float(calibrators[name](np.array(expected)))

@@ -1,51 +1,124 @@
-"""Whether a batch passes the limits that were set for it."""
+"""Whether a batch passes the limits that were set for it, fails one, or is unproven."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
-from hrrasa_spark.storage.manifest import Manifest, Verdict
+from hrrasa_spark.decisions.gold_needed import Gold
+from hrrasa_spark.decisions.limits import Limit
+from hrrasa_spark.storage.manifest import Manifest, Outcome, Verdict
 
 if TYPE_CHECKING:  # The command imports this module before it pays for importing pandas.
     from hrrasa_spark.pipeline.names import Names
 
 
-def unsoundness(manifest: Manifest, max_damaged: float | None) -> list[str]:
-    """List the reasons, if any, that a later run should not be built on a result."""
-    damaged, read = manifest["counts"]["answers_damaged"], manifest["counts"]["answers_read"]
-    faults = []
-    if not manifest["converged"]:
-        faults.append(f"the fit did not converge in {manifest['rounds']} rounds")
-    if max_damaged is not None and damaged > max_damaged * read:
-        faults.append(f"{damaged:,} of its {read:,} rows are unreadable or invalid")
-    return faults
-
-
-def verdict(manifest: Manifest, leading: Sequence[str]) -> Verdict | None:
+def verdict(manifest: Manifest, names: "Names") -> Verdict | None:
     """Return the manifest's entry, which is None if no limit was set.
 
-    An error passes only if the top of its interval is within the limit.
+    A batch fails if any of its limits does. It passes if they all do and the fit converged.
     """
-    max_error, max_damaged = manifest["settings"]["max_error"], manifest["settings"]["max_damaged"]
-    if max_error is None and max_damaged is None:
+    limits = [
+        *_on_error(manifest, names),
+        *_on_agreement(manifest),
+        *_on_damage(manifest, manifest["settings"]["max_damaged"]),
+    ]
+    if not limits:
         return None
-    faults = unsoundness(manifest, max_damaged)
-    for name, limit in _limits(max_error, leading).items():
-        high = manifest["estimated_error"][name]["high"]
-        if high is None:
-            faults.append(f"the error of {name} is unknown, and the limit is {limit:g}")
-        elif high > limit:
-            faults.append(f"the error of {name} may be as high as {high:.3g}, and the limit is {limit:g}")
-    return {"passed": not faults, "faults": faults}
+    judged = [limit.judged() for limit in limits]
+    faults = [each["statement"] for each in judged if each["outcome"] != "pass"]
+    if not manifest["converged"]:
+        faults.append(f"the fit did not converge in {manifest['rounds']} rounds")
+
+    outcome: Outcome = "unproven" if faults else "pass"
+    if any(each["outcome"] == "fail" for each in judged):
+        outcome = "fail"
+    # One gold task serves every limit, so the limit that needs the most decides.
+    needs = [each["gold_needed"] for each in judged if each["gold_needed"]]
+    return {
+        "outcome": outcome,
+        "passed": outcome == "pass",
+        "gold_needed": max(needs, default=None) if outcome == "unproven" else None,
+        "faults": faults,
+        "limits": judged,
+    }
+
+
+def is_sound(manifest: Manifest, max_damaged: float | None) -> bool:
+    """Tell whether a later run may be built on a result."""
+    is_whole = all(limit.outcome == "pass" for limit in _on_damage(manifest, max_damaged))
+    return manifest["converged"] and is_whole
+
+
+def open_tasks(manifest: Manifest) -> int:
+    """Count the tasks that have a result and are not gold."""
+    counts = manifest["counts"]
+    return max(counts["tasks"] - counts["gold_tasks"] - counts["tasks_with_no_answer"], 0)
+
+
+def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
+    """Earlier batches' gold narrows an interval, but cannot see an error that all share from today on."""
+    scales = {column.name: field.metric.scale for field, column in names.estimated}
+    for name, limit in _by_field(manifest["settings"]["max_error"], names.leading).items():
+        estimate, scale = manifest["estimated_error"][name], scales[name]
+        # A gold task of a form may lack this field, and can then still be given it.
+        without_field = max(manifest["counts"]["gold_tasks"] - estimate["gold_tasks"], 0)
+        gold = Gold(
+            tasks=estimate["gold_tasks"],
+            open_tasks=open_tasks(manifest) + without_field,
+            earlier_tasks=estimate["earlier_gold_tasks"],
+            is_share=scale.is_bounded,
+        )
+        yield Limit(
+            setting="max_error",
+            field=name,
+            subject=f"the {scale.name} of {name}",
+            figure=estimate,
+            limit=limit,
+            is_upper=True,
+            format=scale.format,
+            gold=gold,
+        )
+
+
+def _on_agreement(manifest: Manifest) -> Iterator[Limit]:
+    alphas = manifest["agreement"]
+    for name, limit in _by_field(manifest["settings"]["min_agreement"], list(alphas)).items():
+        yield Limit(
+            setting="min_agreement",
+            field=name,
+            subject=f"the agreement α on {name}",
+            figure=alphas[name],
+            limit=limit,
+            is_upper=False,
+            format="{:.2f}".format,
+            why_unknown="It takes two tasks with several answers, and answers that are not all the same.",
+        )
+
+
+def _on_damage(manifest: Manifest, limit: float | None) -> Iterator[Limit]:
+    if limit is None:
+        return
+    damaged, read = manifest["counts"]["answers_damaged"], manifest["counts"]["answers_read"]
+    share = damaged / max(read, 1)
+    yield Limit(
+        setting="max_damaged",
+        field=None,
+        subject=f"{damaged:,} of its {read:,} rows are unreadable or invalid, which",
+        figure={"value": share, "low": share, "high": share},
+        limit=limit,
+        is_upper=True,
+    )
 
 
 def refuse_unknown_limits(settings: Settings, names: "Names") -> None:
     """Refuse, before the run, a limit that names no field or that no error could be past."""
     scales = {column.name: field.metric.scale for field, column in names.estimated}
-    for name, limit in _limits(settings.max_error, names.leading).items():
-        if name not in scales:
-            raise SettingsError(f"max_error names {name!r}, which is no field.{suggest(name, scales)}")
+    for setting in ("max_error", "min_agreement"):
+        for name in _by_field(getattr(settings, setting), ()):
+            if name not in scales:
+                raise SettingsError(f"{setting} names {name!r}, which is no field.{suggest(name, scales)}")
+    for name, limit in _by_field(settings.max_error, names.leading).items():
         if limit > scales[name].upper_bound:
             raise SettingsError(
                 f"max_error is {limit:g}, and the error of {name} is from 0 to 1. "
@@ -53,10 +126,10 @@ def refuse_unknown_limits(settings: Settings, names: "Names") -> None:
             )
 
 
-def _limits(
-    max_error: float | Sequence[tuple[str, float]] | None, leading: Sequence[str]
+def _by_field(
+    setting: float | Sequence[tuple[str, float]] | None, by_default: Sequence[str]
 ) -> dict[str, float]:
-    """Return each result's limit. A single number is the limit of every leading result."""
-    if isinstance(max_error, float | int):
-        return dict.fromkeys(leading, max_error)
-    return dict(max_error or ())
+    """Return each result's limit. A single number is the limit of each of the results `by_default`."""
+    if isinstance(setting, float | int):
+        return dict.fromkeys(by_default, setting)
+    return dict(setting or ())

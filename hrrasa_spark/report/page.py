@@ -5,13 +5,13 @@ It is written for whoever accepts the batch, so it opens with the verdict and en
 
 from collections.abc import Iterator
 
-from hrrasa_spark.report import details, summary, wording
+from hrrasa_spark.report import details, summary, verdict, wording
 from hrrasa_spark.report.doubtful_tasks import doubtful_tasks
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
 from hrrasa_spark.report.trend import trend
 from hrrasa_spark.report.wording import Line, breakdown
-from hrrasa_spark.storage.manifest import Manifest, Verdict
+from hrrasa_spark.storage.manifest import Manifest
 
 # The page shows text that workers typed, so the browser is told to run no script and to fetch nothing.
 _CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -76,19 +76,9 @@ def _headline(manifest: Manifest) -> Iterator[Html]:
     """Show the verdict and each column's estimated error, if the result has any."""
     if not manifest["estimated_error"]:
         return
-    yield _verdict(manifest["verdict"])
+    yield verdict.banner(manifest)
     yield side_by_side(_error_figures(manifest))
     yield footnote(" ".join(wording.bases_of_estimates(manifest)))
-
-
-def _verdict(verdict: Verdict | None) -> Html:
-    if not verdict:
-        advice = "Set --max-error to have the batch pass or fail."
-        return tag("p", tag("b", "No verdict. "), advice, class_="verdict")
-    if verdict["passed"]:
-        reason = "It is within the limits that were set."
-        return tag("p", tag("b", "Passes. "), reason, class_="verdict passes")
-    return tag("p", tag("b", "Fails: "), "; ".join(verdict["faults"]) + ".", class_="verdict fails")
 
 
 def _error_figures(manifest: Manifest) -> Iterator[Html]:

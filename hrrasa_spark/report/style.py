@@ -20,8 +20,10 @@ STYLE = Html("""
 .hrrasa .row { display: flex; flex-wrap: wrap; gap: 8px 24px; }
 .hrrasa .verdict { font-size: 16px; padding: 10px 14px; margin: 12px 0; border-radius: 6px;
                    background: #edf2f7; overflow-wrap: anywhere; }
-.hrrasa .passes { background: #c6f6d5; }
-.hrrasa .fails { background: #fed7d7; }
+.hrrasa .verdict li, .hrrasa .verdict p { font-size: 14px; margin: 4px 0 0; }
+.hrrasa .pass { background: #c6f6d5; }
+.hrrasa .fail { background: #fed7d7; }
+.hrrasa .unproven { background: #feebc8; }
 .hrrasa .task { max-width: 100%; }
 .hrrasa .trend td { white-space: nowrap; }
 .hrrasa .figure { width: 150px; overflow-wrap: anywhere; align-self: flex-end; }

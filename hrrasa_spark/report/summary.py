@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hrrasa_spark.pipeline.names import fields_in
-from hrrasa_spark.report import wording
+from hrrasa_spark.report import verdict, wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
 from hrrasa_spark.storage.manifest import Agreement, Counts, IntraclassCorrelations, Manifest
 
@@ -132,8 +132,7 @@ def _quality(manifest: Manifest) -> Iterator[Line]:
         yield Line("Agreement", naming(column, _agreement(alpha)))
         if "icc" in alpha and alpha["icc"]["forms"]:
             yield Line("", naming(column, _intraclass(alpha["icc"])))
-    if verdict := manifest["verdict"]:
-        yield Line("Verdict", "passes" if verdict["passed"] else f"FAILS: {'; '.join(verdict['faults'])}")
+    yield from verdict.summary_lines(manifest)
 
 
 def _agreement(alpha: Agreement) -> str:

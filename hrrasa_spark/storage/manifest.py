@@ -72,9 +72,28 @@ class GoldErrorLists(TypedDict):
     real: list[float]
 
 
+Outcome = Literal["pass", "fail", "unproven"]
+
+
+class JudgedLimit(Bounded):
+    """One limit, with the figure that it is on. `statement` gives the two in words."""
+
+    setting: str
+    field: str | None
+    limit: float
+    outcome: Outcome
+    gold_needed: int | None
+    statement: str
+
+
 class Verdict(TypedDict):
+    """`faults` says what kept the batch from passing. `gold_needed` is None unless gold could settle it."""
+
+    outcome: Outcome
     passed: bool
+    gold_needed: int | None
     faults: list[str]
+    limits: list[JudgedLimit]
 
 
 class TrendEntry(TypedDict):

@@ -24,9 +24,15 @@ def status(tmp_path):
 
 @pytest.mark.parametrize(
     ("flag", "expected"),
-    [("--max-error=1", 0), ("--worker-col=absent", 1), ("--tol=x", 2), ("--max-error=0.001", 3)],
+    [
+        ("--min-agreement=0.2", 0),
+        ("--worker-col=absent", 1),
+        ("--tol=x", 2),
+        ("--min-agreement=0.99", 3),
+        ("--max-error=1", 3),
+    ],
 )
-def test_the_status_is_2_for_a_bad_setting_3_past_a_limit_and_1_for_any_other_failure(
+def test_the_status_is_2_for_a_bad_setting_3_without_a_pass_and_1_for_any_other_failure(
     status, tmp_path, flag, expected
 ):
     assert status(flag) == expected
@@ -34,8 +40,8 @@ def test_the_status_is_2_for_a_bad_setting_3_past_a_limit_and_1_for_any_other_fa
 
 
 @pytest.mark.parametrize(
-    ("limits", "expected"), [((), 0), (("--max-error=1",), 3), (("--max-damaged=1",), 3)]
+    ("limits", "expected"), [((), 0), (("--min-agreement=0.2",), 3), (("--max-damaged=1",), 3)]
 )
-def test_a_fit_that_does_not_converge_fails_only_if_a_limit_is_set(status, tmp_path, limits, expected):
+def test_a_fit_that_does_not_converge_has_status_3_only_if_a_limit_is_set(status, tmp_path, limits, expected):
     assert status("--n-iter=1", *limits) == expected
     assert not open_result(tmp_path / "out").converged

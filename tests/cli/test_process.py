@@ -92,12 +92,12 @@ def test_on_a_terminal_long_work_shows_a_bar_that_is_gone_at_the_end(tmp_path):
     assert shown.endswith("  \r")
 
 
-@pytest.mark.parametrize(("limit", "status"), [("0.0001", 3), ("1", 0)])
+@pytest.mark.parametrize(("limit", "status"), [("--max-error=0.0001", 3), ("--max-damaged=1", 0)])
 def test_the_verdict_sets_the_status_though_nobody_reads_the_output(tmp_path, limit, status):
     reader, writer = os.pipe()
     os.close(reader)
     command = [sys.executable, "-m", "hrrasa_spark", "aggregate", CASES / "spam_pair.csv", "--out", "out"]
     environment = os.environ | {"PYTHONPATH": str(PROJECT)}
-    done = subprocess.run([*command, "--max-error", limit], cwd=tmp_path, env=environment, stdout=writer)
+    done = subprocess.run([*command, limit], cwd=tmp_path, env=environment, stdout=writer)
     os.close(writer)
     assert done.returncode == status

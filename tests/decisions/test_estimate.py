@@ -2,14 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hrrasa_spark import SettingsError, aggregate, evaluate
-from hrrasa_spark.cli import main
+from hrrasa_spark import aggregate, evaluate
 from hrrasa_spark.decisions.estimate import GoldTasks, estimate
 from hrrasa_spark.fields.error_scales import Share
 from hrrasa_spark.pipeline.results.measures import ErrorSums, GoldErrors
 from scripts.forms import FORM, forms, labels
 from scripts.synthetic import EMOTIONS
-from tests.logs import CASES, assert_same_table, column, generated_ratings, log_of
+from tests.logs import assert_same_table, column, generated_ratings, log_of
 
 NO_GOLD = GoldTasks.none()
 RATE = Share("error rate", "error rate")
@@ -108,24 +107,6 @@ def test_an_unanswered_task_is_all_error_and_a_lone_answer_is_in_doubt():
     )
 
 
-def test_max_error_goes_by_the_top_of_the_interval_and_fails_after_writing(tmp_path, capsys):
-    found = aggregate(CASES / "spam_pair.csv").manifest["estimated_error"]["output"]
-    command = ["aggregate", str(CASES / "spam_pair.csv"), "--max-error"]
-    main([*command, str(found["high"] + 0.001), f"--out={tmp_path}/good"])
-    with pytest.raises(SystemExit, match="3"):
-        main([*command, f"output={(found['value'] + found['high']) / 2}", f"--out={tmp_path}/poor"])
-    assert "may be as high as" in capsys.readouterr().err
-    assert "Fails" in (tmp_path / "poor" / "report.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("limit", "message"), [(5, "For 5%, write 0.05"), ({"outptu": 0.1}, "Did you mean 'output'")]
-)
-def test_a_limit_that_cannot_be_meant_is_refused(limit, message):
-    with pytest.raises(SettingsError, match=message):
-        aggregate(CASES / "tie.csv", max_error=limit)
-
-
 def test_spark_comes_to_the_same_decisions(on_spark, tmp_path):
     log, truth = forms(300, overlap=3)
     settings = {"fields": FORM, "gold": truth.head(40), "fuse": True, "banned": "3", "n_iter": 3}
@@ -137,9 +118,3 @@ def test_spark_comes_to_the_same_decisions(on_spark, tmp_path):
     for name, result in {"ours": ours, "theirs": theirs}.items():
         result.export(tmp_path / f"{name}.csv")
     assert_same_table(*(pd.read_csv(tmp_path / f"{name}.csv") for name in ("ours", "theirs")))
-
-
-@pytest.mark.parametrize(("tasks", "workers"), [(200, "a"), (20, "abc")])
-def test_one_workers_word_or_a_few_tasks_show_little(tasks, workers):
-    log = log_of(*((task, worker, "x") for task in range(tasks) for worker in workers))
-    assert not aggregate(log, fields="output:label", max_error=0.02).manifest["verdict"]["passed"]

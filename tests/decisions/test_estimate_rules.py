@@ -1,4 +1,4 @@
-"""The rules of a batch's estimated error, its agreement and its verdict, as docs/decisions.md states them."""
+"""The rules of a batch's estimated error and its agreement, as docs/decisions.md states them."""
 
 import json
 
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate
-from scripts.forms import forms, labels
+from scripts.forms import labels
 from scripts.synthetic import EMOTIONS
 from tests.logs import generated, generated_ratings, log_of
 
@@ -127,53 +127,6 @@ def test_a_task_with_nothing_but_ratings_has_the_greatest_of_their_expected_erro
     tasks = aggregate(generated_ratings(300)[0], ratings=EMOTIONS).tasks
     greatest = tasks[[f"{name}_expected_error" for name in EMOTIONS]].max(axis=1)
     assert tasks["expected_error"].tolist() == greatest.tolist()
-
-
-def passes(log, **settings):
-    return aggregate(log, **settings).manifest["verdict"]["passed"]
-
-
-def test_a_batch_passes_if_the_top_of_its_interval_is_at_most_the_limit():
-    log, _ = labels(100)
-    result = aggregate(log)
-    high = estimate_of(result)["high"]
-    assert result.manifest["verdict"] is None
-    assert passes(log, max_error=high + 1e-9)
-    assert not passes(log, max_error=high - 1e-9)
-
-
-def test_one_limit_is_for_every_field_of_a_mixed_form_but_its_ratings():
-    log, _ = forms(100, overlap=3)
-    fields = {"amount": "number", "type": "label", "stars": "rating"}
-    high = {name: estimate_of(aggregate(log, fields=fields), name)["high"] for name in fields}
-    worst = max(high["amount"], high["type"])
-    assert high["stars"] > worst + 0.001
-    assert passes(log, fields=fields, max_error=worst + 0.001)
-    assert not passes(log, fields=fields, max_error=worst - 0.001)
-
-
-def test_limits_may_be_set_field_by_field():
-    log, _ = forms(100, overlap=3)
-    fields = {"type": "label", "stars": "rating"}
-    high = estimate_of(aggregate(log, fields=fields), "stars")["high"]
-    assert passes(log, fields=fields, max_error={"type": 1, "stars": high + 0.001})
-    assert not passes(log, fields=fields, max_error={"type": 1, "stars": high - 0.001})
-    assert not passes(log, fields=fields, max_error={"type": 0.001, "stars": high + 0.001})
-
-
-def test_one_limit_is_for_the_ratings_of_a_log_that_has_nothing_else():
-    log, _ = forms(100, overlap=3)
-    high = estimate_of(aggregate(log, ratings="stars"), "stars")["high"]
-    assert passes(log, ratings="stars", max_error=high + 0.001)
-    assert not passes(log, ratings="stars", max_error=high - 0.001)
-
-
-@pytest.mark.parametrize(("limit", "passed"), [(0.25, True), (0.24, False)])
-def test_a_batch_passes_if_its_share_of_damaged_rows_is_at_most_the_limit(limit, passed):
-    """Two of the eight rows are damaged. The blank one is not."""
-    given = ["3", "3", "3", "3", "3", "", "lots", "11"]
-    log = pd.DataFrame({"task": "t", "worker": range(8), "joy": given})
-    assert passes(log, ratings="joy", scale=(0, 10), max_damaged=limit) == passed
 
 
 def test_the_interval_of_alpha_is_as_wide_as_a_jackknife_over_tasks_makes_it():

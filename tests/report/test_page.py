@@ -11,7 +11,7 @@ def test_the_report_opens_with_what_an_owner_needs_and_ends_with_convergence(tmp
     history = None
     for day in range(3):
         log = pd.concat([generated(seed=day)[0], log_of(("emptied", "a", ""))])
-        aggregate(log, history=history, max_error=0.9, name=f"Batch {day}").write(
+        aggregate(log, history=history, min_agreement=0.2, name=f"Batch {day}").write(
             history := tmp_path / str(day)
         )
     page = (history / "report.html").read_text()

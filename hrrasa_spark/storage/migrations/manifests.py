@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from hrrasa_spark.storage.manifest import Manifest
+from hrrasa_spark.storage.migrations.verdicts import upgraded_verdict
 
 _FORMAT_1_CAVEAT = (
     "It has format 1: records, gold and bans go on, but not removals for low correlation, "
@@ -110,4 +111,5 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "history": history,
         "agreement": agreement,
         "highlights": highlights,
+        "verdict": upgraded_verdict(manifest),
     }

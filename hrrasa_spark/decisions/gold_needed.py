@@ -1,0 +1,111 @@
+"""About how many more gold tasks would settle whether a figure is within its limit.
+
+This is a sample size by predictive power: the probability of a conclusive result, averaged over what the
+figure may really be. It is worked out on a scale where a task's variance does not depend on the figure,
+which is arcsin √x for a share and log x for a root mean square error.
+
+On that scale, let d be the distance from the estimate to the limit, s the estimate's standard error, and r
+the precision that one gold task adds. With m more gold tasks,
+
+    the standard error falls to         t = 1 / √(1 / s² + m r)
+    and the estimate moves by about     u = √(s² − t²)
+
+The verdict is settled if the estimate then lies 1.96 t or more from the limit, on either side, so
+
+    P(settled) = Φ((d − 1.96 t) / u) + Φ((−d − 1.96 t) / u)
+
+The answer is the least m for which that reaches `_POWER`. It is finite even if d = 0, since the real figure
+is unlikely to be exactly on the limit. With no gold yet, the model's interval says where the figure may be
+but counts for nothing as proof, so t = 1 / √(m r) and u = √(s² + t²).
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from hrrasa_spark.storage.manifest import Bounded
+
+_POWER = 0.75
+_NORMAL = NormalDist()
+_Z_95 = _NORMAL.inv_cdf(0.975)
+# An interval from a few gold tasks owes much to its prior, so it is credited to this many tasks more.
+_PRIOR_STRENGTH = 10
+_TINY = 1e-9  # This keeps logarithms and precisions finite.
+
+
+@dataclass(frozen=True)
+class Gold:
+    """The gold behind a figure.
+
+    Attributes:
+        tasks: The gold tasks of this batch. Without any, the figure cannot pass its limit.
+        open_tasks: The other tasks, which could still be made gold.
+        earlier_tasks: The gold tasks of earlier batches that the interval also rests on.
+        is_share: Whether the figure is from 0 to 1. Otherwise it is a root mean square error.
+        worth: What one more gold task tells, where 1 is an observation that is either right or wrong. For a
+            class's recall it is the share of the new gold that will be of that class.
+    """
+
+    tasks: int
+    open_tasks: int
+    earlier_tasks: int = 0
+    is_share: bool = True
+    worth: float = 1.0
+
+    def stabilised(self, figure: float) -> float:
+        if self.is_share:
+            return math.asin(math.sqrt(min(max(figure, 0), 1)))
+        return math.log(max(figure, _TINY))
+
+    @property
+    def least_precision(self) -> float:
+        """One task's variance is 1/4 on the scale of a share, and 1/2 on that of a normal error's size."""
+        return max(self.worth, _TINY) * (4 if self.is_share else 2)
+
+
+def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> int | None:
+    """Return the number of gold tasks to add. It is None if no task is left to be made gold.
+
+    The figure is that of the tasks outside gold, and is less certain the fewer they are. So if half of them
+    would not settle it, no sample would, and the answer is all of them.
+    """
+    if gold.open_tasks <= 0:
+        return None
+    distance, standard_error = _distance_and_standard_error(figure, limit, is_upper, gold)
+    precision = task_precision = 0.0
+    if gold.tasks and figure["value"] is not None:
+        precision = standard_error**-2
+        task_precision = precision / (gold.tasks + gold.earlier_tasks + _PRIOR_STRENGTH)
+    task_precision = max(task_precision, gold.least_precision)
+
+    def is_enough(more: int) -> bool:
+        later_error = (precision + more * task_precision) ** -0.5
+        variance_of_move = standard_error**2 + (-1 if precision else 1) * later_error**2
+        move, margin = math.sqrt(max(variance_of_move, _TINY**2)), _Z_95 * later_error
+        return _NORMAL.cdf((distance - margin) / move) + _NORMAL.cdf((-distance - margin) / move) >= _POWER
+
+    sizes = range(1, gold.open_tasks // 2 + 1)
+    first_enough = bisect_left(sizes, True, key=is_enough)
+    if first_enough == len(sizes):
+        return gold.open_tasks
+    return min(_rounded_up(sizes[first_enough]), gold.open_tasks)
+
+
+def _distance_and_standard_error(
+    figure: Bounded, limit: float, is_upper: bool, gold: Gold
+) -> tuple[float, float]:
+    """An interval may be skewed, so the standard error is read from the side that faces the limit."""
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    if value is None or low is None or high is None:
+        # With no estimate to go by, plan for a batch that is halfway from its limit to flawless.
+        planned = limit / 2 if is_upper else (limit + 1) / 2
+        return abs(gold.stabilised(planned) - gold.stabilised(limit)), 0.0
+    centre, bound = gold.stabilised(value), gold.stabilised(high if value <= limit else low)
+    return abs(centre - gold.stabilised(limit)), max(abs(bound - centre) / _Z_95, _TINY)
+
+
+def _rounded_up(count: int) -> int:
+    """Keep two significant digits, since the number is rough."""
+    step = 10 ** max(len(str(count)) - 2, 0)
+    return int(math.ceil(count / step) * step)

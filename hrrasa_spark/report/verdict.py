@@ -1,0 +1,85 @@
+"""The verdict in words, for the summary, the report and the command's last message."""
+
+import shlex
+from collections.abc import Iterator
+
+from hrrasa_spark.decisions.verdict import open_tasks
+from hrrasa_spark.report.markup import Html, tag
+from hrrasa_spark.report.wording import Line, counted
+from hrrasa_spark.storage.manifest import Manifest, Verdict
+
+_IN_SUMMARY = {"pass": "passes", "fail": "FAILS", "unproven": "UNPROVEN"}
+_IN_REPORT = {"pass": "Passes", "fail": "Fails", "unproven": "Unproven"}
+_IN_MESSAGE = {"fail": "fails", "unproven": "is unproven"}
+_BESIDE_LIMIT = {"pass": "met", "fail": "not met", "unproven": "unproven"}
+
+
+def summary_lines(manifest: Manifest) -> Iterator[Line]:
+    """Give the outcome with each limit on a line of its own, and then what would settle it."""
+    verdict = manifest["verdict"]
+    if verdict is None:
+        return
+    first, *others = _findings(verdict)
+    yield Line("Verdict", f"{_IN_SUMMARY[verdict['outcome']]}: {first}")
+    for finding in others:
+        yield Line("", finding)
+    advice, command = _advice(manifest, verdict, "DIR")
+    if advice:
+        yield Line("", f"{advice} {command}".rstrip())
+
+
+def banner(manifest: Manifest) -> Html:
+    """Make the box that the report opens with."""
+    verdict = manifest["verdict"]
+    if verdict is None:
+        advice = "Set --max-error, which needs gold, or --min-agreement, to have the batch judged."
+        return tag("div", tag("b", "No verdict. "), advice, class_="verdict")
+    findings = [tag("li", f"{finding[0].upper()}{finding[1:]}.") for finding in _findings(verdict)]
+    parts = [tag("b", _IN_REPORT[verdict["outcome"]]), tag("ul", *findings)]
+    advice, command = _advice(manifest, verdict, "DIR")
+    if advice:
+        parts.append(tag("p", advice, " ", tag("code", command)))
+    return tag("div", *parts, class_=f"verdict {verdict['outcome']}")
+
+
+def message(manifest: Manifest, folder: str | None) -> str:
+    """Say why a batch that was written to `folder` does not pass."""
+    verdict = manifest["verdict"]
+    assert verdict is not None and not verdict["passed"], "A batch that passes needs no message."
+    advice, command = _advice(manifest, verdict, shlex.quote(folder or "DIR"))
+    outcome, faults = _IN_MESSAGE[verdict["outcome"]], "; ".join(verdict["faults"])
+    return f"The result is written, and {outcome}: {faults}. {advice} {command}".rstrip()
+
+
+def _findings(verdict: Verdict) -> list[str]:
+    """State each limit and each other fault. Those that decided the outcome come first."""
+    outcome, limits = verdict["outcome"], verdict["limits"]
+    deciding = [limit["statement"] for limit in limits if limit["outcome"] == outcome]
+    stated = {limit["statement"] for limit in limits}
+    other_faults = [fault for fault in verdict["faults"] if fault not in stated]
+    other_limits = [
+        f"{_BESIDE_LIMIT[limit['outcome']]}: {limit['statement']}"
+        for limit in limits
+        if limit["outcome"] != outcome
+    ]
+    return deciding + other_faults + other_limits
+
+
+def _advice(manifest: Manifest, verdict: Verdict, folder: str) -> tuple[str, str]:
+    """Say what would settle an unproven verdict, and give the command for it. Either may be empty."""
+    if verdict["outcome"] != "unproven":
+        return "", ""
+    if not manifest["converged"]:
+        return "Run it again with a greater --n-iter.", ""
+    unproven = [limit for limit in verdict["limits"] if limit["outcome"] == "unproven"]
+    needed = verdict["gold_needed"]
+    if needed is None:
+        if any(limit["setting"] == "min_agreement" for limit in unproven):
+            return "Gold cannot settle a limit on agreement. More tasks with several answers may.", ""
+        return "", ""
+    command = f"hrrasa-spark audit {folder} --size {needed}"
+    if needed >= open_tasks(manifest):
+        rest = counted(needed, "task")
+        return f"No sample of so few tasks is likely to settle it. To have the {rest} checked, run:", command
+    more = counted(needed, "more gold task" if manifest["counts"]["gold_tasks"] else "gold task")
+    return f"About {more} should settle it. To choose them, run:", command
