@@ -103,7 +103,7 @@ class Result(Generic[Table]):
         task_id = cells.as_text(cells.from_pandas(pd.Series([task])))[0].as_py()
         task_rows = self._engine.task_rows(self.frame("tasks"), task_id)
         answer_rows = self._engine.task_rows(self.frame("answers"), task_id)
-        return explain(task_id, task_rows, answer_rows, fields_in(self.manifest))
+        return explain(task_id, task_rows, answer_rows, self.manifest)
 
     def review(self) -> Table:
         """Return a row for each worker, the worst first, with a `decision`, `why`, and their `error`.

@@ -66,6 +66,8 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
     highlights["review"] = review.highlights(run.workers, names.fields, manifest)
     highlights["tasks"]["first"] = [task.as_json(calibrated) for task in run.sums.sample.first]
     highlights["tasks"]["doubtful"] = [task.as_json(calibrated) for task in run.sums.sample.doubtful]
+    highlights["tasks"]["doubts"] = run.sums.sample.doubts_as_json()
+    highlights["tasks"]["doubt_column"] = run.decider.schemas.doubt
     return manifest, run.tables(partial(_with_stated_errors, names, calibrators))
 
 

@@ -194,6 +194,10 @@ class Model(ABC, Generic[OwnParser, B, Details, S, P]):
         mean_score = ratio(gold.score, gold.answers, otherwise=float("nan"))
         return {"gold_agreement": pa.array(mean_score, from_pandas=True)}
 
+    def explain_revision(self, task: Mapping[str, Any], answers: pd.DataFrame) -> list[str]:
+        """Say, a line at a time, what a `SecondPass` made of a task's result. See `explain`."""
+        return []
+
     @abstractmethod
     def explain(self, task: Mapping[str, Any], answers: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         """Say why a task got its result, and put its answers in the order in which to show them.

@@ -16,6 +16,7 @@ from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.intake.read import PackedLog, read_and_pack
 from hrrasa_spark.pipeline.mode import JOB, Mode
 from hrrasa_spark.pipeline.results.decide import ANSWERS, SUMS, TASKS, Decider, ResultSums
+from hrrasa_spark.pipeline.results.doubts import DoubtRule
 from hrrasa_spark.pipeline.results.manifest import make_manifest
 from hrrasa_spark.pipeline.results.schemas import Schemas, refuse_taken_names
 from hrrasa_spark.pipeline.results.tables import (
@@ -50,7 +51,13 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, m
     # Give every task its result.
     schemas = Schemas.for_log(packed, settings, mode)
     decider = Decider(
-        schemas, fitted.broadcasts, held_out, packed.counts, packed.usual_answers, packed.busy_workers
+        schemas,
+        fitted.broadcasts,
+        held_out,
+        packed.counts,
+        packed.usual_answers,
+        packed.busy_workers,
+        DoubtRule.of(packed, fitted),
     )
     decided = decider.decide_all(packed.parts)
     sums = decided.reduce(itself, SUMS)

@@ -6,12 +6,14 @@ from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.metric import Piece
 from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
-from hrrasa_spark.report.markup import Html, joined, side_by_side, table, tag
+from hrrasa_spark.report.doubts import WORDINGS, why_in_doubt
+from hrrasa_spark.report.markup import Html, footnote, joined, table, tag
 from hrrasa_spark.storage.manifest import Manifest, ShownTask
 
 
 def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
-    """Show each doubtful task as a table, with its result above its answers."""
+    """Count the tasks in doubt, and show a few, each as a table with its result above its answers."""
+    yield from _counts(manifest)
     field_by_column = {
         column.name: field for field in fields_in(manifest) for column in field.model.layout.estimated
     }
@@ -19,9 +21,40 @@ def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
     tables = []
     for task in manifest["highlights"]["tasks"]["doubtful"]:
         heading = tag("h3", task["task"], tag("small", _subheading(manifest, task, field_by_column)))
-        tables.append(tag("div", heading, table(header, _rows(task, field_by_column)), class_="task"))
+        answers = table(header, _rows(task, field_by_column))
+        tables.append(tag("div", heading, *_why(manifest, task), *_kept(task), answers, class_="task"))
     if tables:
-        yield side_by_side(tables)
+        yield tag("div", *tables, class_="tasks" if len(field_by_column) == 1 else "forms")
+
+
+def _counts(manifest: Manifest) -> Iterator[Html]:
+    """A result of an older format has no reasons to count."""
+    highlights, tasks = manifest["highlights"]["tasks"], manifest["counts"]["tasks"]
+    if highlights["doubt_column"] is None:
+        return
+    rows = [
+        (WORDINGS[doubt].finding, count, f"{count / tasks:.1%}", WORDINGS[doubt].remedy)
+        for doubt, count in highlights["doubts"].items()
+        if count
+    ]
+    if not rows:
+        yield tag("p", "No task is in doubt.")
+        return
+    yield table(("why a task is in doubt", "tasks", "share", "what it needs"), rows)
+    yield footnote(f"The column {highlights['doubt_column']} of the tasks table has each task's reason.")
+
+
+def _why(manifest: Manifest, task: ShownTask) -> Iterator[Html]:
+    if task["doubt"]:
+        yield tag("p", why_in_doubt(task["doubt"]), class_="why")
+    elif manifest["highlights"]["tasks"]["doubt_column"]:
+        yield tag("p", "It is not in doubt, but is among the least sure.", class_="why")
+
+
+def _kept(task: ShownTask) -> Iterator[Html]:
+    """Show the task's own columns, such as the text that was to be labelled."""
+    for name, value in task["kept"].items():
+        yield tag("p", tag("small", f"{name}: "), tag("bdi", value), class_="kept")
 
 
 def _subheading(manifest: Manifest, task: ShownTask, field_by_column: Mapping[str, Field]) -> str:

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.fields.field import Field
-from hrrasa_spark.pipeline.names import Names
-from hrrasa_spark.report.markup import tag
+from hrrasa_spark.pipeline.names import Names, fields_in
+from hrrasa_spark.report.doubts import why_in_doubt
+from hrrasa_spark.report.markup import joined, tag
+from hrrasa_spark.storage.manifest import Manifest
 
 # A display has at most this many answers, and cuts a text to this width, so that it fits on a screen.
 _SHOWN_ANSWERS = 30
@@ -25,7 +27,7 @@ class Explanation:
     """Why a task got its result. `Result.explain` returns it, and it prints as the reason above a table.
 
     Attributes:
-        reason: A sentence or two for each field.
+        reason: A sentence or two for each field, how any fused text came about, and any cause for doubt.
         answers: The task's answers, with the winner first. For text, `local_skill` is an answer's agreement
             with the others (γ), `skill` is its worker's reliability (β), and `weight` is their product.
     """
@@ -45,13 +47,15 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         table = self._shown.to_html(index=False, max_rows=_SHOWN_ANSWERS, escape=True)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{tag("p", self.reason)}{table}</div>'
+        paragraphs = joined(tag("p", line) for line in self.reason.split("\n"))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}{table}</div>'
 
 
-def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, fields: Sequence[Field]) -> Explanation:
+def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, manifest: Manifest) -> Explanation:
     """Explain a task, given its row of the `tasks` table and its rows of the `answers` table."""
     if not len(task_rows):
         raise InputError(f"There is no task {task!r} in this result.")
+    fields = fields_in(manifest)
     names = Names(fields)
     task_row = task_rows.to_pylist()[0]
     unwanted = {"task", *(names.of(field, role) for field in fields for role in field.model.layout.vectors)}
@@ -66,6 +70,9 @@ def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, fields: Seque
         reasons.insert(0, f"{field.name}: {reason}" if len(fields) > 1 else reason)
     if task_row[names.added("is_gold")]:
         reasons = ["This is a gold task, so its answer is the known one."]
+    doubt_column = manifest["highlights"]["tasks"]["doubt_column"]
+    if doubt_column and task_row[doubt_column]:
+        reasons.append(f"The task is in doubt. {why_in_doubt(task_row[doubt_column])}")
 
     shown = []
     if len(fields) > 1:
@@ -91,6 +98,7 @@ def _explain_field(
     reason, ranked = field.model.explain(result, used)
     if len(ranked) == 1:
         reason = f"Only {ranked['worker'].iloc[0]} answered this task, so nothing confirms the answer."
+    reason = "\n".join([reason, *field.model.explain_revision(result, used)])
 
     added = {role: ranked[role] for role in ranked if role not in ("worker", *role_by_column.values())}
     used_first = ranked.index.union(answers.index, sort=False)

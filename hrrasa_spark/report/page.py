@@ -10,7 +10,7 @@ from hrrasa_spark.report.doubtful_tasks import doubtful_tasks
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
 from hrrasa_spark.report.trend import trend
-from hrrasa_spark.report.wording import Line, breakdown
+from hrrasa_spark.report.wording import Line, breakdown, counted
 from hrrasa_spark.storage.manifest import Manifest
 
 # The page shows text that workers typed, so the browser is told to run no script and to fetch nothing.
@@ -147,6 +147,8 @@ def _workers(manifest: Manifest) -> Iterator[Html]:
             f"{counts['block']:,} to block, {counts['watch']:,} to watch, {counts['keep']:,} to keep, "
             f"and {counts['too_few']:,} with too few answers."
         )
+        if absent := manifest["counts"]["workers_in_history_only"]:
+            decisions += f" These include {counted(absent, 'worker')} of earlier batches only."
         yield tag("p", decisions, " The command ", tag("code", "review"), " lists them all.")
     if review["first"]:
         rows = [(row["worker"], row["decision"], row["why"]) for row in review["first"]]

@@ -24,7 +24,10 @@ STYLE = Html("""
 .hrrasa .pass { background: #c6f6d5; }
 .hrrasa .fail { background: #fed7d7; }
 .hrrasa .unproven { background: #feebc8; }
-.hrrasa .task { max-width: 100%; }
+.hrrasa .tasks { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr));
+                 gap: 8px 24px; }
+.hrrasa .task p { margin: 2px 0; overflow-wrap: anywhere; }
+.hrrasa .why { color: #7b341e; }
 .hrrasa .trend td { white-space: nowrap; }
 .hrrasa .figure { width: 150px; overflow-wrap: anywhere; align-self: flex-end; }
 .hrrasa .figure b { display: block; font-size: 26px; line-height: 1.2; }

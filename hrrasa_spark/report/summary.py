@@ -80,9 +80,12 @@ def _workers(manifest: Manifest) -> str:
         if field.screen is not None:
             screens += [reason.label for reason in field.screen.reported_reasons]
     removed = dict.fromkeys(screens, 0) | dict(counts["removed_by_reason"])
-    if not removed:
-        return f"{counts['workers']:,}"
-    return f"{counts['workers']:,}, {sum(removed.values()):,} removed{breakdown(removed)}"
+    text, absent = f"{counts['workers']:,}", counts["workers_in_history_only"]
+    if absent:
+        text += f", and {absent:,} more in the history"
+    if removed:
+        text += f", {sum(removed.values()):,}{' of them all' if absent else ''} removed{breakdown(removed)}"
+    return text
 
 
 def _fit(manifest: Manifest) -> str:

@@ -7,7 +7,10 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 
 class Counts(TypedDict):
-    """What became of the log's rows, tasks and workers. `values_wild` counts the outliers."""
+    """What became of the log's rows, tasks and workers. `values_wild` counts the outliers.
+
+    `workers` counts those in this batch's log, and `workers_in_history_only` the others in the table.
+    """
 
     answers_read: int
     answers_used: int
@@ -20,6 +23,7 @@ class Counts(TypedDict):
     gold_tasks: int
     checkpoint_tasks: int
     workers: int
+    workers_in_history_only: int
     rings: int
     workers_in_rings: int
     answers_pasted: int
@@ -129,19 +133,25 @@ class ShownAnswer(TypedDict):
 
 
 class ShownTask(TypedDict):
-    """`answer` has each estimated result. `answers` is empty unless the task is one of the doubtful."""
+    """`answer` has each estimated result. `kept` and `answers` are empty unless it is a doubtful task."""
 
     task: str
     confidence: float
     expected_errors: dict[str, float | None]
     n_answers: int
+    doubt: str | None
+    kept: dict[str, str]
     answer: list[Any]
     answers: list[ShownAnswer]
 
 
 class TaskHighlights(TypedDict):
+    """`doubts` counts the tasks in doubt by reason. `doubt_column` names the column that has the reasons."""
+
     first: list[ShownTask]
     doubtful: list[ShownTask]
+    doubts: dict[str, int]
+    doubt_column: str | None
     spreads: dict[str, dict[str, float]]
 
 

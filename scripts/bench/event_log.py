@@ -75,7 +75,7 @@ def read_metrics(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
     later_rounds = fitting[-later_round_count:]
 
     answers = manifest["counts"]["answers_read"]
-    workers = manifest["counts"]["workers"]
+    workers = manifest["tables"]["workers"]
     rows_scanned = sum(job.rows_scanned for job in jobs)
     rows_shuffled = sum(job.rows_shuffled for job in jobs)
     bytes_cached = sum(job.bytes_cached for job in jobs)

@@ -25,11 +25,19 @@ def test_the_first_three_tasks_with_an_answer_are_shown_with_their_stated_errors
 
 
 @pytest.mark.parametrize("batch_rows", [30, 1000])
-def test_the_doubtful_tasks_are_the_ten_open_ones_with_the_greatest_expected_errors(monkeypatch, batch_rows):
+def test_the_doubtful_tasks_are_the_three_worst_for_each_reason_and_the_worst_of_the_rest(
+    monkeypatch, batch_rows
+):
     monkeypatch.setattr(engine, "BATCH_ROWS", batch_rows)
-    result = aggregate(labels(60, overlap=3)[0])
+    result = aggregate(labels(200, overlap=3)[0])
+    worst_first = result.tasks.dropna(subset="doubt").sort_values("expected_error", ascending=False)
+    is_among_three = worst_first.groupby("doubt").cumcount() < 3
+    expected = pd.concat([worst_first[is_among_three], worst_first[~is_among_three]]).head(10)[
+        "expected_error"
+    ]
     shown = [task["expected_errors"]["label"] for task in highlighted(result, "doubtful")]
-    assert shown == pytest.approx(result.tasks["expected_error"].nlargest(10).tolist(), abs=1e-6)
+    assert shown == pytest.approx(sorted(expected, reverse=True), abs=1e-6)
+    assert shown != pytest.approx(worst_first["expected_error"].head(10).tolist(), abs=1e-6)
 
 
 def test_a_task_is_shown_as_doubtful_only_if_it_is_open_and_has_two_answers():

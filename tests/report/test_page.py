@@ -77,3 +77,10 @@ def test_the_summary_and_the_report_use_plain_words(tmp_path, log, settings, mea
         assert "the default method, converged" in shown
         assert re.findall(r"(?i)\b(?:WER|RMSE|guarded|loss|wild|voice)\b", shown) == []
     assert {each["unit"] for each in result.manifest["estimated_error"].values()} <= {"WER", "RMSE"}
+
+
+def test_the_count_of_workers_is_of_this_batch(tmp_path):
+    aggregate(log_of(*(("t", worker, "x") for worker in "abcde"))).write(tmp_path)
+    result = aggregate(log_of(("u", "a", "y"), ("u", "new", "y")), history=tmp_path)
+    assert "Workers   2, and 4 more in the history" in repr(result)
+    assert "2 answers, 2 workers." in result._repr_html_()

@@ -35,6 +35,7 @@ from hrrasa_spark.fields.text.embeddings import EMBEDDING, EmbeddingSizes
 from hrrasa_spark.fields.text.encoders import BUILTIN, Encoder
 from hrrasa_spark.fields.text.expected_error import DisagreementSums
 from hrrasa_spark.fields.text.explanation import why_chosen
+from hrrasa_spark.fields.text.fusion.explanation import why_fused
 from hrrasa_spark.fields.text.fusion.fuse import Fusion
 from hrrasa_spark.fields.text.fusion.learn_style import StyleEvidence, gather_style_evidence, learn_style
 from hrrasa_spark.fields.text.fusion.style import Style
@@ -217,6 +218,13 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         role = self.parser.role
         return why_chosen(task["worker"], answers[role] == task[role], answers)
 
+    def explain_revision(self, task: Mapping[str, Any], answers: pd.DataFrame) -> list[str]:
+        role = self.parser.role
+        if task.get(FUSED) is None or task[role] is None:
+            return []
+        answers = answers.dropna(subset=role)
+        return why_fused(task[role], task[FUSED], answers[role].tolist(), answers, self.comparison.clean)
+
 
 class TextLearner(ReliabilityLearner[TextParameters]):
     """Learns β, and adds to it what the log showed before the first round."""
@@ -247,7 +255,8 @@ class TextLearner(ReliabilityLearner[TextParameters]):
 
     def estimates(self) -> WorkerEstimates:
         """β describes what a worker typed. Their skill also falls with the share that they skipped."""
-        estimates = super().estimates()
+        # The errors of two answers add up to about the distance between them.
+        estimates = replace(super().estimates(), mean_error=self._fixed.mean_disagreement / 2)
         if self._blanks is None:
             return estimates
         answered = 1 - self._blanks.skip_rate

@@ -28,6 +28,7 @@ from hrrasa_spark.pipeline.gold_folds import FOLDS, Fold, FoldId
 from hrrasa_spark.pipeline.intake.counts import LogCounts
 from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.parts import BLOCKS, ROWS, BatchRows, BlockRows, Blocks
+from hrrasa_spark.pipeline.results.doubts import DoubtRule, with_doubts
 from hrrasa_spark.pipeline.results.measures import Measures, measure_batch
 from hrrasa_spark.pipeline.results.sample import ReportSample, sample_of
 from hrrasa_spark.pipeline.results.schemas import Schemas
@@ -126,6 +127,7 @@ class Decider:
     counts: LogCounts
     usual_answers: Sequence[int | None]
     compared_workers: Array
+    doubt_rule: DoubtRule
 
     def decide_all(self, packed: Parts) -> Parts:
         """Return a `DecidedBatch` for each batch."""
@@ -236,7 +238,9 @@ class Decider:
             return DecidedBatch(tasks, schemas.answers.empty_table(), sums)
         answers = answers_table(schemas, decided, rows)
         measures = measure_batch(schemas, tasks, decided, rows, outcomes.rejected, self.counts)
-        sample = sample_of(schemas, tasks, answers, rows)
+        doubts = self.doubt_rule.doubts(schemas, tasks, decided, rows)
+        tasks = with_doubts(schemas, tasks, doubts)
+        sample = sample_of(schemas, tasks, answers, rows, doubts)
         return DecidedBatch(tasks, answers, replace(sums, measures=measures, sample=sample))
 
     def _by_field(self, values: Mapping[int, Any]) -> tuple[Any, ...]:

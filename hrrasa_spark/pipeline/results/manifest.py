@@ -62,7 +62,7 @@ def make_manifest(
         "loss_history": fitted.losses,
         "notes": _notes(log, packed, settings),
         "highlights": {
-            "tasks": {"first": [], "doubtful": [], "spreads": spreads},
+            "tasks": {"first": [], "doubtful": [], "doubts": {}, "doubt_column": None, "spreads": spreads},
             "workers": highlights(workers, packed.fields),
             "review": {"counts": {}, "first": []},
         },
@@ -95,7 +95,8 @@ def _counts(packed: PackedLog, summaries: Sequence[Summary], workers: pa.Table) 
         "tasks_with_no_answer": counts.tasks_with_no_answer,
         "gold_tasks": counts.gold_tasks,
         "checkpoint_tasks": counts.checkpoint_tasks,
-        "workers": len(workers),
+        "workers": len(packed.todays_workers.keys),
+        "workers_in_history_only": len(workers) - len(packed.todays_workers.keys),
         "rings": len(set(rings)),
         "workers_in_rings": len(rings),
         "answers_pasted": sum(summary.pasted_answers for summary in summaries),

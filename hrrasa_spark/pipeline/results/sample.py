@@ -1,5 +1,6 @@
 """The few tasks that the summary and the report show. Their number does not grow with the log."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,11 +14,14 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT
 from hrrasa_spark.pipeline.names import Names
 from hrrasa_spark.pipeline.parts import BatchRows
+from hrrasa_spark.pipeline.results.doubts import Doubt
+from hrrasa_spark.pipeline.results.schemas import Schemas
 from hrrasa_spark.pipeline.results.tables import DecidedTasks
 from hrrasa_spark.storage.manifest import ShownAnswer, ShownTask
 
 _FIRST_TASKS = 3
 _DOUBTFUL_TASKS = 10
+_TASKS_FOR_EACH_DOUBT = 3
 _ANSWERS_SHOWN = 8
 _CHARACTERS_SHOWN = 500
 _DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change the sample.
@@ -32,6 +36,7 @@ class SampledTask:
         expected_errors: Their expected errors by name, before calibration. One is NaN if there is no result.
         known: The names of the results that are known answers.
         greatest_error: The greatest expected error among the results that stand for the whole task.
+        kept: The task's own columns, by name, if the report shows them.
         answers: The heaviest answers, if the report shows them.
     """
 
@@ -42,6 +47,8 @@ class SampledTask:
     expected_errors: dict[str, float]
     known: frozenset[str]
     greatest_error: float
+    doubt: Doubt
+    kept: dict[str, str] = field(default_factory=dict)
     answers: list[ShownAnswer] = field(default_factory=list)
 
     def as_json(self, calibrated: Callable[[str, float], float]) -> ShownTask:
@@ -57,6 +64,8 @@ class SampledTask:
             "confidence": self.confidence,
             "expected_errors": errors,
             "n_answers": self.answer_count,
+            "doubt": self.doubt.label,
+            "kept": self.kept,
             "answer": self.results,
             "answers": self.answers,
         }
@@ -64,24 +73,47 @@ class SampledTask:
 
 @dataclass(frozen=True)
 class ReportSample:
-    """The tasks whose ids sort first, and the open tasks with several answers that seem most wrong."""
+    """A few tasks to show, and the number of the tasks that are in doubt for each reason.
+
+    Attributes:
+        first: The tasks whose ids sort first.
+        doubtful: Open tasks with several answers. A few that seem most wrong stand for each reason for doubt,
+            and the rest are those that seem most wrong of all.
+    """
 
     first: list[SampledTask] = field(default_factory=list)
     doubtful: list[SampledTask] = field(default_factory=list)
+    doubts: Counter[Doubt] = field(default_factory=Counter)
 
     @classmethod
     def merge(cls, values: Sequence[Self]) -> Self:
         first = sorted((task for value in values for task in value.first), key=lambda task: task.id)
         doubtful = [task for value in values for task in value.doubtful]
-        doubtful.sort(key=lambda task: (-task.greatest_error, task.id))
-        return cls(first[:_FIRST_TASKS], doubtful[:_DOUBTFUL_TASKS])
+        doubts = sum((value.doubts for value in values), Counter[Doubt]())
+        return cls(first[:_FIRST_TASKS], _most_doubtful(doubtful), doubts)
+
+    def doubts_as_json(self) -> dict[str, int]:
+        return {label: self.doubts[doubt] for doubt in reversed(Doubt) if (label := doubt.label)}
 
     def split(self, pieces: int) -> list[Self]:
         return [self, *[type(self)()] * (pieces - 1)]
 
 
-def sample_of(names: Names, decided: DecidedTasks, answers: pa.Table, rows: BatchRows) -> ReportSample:
-    """Sample one batch, given its rows of `tasks` and of `answers`."""
+def _most_doubtful(tasks: Sequence[SampledTask]) -> list[SampledTask]:
+    """Choose the tasks to show. Choosing again among several such choices gives the choice of them all."""
+    worst_first = sorted(tasks, key=lambda task: (not task.doubt, -task.greatest_error, task.id))
+    seen, stands_for_its_doubt = Counter[Doubt](), []
+    for task in worst_first:
+        seen[task.doubt] += 1
+        stands_for_its_doubt.append(bool(task.doubt) and seen[task.doubt] <= _TASKS_FOR_EACH_DOUBT)
+    chosen = sorted(range(len(tasks)), key=lambda rank: not stands_for_its_doubt[rank])[:_DOUBTFUL_TASKS]
+    return [worst_first[rank] for rank in sorted(chosen)]
+
+
+def sample_of(
+    names: Schemas, decided: DecidedTasks, answers: pa.Table, rows: BatchRows, doubts: Array
+) -> ReportSample:
+    """Sample one batch, given its rows of `tasks` and of `answers`, and each task's `Doubt`."""
     tasks = decided.table
     ids, answer_counts = cells.as_text(tasks["task"]), np.asarray(tasks[names.added("n_answers")])
     confidence = np.asarray(tasks[names.added(CONFIDENCE)]).round(_DIGITS)
@@ -101,18 +133,27 @@ def sample_of(names: Names, decided: DecidedTasks, answers: pa.Table, rows: Batc
             expected_errors={name: float(own_errors[task]) for name, own_errors in errors.items()},
             known=frozenset(name for name, is_known in decided.is_known.items() if is_known[task]),
             greatest_error=greatest_error[task],
+            doubt=Doubt(doubts[task]),
         )
 
-    def with_answers(task: int) -> SampledTask:
+    def in_full(task: int) -> SampledTask:
         own_answers = answers[slice(*np.searchsorted(rows.task, [task, task + 1]))]
-        return replace(sampled(task), answers=_heaviest_answers(names, own_answers))
+        kept = {name: _short_text(tasks[name][task].as_py()) for name in names.kept.values()}
+        return replace(candidates[task], kept=kept, answers=_heaviest_answers(names, own_answers))
 
     first = _least(_FIRST_TASKS, answer_counts > 0, pa.table({"id": ids}))
-    may_be_doubtful = ~np.asarray(tasks[names.added("is_gold")]) & (answer_counts > 1)
-    doubtful = _least(
-        _DOUBTFUL_TASKS, may_be_doubtful, pa.table({"negated error": -greatest_error, "id": ids})
+    may_be_shown = ~np.asarray(tasks[names.added("is_gold")]) & (answer_counts > 1)
+    worst_first = pa.table({"is sure": doubts == Doubt.NONE, "negated error": -greatest_error, "id": ids})
+    positions = _least(_DOUBTFUL_TASKS, may_be_shown, worst_first)
+    for doubt in filter(None, Doubt):
+        positions += _least(_TASKS_FOR_EACH_DOUBT, may_be_shown & (doubts == doubt), worst_first)
+    candidates = {task: sampled(task) for task in positions}
+    chosen = {task.id for task in _most_doubtful(list(candidates.values()))}
+    return ReportSample(
+        first=list(map(sampled, first)),
+        doubtful=_most_doubtful([in_full(task) for task in candidates if candidates[task].id in chosen]),
+        doubts=Counter(dict(zip(Doubt, np.bincount(doubts).tolist(), strict=False))),
     )
-    return ReportSample(list(map(sampled, first)), list(map(with_answers, doubtful)))
 
 
 def _heaviest_answers(names: Names, answers: pa.Table) -> list[ShownAnswer]:
@@ -138,6 +179,10 @@ def shortened(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return None if np.isnan(value) else value
+    return _short_text(value)
+
+
+def _short_text(value: Any) -> str:
     text = cells.text_of(value) or ""
     return text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "…"
 

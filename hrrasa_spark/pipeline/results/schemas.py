@@ -40,10 +40,18 @@ class Schemas(Names):
 
     def of(self, field: Field, role: str) -> str:
         name = super().of(field, role)
-        if role in field.model.layout.yields_to_kept:
-            taken = self._answer_names | {kept.lower() for kept in self.kept.values()}
-            while name.lower() in taken:
-                name += "_"
+        return self._yielding(name) if role in field.model.layout.yields_to_kept else name
+
+    @cached_property
+    def doubt(self) -> str:
+        """The name of the column that says why a task is in doubt."""
+        return self._yielding("doubt")
+
+    def _yielding(self, name: str) -> str:
+        """Add `_` to a name for as long as an answer or a kept column has it."""
+        taken = self._answer_names | {kept.lower() for kept in self.kept.values()}
+        while name.lower() in taken:
+            name += "_"
         return name
 
     @cached_property
@@ -72,7 +80,8 @@ class Schemas(Names):
         if self.mode.estimates_errors:
             overall[EXPECTED_ERROR] = pa.float64()
         overall["is_gold"] = pa.bool_()
-        return results | self._added(overall) | details | self._ids("row")
+        doubt = {self.doubt: pa.string()} if self.mode.estimates_errors else {}
+        return results | self._added(overall) | doubt | details | self._ids("row")
 
     @cached_property
     def answers(self) -> pa.Schema:

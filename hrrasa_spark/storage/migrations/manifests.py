@@ -104,9 +104,15 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         for name, alpha in manifest["agreement"].items()
     }
     tasks, workers = manifest["highlights"]["tasks"], manifest["highlights"]["workers"]
-    tasks = tasks | {"first": [{"answers": []} | task for task in tasks["first"]]}
+    # A shown task's `doubt` was a number for sorting, and is a reason in format 3.
+    shown = {
+        key: [{"answers": []} | task | {"doubt": None, "kept": {}} for task in tasks[key]]
+        for key in ("first", "doubtful")
+    }
+    tasks = tasks | shown | {"doubts": {}, "doubt_column": None}
     highlights = manifest["highlights"] | {"tasks": tasks, "workers": {"correlation": []} | workers}
     return manifest | {
+        "counts": {"workers_in_history_only": 0} | manifest["counts"],
         "history_tables": {},
         "history": history,
         "agreement": agreement,

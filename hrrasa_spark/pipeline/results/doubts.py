@@ -1,0 +1,190 @@
+"""Why a task is in doubt: its good workers differ, it got poor workers, or it has too few answers.
+
+A worker's *usual error* u is the log's mean error, shared out in inverse proportion to the workers' skills.
+Let g be the lower quartile of u over the answers, and h the least error that the field's scale takes for
+guessing, given g. A worker is poor if u is nearer to h than to g, or if they are in a ring.
+
+A task's good workers either err as they usually do, or find the task so hard or unclear that they err at the
+rate h. With e as each answer's estimated error, the likelihood ratio of the second case to the first is
+
+    Λ = Π (h / u)^e ((1 − h) / (1 − u))^(1 − e)         for errors from 0 to 1, taken as Bernoulli
+    Λ = Π √(u / h) exp(e / 2u − e / 2h)                 for squared errors, taken as normal
+
+A task is in doubt if it has one answer, if its expected error is high, or if its good workers differ with
+Λ ≥ 2. The reason is that good workers differ if they do with Λ > 1. Otherwise it is poor workers if they gave
+at least half of the answers, and too few answers if they did not.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from hrrasa_spark.core import cells
+from hrrasa_spark.core.arrays import Array, find, run_heads
+from hrrasa_spark.fields.defences import NO_RING
+from hrrasa_spark.fields.error_scales import ErrorScale
+from hrrasa_spark.fields.field import Field
+from hrrasa_spark.fields.layout import WEIGHT
+from hrrasa_spark.fields.learner import WorkerEstimates
+from hrrasa_spark.pipeline.fitting.loop import Fit
+from hrrasa_spark.pipeline.intake.read import PackedLog
+from hrrasa_spark.pipeline.parts import BatchRows
+from hrrasa_spark.pipeline.results.schemas import Schemas
+from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns
+
+_HIGH_ERROR = 0.1  # An expected error from 0 to 1 is high from here on.
+_HIGH_SHARE_OF_SPREAD = 0.5  # One in a column's own units is high from this share of the answers' spread.
+_RATIO_FOR_DOUBT = 2
+_NO_WEIGHT = 1e-3  # An answer with less than this share of its task's weight, as if pasted, is a poor one.
+_DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change a reason.
+
+
+class Doubt(IntEnum):
+    """A form's task gets the greatest of its fields' reasons."""
+
+    NONE = 0
+    TOO_FEW_ANSWERS = 1
+    POOR_WORKERS = 2
+    GOOD_WORKERS_DIFFER = 3
+    NO_ANSWER = 4
+
+    @property
+    def label(self) -> str | None:
+        return self.name.lower() if self else None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What is known of each worker in one field. One with no record is neither good nor poor.
+
+    Attributes:
+        slope, intercept: An answer with the error e adds slope × e + intercept to log Λ.
+    """
+
+    is_good: Array  # (workers,)
+    is_poor: Array  # (workers,)
+    slope: Array  # (workers,)
+    intercept: Array  # (workers,)
+
+    @classmethod
+    def of(cls, estimates: WorkerEstimates, answers: Array, is_in_ring: Array, scale: ErrorScale) -> Self:
+        skill = np.asarray(estimates.skill)
+        is_known = (skill > 0) & (answers > 0)
+        if not (estimates.mean_error and is_known.any()):
+            return cls(np.zeros(len(skill), bool), is_in_ring, np.zeros(len(skill)), np.zeros(len(skill)))
+        relative_error = 1 / np.where(is_known, skill, 1)
+        usual = estimates.mean_error * relative_error / np.average(relative_error, weights=answers * is_known)
+        usual = np.minimum(usual, 0.99 * scale.upper_bound)
+        good = _lower_quartile(usual, answers * is_known)
+        hard = float(scale.least_guessing_error(np.array(good)))
+        is_poor = is_in_ring | (is_known & (usual > (good + hard) / 2))
+        if scale.is_bounded:
+            intercept = np.log((1 - hard) / (1 - usual))
+            slope = np.log(hard / usual) - intercept
+        else:
+            slope, intercept = (1 / usual - 1 / hard) / 2, np.log(usual / hard) / 2
+        return cls(is_known & ~is_poor, is_poor, slope, intercept)
+
+
+def _lower_quartile(values: Array, counts: Array) -> float:
+    order = np.argsort(values)
+    return float(values[order][np.searchsorted(np.cumsum(counts[order]), counts.sum() / 4)])
+
+
+@dataclass(frozen=True)
+class DoubtRule:
+    """What the last pass needs in order to say why each task is in doubt.
+
+    Attributes:
+        keys: The workers' sorted keys.
+        standings: The workers' standing in each field.
+        high_errors: The least expected error that is high, by the name of the result.
+    """
+
+    keys: Array
+    standings: Sequence[Standing]
+    high_errors: Mapping[str, float]
+
+    @classmethod
+    def of(cls, packed: PackedLog, fitted: Fit) -> Self:
+        rings, standings, high_errors = fitted.defences.rings, [], {}
+        is_in_ring = (rings.ring != NO_RING) & ~np.any(rings.is_careful, axis=0)
+        for field, learner in zip(packed.fields, fitted.learners, strict=True):
+            scale = field.metric.scale
+            standings.append(Standing.of(learner.estimates(), packed.workers.answers, is_in_ring, scale))
+            for column in field.model.layout.estimated:
+                spread = packed.units.get(column.name, [np.inf])[0]
+                high_errors[column.name] = _HIGH_ERROR if scale.is_bounded else _HIGH_SHARE_OF_SPREAD * spread
+        return cls(packed.workers.keys, standings, high_errors)
+
+    def doubts(
+        self, schemas: Schemas, tasks: DecidedTasks, decided: Sequence[FieldColumns], rows: BatchRows
+    ) -> Array:
+        """Return the `Doubt` of each of a batch's tasks. A result that is a known answer is not in doubt."""
+        worker = find(self.keys, rows.worker_keys)
+        decided_by_field = {own.field: own for own in decided}
+        doubts = np.zeros(len(rows.task_ids), np.int8)
+        for number, field in enumerate(schemas.fields):
+            reason, is_evident = np.zeros_like(doubts), np.zeros(len(doubts), bool)
+            if (own := decided_by_field.get(number)) is not None:
+                standing = self.standings[number]
+                reason, is_evident = _reasons(field, own, standing, rows, worker[own.answers])
+            for column in field.model.layout.estimated:
+                expected = np.asarray(tasks.table[schemas.of(field, column.error)]).round(_DIGITS)
+                is_in_doubt = is_evident | (expected >= self.high_errors[column.name])
+                own_doubts = np.where(np.isnan(expected), Doubt.NO_ANSWER, reason * is_in_doubt)
+                doubts = np.maximum(doubts, own_doubts * ~tasks.is_known[column.name])
+        return doubts
+
+
+def with_doubts(schemas: Schemas, tasks: DecidedTasks, doubts: Array) -> DecidedTasks:
+    labels = pa.array([doubt.label for doubt in Doubt], pa.string()).take(doubts)
+    position = tasks.table.schema.get_field_index(schemas.doubt)
+    return replace(tasks, table=tasks.table.set_column(position, schemas.doubt, labels))
+
+
+def _reasons(
+    field: Field, own: FieldColumns, standing: Standing, rows: BatchRows, worker: Array
+) -> tuple[Array, Array]:
+    """Return each task's reason were it in doubt, and whether it is so whatever its expected error."""
+    task, count = rows.task[own.answers], len(rows.task_ids)
+
+    def summed(values: Array) -> Array:
+        return np.bincount(task, values, count)
+
+    weight = np.nan_to_num(np.asarray(own.answer_columns[WEIGHT]))
+    errors = np.nan_to_num(field.metric.scale.from_reported(np.asarray(own.answer_columns["error"])))
+    is_poor = standing.is_poor[worker] | (weight < _NO_WEIGHT * summed(weight)[task])
+    is_good = standing.is_good[worker] & ~is_poor
+    log_ratio = summed((standing.slope[worker] * errors + standing.intercept[worker]) * is_good).round(
+        _DIGITS
+    )
+    do_differ = _do_differ(field, own, np.flatnonzero(is_good & (log_ratio > 0)[task]), task, errors, count)
+
+    answers = np.bincount(task, minlength=count)
+    reason = np.where(2 * summed(is_poor) >= answers, Doubt.POOR_WORKERS, Doubt.TOO_FEW_ANSWERS)
+    reason[do_differ] = Doubt.GOOD_WORKERS_DIFFER
+    return reason, (answers == 1) | (do_differ & (log_ratio >= np.log(_RATIO_FOR_DOUBT)))
+
+
+def _do_differ(
+    field: Field, own: FieldColumns, answers: Array, task: Array, errors: Array, count: int
+) -> Array:
+    """Say for each task whether the given answers to it differ. Workers may all seem wrong and yet agree."""
+    answers = answers[np.argsort(task[answers], kind="stable")]
+    is_neighbour = ~run_heads(task[answers])[1:]
+    first, second = answers[:-1][is_neighbour], answers[1:][is_neighbour]
+    do_differ = np.zeros(count, bool)
+    # Answers with different errors differ, which leaves few values to be compared.
+    do_differ[task[first][np.abs(errors[first] - errors[second]) > 10.0**-_DIGITS]] = True
+    is_left = ~do_differ[task[first]]
+    first, second = first[is_left], second[is_left]
+    if len(first):
+        for column in field.model.layout.estimated:
+            values = cells.whole(own.answer_columns[column.answer])
+            do_differ[task[first][field.metric.errors(values.take(first), values.take(second)) > 0]] = True
+    return do_differ

@@ -1,0 +1,103 @@
+"""The column `doubt`, as docs/decisions.md states its rule."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hrrasa_spark import aggregate, open_result
+from scripts.forms import labels
+from scripts.grid.doubts import KINDS, planted, shares
+from tests.logs import PROJECT, column, log_of
+
+LABEL = {"answer": "label"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_unclear_tasks_are_told_from_those_that_got_poor_workers(kind):
+    found = shares(kind, tasks=1000, overlap=3)
+    assert found.loc["unclear", "good_workers_differ"] > 0.5 > 0.05 > found.loc["unclear", "poor_workers"]
+    assert found.loc["unlucky", "poor_workers"] > 0.7 > 0.05 > found.loc["unlucky", "good_workers_differ"]
+    assert found.loc["ordinary", "none"] > 0.6
+
+
+def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
+    result = aggregate(planted("number", 500, overlap=4)[0], fields={"answer": "number"})
+    workers = result.workers.set_index("worker")
+    mean_error = np.average(1 - workers["answer_accuracy"], weights=workers["n_answers"])
+    usual = mean_error / workers["skill"] / np.average(1 / workers["skill"], weights=workers["n_answers"])
+    good = sorted(usual[result.answers["worker"]])[math.ceil(len(result.answers) / 4) - 1]
+    hard = good + 0.3 * (1 - good)
+    expected_error, expected = column(result.tasks, "expected_error"), {}
+    for task, answers in result.answers.groupby("task"):
+        ratio, values = 1.0, []
+        for answer in answers.itertuples():
+            u, e = usual[answer.worker], answer.answer_error
+            if u <= (good + hard) / 2:
+                ratio *= (hard / u) ** e * ((1 - hard) / (1 - u)) ** (1 - e)
+                values.append(answer.answer)
+        do_differ = len(set(values)) > 1
+        if expected_error[task] < 0.1 and not (do_differ and ratio >= 2):
+            expected[task] = None
+        elif do_differ and ratio > 1:
+            expected[task] = "good_workers_differ"
+        else:
+            expected[task] = "poor_workers" if len(values) <= len(answers) / 2 else "too_few_answers"
+    assert column(result.tasks, "doubt") == expected
+    assert {None, "good_workers_differ", "poor_workers"} <= set(expected.values())
+
+
+def test_a_lone_answer_a_missing_one_and_a_known_one():
+    log, _ = planted("label", 300)
+    more = pd.DataFrame({"task": [-1, -2, -3, -4], "worker": [0, 30, 0, 0], "answer": ["1", "1", "", "1"]})
+    gold = pd.DataFrame({"task": [-4], "answer": ["2"]})
+    result = aggregate(pd.concat([log.astype({"answer": str}), more]), fields=LABEL, gold=gold)
+    doubts = column(result.tasks, "doubt")
+    assert [doubts[-task] for task in (1, 2, 3, 4)] == ["too_few_answers", "poor_workers", "no_answer", None]
+    assert "It got poor workers" in result.explain(-2).reason
+    assert "doubt" not in result.explain(-4).reason
+
+
+def test_a_flawless_batch_has_no_task_in_doubt():
+    log, truth = labels(200, overlap=3)
+    result = aggregate(log.assign(label=truth["label"].to_numpy()[log["task"]]))
+    assert result.tasks["doubt"].isna().all()
+    assert "No task is in doubt" in result._repr_html_()
+
+
+def test_a_form_has_the_gravest_reason_of_its_fields():
+    log, _ = planted("label", 300)
+    log["other"] = planted("number", 300, seed=1)[0]["answer"].mask(log["task"] == 0).astype("Int64")
+    alone = aggregate(log, fields=LABEL).tasks.set_index("task")["doubt"]
+    both = aggregate(log, fields=LABEL | {"other": "number"}).tasks.set_index("task")["doubt"]
+    assert (both[alone == "good_workers_differ"] == "good_workers_differ").mean() > 0.7
+    assert both.notna().sum() > alone.notna().sum()
+
+
+@pytest.mark.parametrize("settings", [{"fields": "doubt:label"}, {"fields": LABEL, "keep_cols": "doubt"}])
+def test_a_column_of_the_users_keeps_the_name(tmp_path, settings):
+    log = log_of(("t", "a", "x", "mine"), columns=("task", "worker", "answer", "doubt"))
+    aggregate(log, **settings).write(tmp_path)
+    opened = open_result(tmp_path)
+    assert opened.tasks[["doubt", "doubt_"]].to_numpy().tolist() == [["mine", "too_few_answers"]]
+    assert "too few answers" in opened.explain("t").reason
+
+
+def test_the_report_counts_the_reasons_and_shows_tasks_of_each_with_their_kept_columns():
+    log, _ = planted("label", 600, overlap=3)
+    log["post"] = "<b>post " + log["task"].astype(str)
+    result = aggregate(log, fields=LABEL, keep_cols="post")
+    highlights, page = result.manifest["highlights"]["tasks"], result._repr_html_()
+    counts = result.tasks["doubt"].value_counts().to_dict()
+    assert {doubt: count for doubt, count in highlights["doubts"].items() if count} == counts
+    assert f"<td>Good workers differ</td><td>{counts['good_workers_differ']}</td>" in page
+    assert {task["doubt"] for task in highlights["doubtful"]} == set(counts)
+    assert page.count('class="why"') == len(highlights["doubtful"]) == 10
+    for task in highlights["doubtful"]:
+        assert f"&lt;b&gt;post {task['task']}<" in page
+
+
+def test_a_folder_without_reasons_claims_none():
+    opened = open_result(PROJECT / "tests/formats/2")
+    assert "in doubt" not in opened._repr_html_() + repr(opened.explain("k2"))
