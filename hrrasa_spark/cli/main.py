@@ -10,6 +10,7 @@ from hrrasa_spark.cli.output import show
 from hrrasa_spark.cli.parser import make_parser
 from hrrasa_spark.cli.progress import showing_progress
 from hrrasa_spark.core.errors import BatchFailedError, HrrasaError, SettingsError
+from hrrasa_spark.core.machine import skip_last_collection
 from hrrasa_spark.core.spark_errors import cause_of
 
 # These are the exit statuses. By convention, 2 is for wrong usage and 130 for Ctrl-C.
@@ -27,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Workers write in any script, which the terminal's encoding may lack.
         sys.stdout.reconfigure(errors="backslashreplace")
+    skip_last_collection()
     try:
         flags = vars(make_parser().parse_args(argv))
         command = flags.pop("run")

@@ -1,6 +1,8 @@
 """Find this machine's memory and cores, and make good use of them in one process."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 from collections import deque
@@ -92,3 +94,11 @@ def keep_freed_memory() -> None:
     libc.mallopt(_M_TRIM_THRESHOLD, MALLOC_TRIM_BYTES)
     libc.mallopt(_M_TOP_PAD, _MALLOC_PAD_BYTES)
     libc.mallopt(_M_MMAP_THRESHOLD, MALLOC_MMAP_BYTES)
+
+
+def skip_last_collection() -> None:
+    """Let the process end without a search for garbage among the objects of all the imported modules.
+
+    That search takes a fifth of a second, and the system is about to free all the memory anyway.
+    """
+    atexit.register(gc.freeze)
