@@ -121,6 +121,11 @@ class Block(ABC):
         """The weights that the defences last gave the answers. They seldom change between rounds."""
         return LastValue()
 
+    @cached_property
+    def pasted_cache(self) -> LastValue[Array]:
+        """Which answers were last found to be pasted. Each pass of the search for rings asks again."""
+        return LastValue()
+
     def field_values(self) -> dict[str, Any]:
         """Return the arguments from which this block, or a subclass's block, can be made."""
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -86,6 +86,9 @@ class Defences:
     def is_pasted(self, block: Block) -> Array:
         if not len(self.pasted):
             return np.zeros(len(block.worker), bool)
+        return block.pasted_cache.get((self.pasted,), partial(self._look_up_pasted, block))
+
+    def _look_up_pasted(self, block: Block) -> Array:
         fingerprints = block.fingerprints()
         habits = habit_keys(fingerprints, block.keys[block.worker])
         return (find(self.pasted, fingerprints) >= 0) | (find(self.pasted, habits) >= 0)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, find, ratio, squared_distances
+from hrrasa_spark.core.arrays import Array, ratio, squared_distances
 from hrrasa_spark.core.statistics import KeyedSums, Sums
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import EQUAL, DefendedParameters
@@ -100,7 +100,7 @@ def group_evidence(
     block: Block, parameters: DefendedParameters[Any, Any], sources: Sources, groups: Array
 ) -> GroupEvidence:
     """Gather one block's evidence on the groups that have these sorted ids."""
-    is_in_group = find(groups, sources.account) >= 0
+    is_in_group = np.isin(sources.account, groups)
     has_group = (np.bincount(block.task, is_in_group) > 0)[block.task]
 
     other_members = np.flatnonzero(is_in_group & ~sources.stands_for_ring)
@@ -112,18 +112,20 @@ def group_evidence(
     found = [GroupEvidence()]
     for panels in panels_of(block, np.flatnonzero(sources.is_independent & has_group)):
         size = panels.shape[1]
-        for place in range(size if size > 2 else 0):
-            group_first = np.roll(panels[is_in_group[panels[:, place]]], -place, axis=1)
-            if len(group_first):
-                own = group_first[:, 0]
-                keys = sources.account[own].astype(np.uint64)
-                points, squared_lengths, distances = _geometry(block, parameters, group_first)
-                evidence = GroupEvidence(
-                    _moments(keys, points, squared_lengths, distances),
-                    _disagreements(keys, members[own], within[own], distances),
-                    _company(keys, distances) if size > 3 else None,
-                )
-                found.append(evidence)
+        panel, place = np.nonzero(is_in_group[panels])
+        if size < 3 or not len(panel):
+            continue
+        # A panel is listed once for each group in it, rotated so that the group's answer comes first.
+        group_first = panels[panel[:, None], (place[:, None] + np.arange(size)) % size]
+        own = group_first[:, 0]
+        keys = sources.account[own].astype(np.uint64)
+        points, squared_lengths, distances = _geometry(block, parameters, group_first)
+        evidence = GroupEvidence(
+            _moments(keys, points, squared_lengths, distances),
+            _disagreements(keys, members[own], within[own], distances),
+            _company(keys, distances) if size > 3 else None,
+        )
+        found.append(evidence)
     return GroupEvidence.merge(found)
 
 

@@ -6,15 +6,12 @@ pooled over all the workers who seem to have little skill after the first round.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyedSums
-from hrrasa_spark.fields.block import Block
-from hrrasa_spark.fields.broadcast import EQUAL, DefendedParameters
-from hrrasa_spark.fields.collusion.panels import panels_of
+from hrrasa_spark.fields.broadcast import EQUAL
 
 _OUTVOTED_SKILL = 0.8  # A worker is often outvoted if their skill is under this share of the median.
 # The pooled difference must be this many standard errors. That is about 3, as each pair is counted twice.
@@ -40,19 +37,14 @@ def often_outvoted(skill: Array) -> Array:
     return skill < _OUTVOTED_SKILL * np.median(known) if len(known) else np.zeros(len(skill), bool)
 
 
-def nearness(block: Block, parameters: DefendedParameters[Any, Any], is_outvoted: Array) -> Nearness:
-    """Gather one block's evidence. `is_outvoted` has a value for each answer."""
-    outvoted_answers = np.bincount(block.task, is_outvoted)
-    has_both = ((outvoted_answers > 1) & (outvoted_answers < block.overlap))[block.task]
-    gap = np.zeros(len(block.worker))
-    for panels in panels_of(block, np.flatnonzero(has_both)):
-        distances, outvoted = parameters.squared_distances(block, panels), 1.0 * is_outvoted[panels]
-        peers = outvoted.sum(axis=1, keepdims=True) - 1
-        rest = panels.shape[1] - 1 - peers
-        to_peers = ratio(np.einsum("tij,tj->ti", distances, outvoted), peers)
-        to_rest = ratio(np.einsum("tij,tj->ti", distances, 1 - outvoted), rest)
-        gap[panels] = (to_rest - to_peers) * outvoted * ((peers > 0) & (rest > 0))
-    return Nearness(block.own_keys(), np.bincount(block.worker, gap), np.bincount(block.worker, gap**2))
+def nearness_gaps(distances: Array, is_outvoted: Array) -> Array:
+    """Return each answer's term of `Nearness.gap`: (panels, m, m) and (panels, m) in, (panels, m) out."""
+    outvoted = 1.0 * is_outvoted
+    peers = np.einsum("ti->t", outvoted)[:, None] - 1
+    rest = outvoted.shape[1] - 1 - peers
+    to_peers = np.einsum("tij,tj->ti", distances, outvoted) / np.maximum(peers, 1)
+    to_rest = np.einsum("tij,tj->ti", distances, 1 - outvoted) / np.maximum(rest, 1)
+    return (to_rest - to_peers) * outvoted * ((peers > 0) & (rest > 0))
 
 
 def like_minded(sums: Nearness) -> Array:

@@ -14,7 +14,7 @@ from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.core.statistics import KeyCounts, KeyedSums, Sums
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import EQUAL, BoundBlock, DefendedParameters
-from hrrasa_spark.fields.collusion.minority import Nearness, nearness
+from hrrasa_spark.fields.collusion.minority import Nearness, nearness_gaps
 from hrrasa_spark.fields.collusion.panels import best_for_each_first, pair_keys, panels_of
 from hrrasa_spark.fields.collusion.shared_errors import (
     LEAST_PANEL_SIZE,
@@ -80,16 +80,19 @@ def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]], is_outvoted
     block, parameters = bound.block, bound.parameters
     worker_number = bound.worker_numbers[block.worker]
     keys, log_ratios = [np.zeros(0, np.uint64)], [np.zeros(0)]
-    is_alone, share_alone = np.zeros((2, len(block.worker)))
+    is_alone, share_alone, gap = np.zeros((3, len(block.worker)))
     stands_apart = np.zeros(len(block.worker), bool)
     fingerprints = block.fingerprints() if parameters.may_be_pasted else None
     compared_pairs = 0
     for panels in panels_of(block, np.arange(len(block.worker))):
         if fingerprints is not None:
             stands_apart[panels] = _stands_apart(fingerprints[panels], block.unrelated(panels))
-        if panels.shape[1] < LEAST_PANEL_SIZE:
+        if panels.shape[1] == 2:  # Two answers alone say nothing of who sides with whom.
             continue
         distances = parameters.squared_distances(block, panels)
+        gap[panels] = nearness_gaps(distances, is_outvoted[worker_number[panels]])
+        if panels.shape[1] < LEAST_PANEL_SIZE:
+            continue
         is_alone[panels] = nearest_distances(distances) > EQUAL
         share_alone[panels] = is_alone[panels].mean(axis=1, keepdims=True)
 
@@ -106,9 +109,8 @@ def nominate(bound: BoundBlock[Block, DefendedParameters[Any, Any]], is_outvoted
     lone_answers = LoneAnswers(
         block.own_keys(), np.bincount(block.worker, is_alone), np.bincount(block.worker, share_alone)
     )
-    found = Nominations(
-        pairs, lone_answers, nearness(block, parameters, is_outvoted[worker_number]), compared_pairs
-    )
+    nearness = Nearness(block.own_keys(), np.bincount(block.worker, gap), np.bincount(block.worker, gap**2))
+    found = Nominations(pairs, lone_answers, nearness, compared_pairs)
     if fingerprints is None:
         return found
     return replace(found, pastes=_tasks_by_fingerprint(fingerprints[stands_apart], block.task[stands_apart]))

@@ -33,7 +33,8 @@ def panels_of(block: Block, answers: Array) -> Iterator[Array]:
     starts = offsets_of(sizes)[:-1]
     for size in np.unique(sizes[sizes > 1]):
         panels = answers[starts[sizes == size, None] + np.arange(size)]
-        panels = np.take_along_axis(panels, np.argsort(block.worker[panels], axis=1), axis=1)
+        worker_and_answer = block.worker[panels].astype(np.int64) << 32 | panels
+        panels = np.sort(worker_and_answer, axis=1) & (2**32 - 1)
         for some in slices(np.full(len(panels), size * size // 2), _PAIRS_AT_ONCE):
             yield panels[some]
 

@@ -88,9 +88,12 @@ class TextBlock(Block):
     def look_up(self, triangles: Array, first: Array, second: Array, if_same: Any, if_large: Any) -> Array:
         """Look up pairs of one task's variants in an array that is laid out as `distances` is."""
         low, high = np.minimum(first, second), np.maximum(first, second)
-        # The positions -2 and -1 pick the two values that are appended.
-        position = np.where(low == high, -2, np.maximum(self._row_bases[low] + high, -1))
-        return np.append(triangles, np.array([if_same, if_large], triangles.dtype))[position]
+        position = self._row_bases.take(low) + high
+        # A pair that has no position gets some other pair's value at first.
+        found = (triangles if len(triangles) else np.zeros(1, triangles.dtype)).take(position, mode="clip")
+        found[position < 0] = if_large
+        found[low == high] = if_same
+        return found
 
     def pairs_of(self, variants: Array) -> tuple[Array, Array, Array]:
         """Pair each of these variants with the later ones of its task, and give each pair's position."""

@@ -17,7 +17,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hrrasa_spark.core import progress
 from hrrasa_spark.core.arrays import Array
@@ -288,6 +287,9 @@ def _after_plainest_finding(rings: Rings, pairs: Array, linked: Links, copiers: 
 
 def _joined(ring: Array, first: Array, second: Array) -> Array:
     """Add links between pairs of workers to the rings so far, and return the connected components."""
+    # This module is slow to import, and most logs have no rings.
+    from scipy.sparse.csgraph import connected_components
+
     members = np.flatnonzero(ring != NO_RING)
     first, second = np.append(first, members), np.append(second, ring[members])
     graph = sparse.coo_matrix((np.ones(len(first)), (first, second)), (len(ring), len(ring)))
