@@ -167,7 +167,14 @@ def hashed_points(hashes: Array) -> Array:
 def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     """Divide `top` by `bottom` where the bottom is positive, and give `otherwise` elsewhere."""
     quotients = np.full(np.broadcast(top, bottom).shape, otherwise)
-    return np.divide(top, bottom, out=quotients, where=bottom > 0)
+    is_positive = np.greater(bottom, 0)
+    # NumPy divides several times faster without a mask.
+    return np.divide(top, bottom, out=quotients, where=True if is_positive.all() else is_positive)
+
+
+def log_expit(log_odds: Array) -> Array:
+    """Turn log odds into log probabilities, as SciPy's `log_expit` does, but several times faster."""
+    return np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds)))
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:

@@ -1,9 +1,10 @@
-"""Tests of the array helpers that choose between two algorithms by the size of their input."""
+"""Tests of the array helpers that choose between two algorithms, or that stand in for slower ones."""
 
 import numpy as np
 import pytest
+from scipy import special
 
-from hrrasa_spark.core.arrays import find, unique_inverse
+from hrrasa_spark.core.arrays import find, log_expit, ratio, unique_inverse
 
 
 @pytest.mark.parametrize("count", [5, 5_000])
@@ -18,3 +19,15 @@ def test_numbered_sorts_the_distinct_keys_whether_they_are_small_negative_or_lar
     distinct, position = unique_inverse(np.array(keys, np.int64))
     assert distinct.tolist() == sorted(set(keys))
     assert distinct[position].tolist() == keys
+
+
+def test_log_expit_keeps_scipys_precision_in_both_tails():
+    log_odds = np.array([-np.inf, -1e4, -40, -1, 0, 1e-9, 1, 40, 700, 1e4, np.inf])
+    np.testing.assert_allclose(log_expit(log_odds), special.log_expit(log_odds), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("bottom", "expected"), [([2, 4], [0.5, 0.75]), ([2, 0], [0.5, 9]), ([np.nan, -1], [9, 9])]
+)
+def test_ratio_divides_only_by_what_is_positive(bottom, expected):
+    assert ratio(np.array([1, 3]), np.array(bottom), otherwise=9.0).tolist() == expected

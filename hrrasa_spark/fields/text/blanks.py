@@ -73,9 +73,8 @@ class BlankPatterns(Sums):
         if block.is_blank is None or block.agreed_bucket is None:
             return cls()
         blanks = np.bincount(block.task, block.is_blank).astype(int)
-        patterns = np.column_stack([blanks, block.overlap - blanks, block.agreed_bucket])[~block.is_gold]
-        distinct, tasks = np.unique(patterns, axis=0, return_counts=True)
-        return cls(Counter(dict(zip(map(tuple, distinct.tolist()), tasks.tolist(), strict=True))))
+        patterns = np.stack([blanks, block.overlap - blanks, block.agreed_bucket])[:, ~block.is_gold]
+        return cls(Counter(zip(*patterns.tolist(), strict=True)))
 
     @property
     def has_blanks(self) -> bool:

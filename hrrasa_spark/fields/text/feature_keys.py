@@ -24,8 +24,6 @@ from hrrasa_spark.core.arrays import Array, owners, ranges, run_heads, slices
 
 # About this many cells of X are dense at a time, which is 1 MiB of float32.
 _DENSE_CELLS = 2**18
-# A uint64 holds four uint16 counts or two uint32, so a row of counts is padded to a multiple of four.
-_COUNTS_PER_UINT64 = 4
 # These two set the height of a tile, as `_tile_height` explains. They are tuning for speed alone.
 _TILE_OVERHEAD = 32
 _LEAST_TILE_ROWS_PER_TEXT = 4
@@ -60,9 +58,9 @@ class Keys:
 
         Args:
             keys: The sorted keys, (keys,).
-            counts: What one key of each item adds to its row, (items, m). The type is uint16 or uint32,
-                and must hold every cell of X. The products are taken in float32 for uint16, so the caller
-                must choose uint32 if they could pass 2²⁴, where float32 stops being exact.
+            counts: What one key of each item adds to its row, (items, m). The type is unsigned, and
+                must hold every cell of X. The products are taken in float32 for uint8 and uint16, so the
+                caller must choose uint32 if they could pass 2²⁴, where float32 stops being exact.
 
         Returns:
             The Gram matrices in float64, (tasks, m, m).
@@ -115,7 +113,8 @@ def _tile_height(rows_per_task: float, m: int) -> int:
 def _padded_to_uint64(counts: Array) -> Array:
     """Add columns of zeros, so that each row of counts can be viewed as whole uint64s."""
     items, m = counts.shape
-    width = -(-m // _COUNTS_PER_UINT64) * _COUNTS_PER_UINT64
+    counts_per_uint64 = 8 // counts.itemsize
+    width = -(-m // counts_per_uint64) * counts_per_uint64
     padded = np.zeros((items, width), counts.dtype)
     padded[:, :m] = counts
     return padded

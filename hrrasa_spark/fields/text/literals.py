@@ -71,4 +71,6 @@ def has_literal(texts: pa.Array, number_words: frozenset[str] = frozenset()) -> 
 
 
 def _matches(texts: pa.Array, pattern: str) -> Array:
+    if not len(texts):  # Arrow compiles the pattern at every call, which takes milliseconds.
+        return np.zeros(0, bool)
     return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))

@@ -45,7 +45,7 @@ def _count_shared_ngrams(words: Words, panel: Array) -> Array:
     later_copies = _as_features_of_their_own(keys[np.flatnonzero(~is_first_copy)], layout)
 
     # A key's item is its text's column, so it adds 1 to that column and 0 to the others.
-    one_hot = np.eye(m, dtype=np.uint16)
+    one_hot = np.eye(m, dtype=np.uint8)
     return layout.gram(keys[is_first_copy], one_hot) + layout.gram(later_copies, one_hot)
 
 

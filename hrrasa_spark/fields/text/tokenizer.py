@@ -52,9 +52,9 @@ class PieceStream:
         table, token_ids, self.offsets = _tokens(pc.fill_null(texts, ""), clean, is_code, keeps_line_breaks)
         self.typed = table.typed
         self.words = table.words
-        self.stream = table.first_piece[token_ids]
+        self.stream = table.first_piece.take(token_ids)
         if (table.piece_counts != 1).any():
-            piece_counts = table.piece_counts[token_ids]
+            piece_counts = table.piece_counts.take(token_ids)
             self.stream = ranges(self.stream, piece_counts)
             self.offsets = offsets_of(piece_counts)[self.offsets]
         self.is_word = np.asarray(pc.not_equal(self.words, ""))[self.stream]
@@ -139,7 +139,9 @@ def _tokens(
     tokens = tokens_by_text.values.dictionary_encode()
     table = _cut_tokens(tokens.dictionary, clean)
     token_ids, offsets = np.asarray(tokens.indices), np.asarray(tokens_by_text.offsets)
-    has_lines = np.asarray(pc.match_substring(texts, "\n")) & ~is_code if keeps_line_breaks else is_code[:0]
+    has_lines = is_code[:0]
+    if keeps_line_breaks:  # Arrow's regular expressions find a character faster than its plain search does.
+        has_lines = np.asarray(pc.match_substring_regex(texts, "\n")) & ~is_code
     if not (is_code.any() or has_lines.any()):
         return table, token_ids, offsets
 

@@ -35,7 +35,6 @@ from hrrasa_spark.core.arrays import (
     HASH_MULTIPLIER,
     Array,
     offsets_of,
-    owners,
     ranges,
     ratio,
     run_heads,
@@ -275,13 +274,15 @@ def _count_words_by_task(words: Words, m: int) -> tuple[Array, Array, Array]:
     `words` holds the texts of a panel row by row, so text i is in column i % m of task i // m.
     The results are each pair's task, (pairs,), its word id, (pairs,), and its counts, (pairs, m).
     """
-    text = owners(words.lengths)
+    text_task, text_column = np.divmod(np.arange(len(words.lengths)), m)
     # Each use of a word is packed into one integer, so that one sort orders by task, word and column.
-    uses = np.sort(((text // m) << _WORD_ID_BITS | words.ids) * m + text % m)
-    task_and_word, column = np.divmod(uses, m)
+    column_bits = m.bit_length()
+    frames = np.repeat(text_task << _WORD_ID_BITS << column_bits | text_column, words.lengths)
+    uses = np.sort(frames | words.ids.astype(np.int64) << column_bits)
+    task_and_word, column = uses >> column_bits, uses & (2**column_bits - 1)
 
     is_new_pair = run_heads(task_and_word)
-    pairs = task_and_word[is_new_pair]
+    pairs = task_and_word.compress(is_new_pair)
     counts = np.bincount((np.cumsum(is_new_pair) - 1) * m + column, minlength=len(pairs) * m)
     task = pairs >> _WORD_ID_BITS
     word = pairs & (2**_WORD_ID_BITS - 1)

@@ -65,7 +65,7 @@ _SMALL_NUMBERS = range(2, 100)
 _NUMBER_WITH_JOINER = 101
 
 # A text of fewer than three words may be a name or a code, and says nothing about how sentences are written.
-_THREE_WORDS = r"\pL.*\s.*\s\S"
+_THREE_WORDS = r"\pL.*?\s.*?\s\S"
 _OPENS_WITH_CAPITAL = r"^\PL*\p{Lu}"
 _ENDS_WITH_STOP = r"""[.!?…]["'”’)]*\s*$"""
 _WORD = re.compile(r"\w+(?:['’.,:]\w+)*|[&%$€£+]")

@@ -54,9 +54,9 @@ def settled_texts(answers: ScoredAnswers, number_words: frozenset[str]) -> pa.Ar
 
     is_settled = answers.text_id[answer] == answers.text_id[chosen]
     disputed = np.flatnonzero(~is_settled)
-    for side in (answer, chosen):
-        texts = answers.text.take(side[disputed])
-        is_settled[disputed] |= literals.may_be_code(texts) | literals.has_literal(texts, number_words)
+    both_sides = answers.text.take(np.append(answer[disputed], chosen[disputed]))
+    is_exact = literals.may_be_code(both_sides) | literals.has_literal(both_sides, number_words)
+    is_settled[disputed] = is_exact.reshape(2, len(disputed)).any(axis=0)
 
     return _texts_by_task(answers, answer[is_settled])
 
@@ -108,7 +108,7 @@ class WordKinds:
     def of(cls, words: Words, number_words: frozenset[str]) -> Self:
         vocabulary = pa.array(words.vocabulary, pa.string())
         is_literal = literals.has_literal(vocabulary)[words.ids]
-        is_value = literals.has_literal(vocabulary, number_words)[words.ids]
+        is_value = literals.has_literal(vocabulary, number_words)[words.ids] if number_words else is_literal
         is_exact = is_value.copy()
         continues_text = ~run_heads(owners(words.lengths))[1:]
         is_exact[1:] |= is_literal[:-1] & continues_text

@@ -155,7 +155,7 @@ def _align_group(
         tasks = np.flatnonzero(texts_per_task > turn)
         slots = slot_order[tasks]
         words = padded_words(first_text[tasks] + turn)
-        gains = profiles.take(slots, axis=0) @ vectors.take(words, axis=0).transpose(0, 2, 1)
+        gains = vectors.take(words, axis=0) @ profiles.take(slots, axis=0).transpose(0, 2, 1)
         matched_column = _trace_back(_best_totals(gains))
 
         is_matched = matched_column != _UNMATCHED
@@ -193,15 +193,15 @@ def _insert_slots(slots: Array, new_slots: Array, matched_column: Array, padding
 
 
 def _best_totals(gains: Array) -> Array:
-    """Fill the table of the dynamic programme: (tasks, slots, words) → (words + 1, slots + 1, tasks).
+    """Fill the table of the dynamic programme: (tasks, words, slots) → (words + 1, slots + 1, tasks).
 
     best[w, s] is the greatest total gain from aligning the first w words with the first s slots:
 
         best[w, s] = max(best[w - 1, s - 1] + gain(s, w), best[w, s - 1], best[w - 1, s])
     """
-    tasks, slots, words = gains.shape
+    tasks, words, slots = gains.shape
     best = np.zeros((words + 1, slots + 1, tasks), np.int32)
-    best[1:, 1:] = gains.transpose(2, 1, 0)
+    best[1:, 1:] = gains.transpose(1, 2, 0)
 
     # The cells of an anti-diagonal, where w + s is constant, do not depend on each other. In the flattened
     # table the cell (w, s) is at (w + s) + w × slots, so an anti-diagonal is a slice with the step `slots`.

@@ -87,7 +87,10 @@ class Style:
             for text, (_, own_literals) in zip(styled.filter(has_literal).to_pylist(), hidden, strict=True)
         ]
         styled = pc.replace_with_mask(styled, has_literal, pa.array(restored, pa.string()))
-        return pc.if_else(literals.may_be_code(texts), texts, styled)
+        is_changed = pc.not_equal(styled, texts).fill_null(False)
+        as_typed = texts.filter(is_changed)
+        changed = pc.if_else(literals.may_be_code(as_typed), as_typed, styled.filter(is_changed))
+        return pc.replace_with_mask(texts, is_changed, changed)
 
     def _apply_rules(self, texts: pa.Array) -> pa.Array:
         if self.rewrites:
@@ -145,7 +148,7 @@ class Style:
 
 def is_sentence(texts: pa.Array) -> Array:
     """Return whether each text opens with a capital and has a small letter after it."""
-    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*\p{Ll}"))
+    return np.asarray(pc.match_substring_regex(texts, r"^\PL*\p{Lu}.*?\p{Ll}"))
 
 
 def number_in_words(number: float, language: str, form: NumberForm = "cardinal") -> str:
