@@ -27,3 +27,11 @@ def test_weights_are_worked_out_again_only_when_the_defences_change():
     assert weights(trust=[1, 1, 0.25]).weight.tolist() == [1, 1, 0.25]
     assert weights(trust=[1, 1, 0.25], ring=[0, 0, -1]).weight.tolist() == [0.5, 0.5, 0.25]
     assert weights() is None
+
+
+def test_candidates_are_worked_out_again_only_when_the_weights_change():
+    keys, each = np.arange(3, dtype=np.uint64), np.arange(3)
+    block = ValueBlock(keys, each, np.array([3]), keys[:1], hashes=keys, value=each, truth=np.array([-1]))
+    assert block.every_class(keys, None) is block.every_class(keys.copy(), None)
+    weights = Defences(trust=np.array([1, 1, 0.5])).weights(block)
+    assert block.every_class(keys, weights).votes.tolist() == [[1, 1, 0.5]]

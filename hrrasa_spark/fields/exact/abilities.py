@@ -34,8 +34,8 @@ def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, 
     correct = np.clip(correct, 0, answers)
     records, record_of_worker = _distinct_records(correct, answers - correct)
     accuracies = expit(logit(crowd_accuracy) + _ABILITIES)
-    log_likelihoods = records @ np.log([accuracies, 1 - accuracies])  # (records, abilities)
-    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
+    log_likelihoods = np.log([accuracies, 1 - accuracies]).T @ records.T  # (abilities, records)
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
 
     workers_with_record = np.bincount(record_of_worker) * records.any(axis=1)
     # The prior falls over one step of the grid. A sudden fall could make the rounds alternate for ever.
@@ -43,9 +43,9 @@ def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, 
     first_guess = np.exp(-np.abs(_ABILITIES)) * _WORSE_THAN_CHANCE ** np.clip(-steps_over_chance, 0, 1)
     prior = first_guess = first_guess / first_guess.sum()
     for _ in range(_EM_STEPS):
-        expected_workers = prior * ((workers_with_record / (likelihoods @ prior)) @ likelihoods)
+        expected_workers = prior * (likelihoods @ (workers_with_record / (prior @ likelihoods)))
         prior = (expected_workers + first_guess) / (workers_with_record.sum() + 1)
-    on_grid = (likelihoods @ (prior * accuracies) / (likelihoods @ prior))[record_of_worker]
+    on_grid = ((prior * accuracies) @ likelihoods / (prior @ likelihoods))[record_of_worker]
 
     # Thousands of answers place a worker more finely than the grid does. Rounding to the grid has the
     # variance step² / 12 in log odds, which is that of a beta prior with this strength.

@@ -7,7 +7,7 @@ else*, which nobody gave. So nothing costs the square of a large number of class
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -23,7 +23,7 @@ from hrrasa_spark.core.arrays import (
     unique_inverse,
 )
 from hrrasa_spark.fields.answers import Answers
-from hrrasa_spark.fields.block import Block
+from hrrasa_spark.fields.block import Block, LastValue
 from hrrasa_spark.fields.defences import AnswerWeights
 
 NONE = -1  # This stands for no value in an array of positions.
@@ -138,11 +138,16 @@ class ValueBlock(Block):
         value = self.value[panels]
         return (value[:, :, None] != value[:, None, :]).astype(float)
 
-    def every_class(self, class_of_value: Array, classes: int, weights: AnswerWeights | None) -> Candidates:
-        """Make every class a candidate. `class_of_value` gives the class of each of the block's values."""
-        values = np.broadcast_to(np.arange(classes), (len(self.truth), classes))
-        given = class_of_value[self.value]
-        return self._candidates(values, class_of_value, given, given, weights)
+    def every_class(self, class_hashes: Array, weights: AnswerWeights | None) -> Candidates:
+        """Make every class a candidate, numbered by its position in the sorted `class_hashes`."""
+
+        def compute() -> Candidates:
+            values = np.broadcast_to(np.arange(len(class_hashes)), (len(self.truth), len(class_hashes)))
+            class_of_value = find(class_hashes, self.hashes)
+            given = class_of_value[self.value]
+            return self._candidates(values, class_of_value, given, given, weights)
+
+        return self.candidates_cache.get((class_hashes, weights), compute)
 
     def commonest_answers(self, class_of_value: Array, weights: AnswerWeights | None) -> Candidates:
         """Make each task's commonest answers its candidates, numbered as `class_of_value` says."""
@@ -158,6 +163,16 @@ class ValueBlock(Block):
         return Candidates(values, truth, given, place, weight, votes)
 
     @cached_property
+    def candidates_cache(self) -> LastValue[Candidates]:
+        """The candidates of the last round. They change only if the defences do."""
+        return LastValue()
+
+    @cached_property
+    def derived_cache(self) -> LastValue[Any]:
+        """What the block's model works out from the candidates, and would otherwise repeat in each round."""
+        return LastValue()
+
+    @cached_property
     def _has_company(self) -> Array:
         return ((self.overlap > 1) | self.is_gold)[self.task]
 
@@ -168,8 +183,10 @@ class ValueBlock(Block):
     @cached_property
     def _places(self) -> Array:
         """The column of `_commonest` that holds each answer's value, or `NONE`."""
-        is_own_value = self._commonest[self.task] == self.value[:, None]
-        return np.where(is_own_value.any(axis=1), is_own_value.argmax(axis=1), NONE).astype(np.int8)
+        places = np.full(len(self.value), NONE, np.int8)
+        for place, values in enumerate(self._commonest.T):
+            places[values[self.task] == self.value] = place
+        return places
 
     @cached_property
     def _commonest(self) -> Array:
@@ -189,11 +206,10 @@ class ValueBlock(Block):
 
 
 def _sums_by_candidate(task: Array, place: Array, by_answer: Array, shape: tuple[int, ...]) -> Array:
-    # An answer that is no candidate adds 0 to the last cell of its task.
+    # An answer that is no candidate adds 0 to the first cell of its task.
     tasks, width = shape
-    return np.bincount(task * width + place % width, by_answer * (place != NONE), tasks * width).reshape(
-        shape
-    )
+    cell = task * width + np.maximum(place, 0)
+    return np.bincount(cell, by_answer * (place != NONE), tasks * width).reshape(shape)
 
 
 def number_of_empty(hashes: Array) -> int:

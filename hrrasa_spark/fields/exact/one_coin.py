@@ -22,12 +22,13 @@ All of these are learnt from the log. accuracy.py has the objective, the abiliti
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, logit
+from scipy.special import logit
 
-from hrrasa_spark.core.arrays import Array, find
+from hrrasa_spark.core.arrays import Array, find, log_expit
 from hrrasa_spark.core.statistics import KeyCounts, Sums
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.accuracy import (
@@ -131,7 +132,7 @@ class OneCoin(CandidateParameters[OneCoinSums]):
         gain = np.maximum(if_right, _LEAST_GAIN) - if_wrong
         log_likelihoods = all_wrong + candidates.sums(block.task, weight * gain)
         if len(self.shares.log_repeats.keys):
-            keys = confusion_keys(true[block.task], given[:, None])  # (answers, candidates)
+            keys = confusion_keys(true.take(block.task, axis=0), given[:, None])  # (answers, candidates)
             log_repeats = self.shares.log_repeats.for_keys(keys.ravel()).count.reshape(keys.shape)
             log_likelihoods += block.task_sum_matrix(weight) @ log_repeats
         priors = self.shares.truths[true] * (candidates.values != NONE)
@@ -147,10 +148,11 @@ class OneCoin(CandidateParameters[OneCoinSums]):
         truths[-1] += len(probabilities) - truths.sum()
         confusions = KeyCounts.none()
         if len(self.listed) > 1:
-            is_error = (true[block.task] != given[:, None]) & is_compared[:, None]
+            true_by_answer = true.take(block.task, axis=0)
+            is_error = (true_by_answer != given[:, None]) & is_compared[:, None]
             whole_crowd = np.zeros(len(given), np.uint64)
-            errors = probabilities[block.task] * is_error
-            confusions = count_confusions(whole_crowd, true[block.task], errors, given)
+            errors = probabilities.take(block.task, axis=0) * is_error
+            confusions = count_confusions(whole_crowd, true_by_answer, errors, given)
         is_empty = np.einsum("tc,tc->t", probabilities, true == self._empty)[block.task]
         return OneCoinSums(
             AccuracySums.of(block, is_compared, is_correct),
@@ -158,7 +160,7 @@ class OneCoin(CandidateParameters[OneCoinSums]):
             truths,
             np.bincount(given, is_compared * (1 - is_correct), entries),
             confusions,
-            *self._outvoted_pairs(block, candidates),
+            *block.derived_cache.get((candidates,), partial(self._outvoted_pairs, block, candidates)),
         )
 
     @property
@@ -167,6 +169,10 @@ class OneCoin(CandidateParameters[OneCoinSums]):
         return number_of_empty(self.listed)
 
     def _candidates(self, block: ValueBlock, weights: AnswerWeights | None) -> Candidates:
+        compute = partial(self._numbered_candidates, block, weights)
+        return block.candidates_cache.get((self.listed, weights), compute)
+
+    def _numbered_candidates(self, block: ValueBlock, weights: AnswerWeights | None) -> Candidates:
         """Number the listed values as the whole log does, and the block's other values after them.
 
         "Empty" is a candidate even where nobody gave it, since it is not like any other value.

@@ -23,13 +23,13 @@ which would soften them further.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from hrrasa_spark.core.arrays import Array, find, offsets_of, ranges, ratio, unique_inverse
+from hrrasa_spark.core.arrays import Array, offsets_of, ranges, ratio, unique_inverse
 from hrrasa_spark.core.statistics import KeyCounts, Sums
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.accuracy import AccuracySums, CandidateParameters
@@ -151,12 +151,13 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
         )
 
     def _evidence(self, block: ValueBlock, weights: AnswerWeights | None) -> _Evidence:
-        candidates = block.every_class(find(self.class_hashes, block.hashes), len(self.class_hashes), weights)
+        candidates = block.every_class(self.class_hashes, weights)
         if (fitted := self.fitted) is None:
             is_leader = candidates.majority(number_of_empty(self.class_hashes), self.are_skips) > 0
             return _Evidence(candidates, np.where(is_leader, 0, -np.inf))
         matrix = self.matrix.take(block.worker)
-        row_weights = _row_weights(block, candidates, matrix, len(fitted.rows))
+        find_row_weights = partial(_row_weights, block, candidates, matrix, len(fitted.rows))
+        row_weights = block.derived_cache.get((candidates, self.matrix), find_row_weights)
         workers_shares = sparse.csr_matrix(
             (1 / block.overlap[block.task], matrix, offsets_of(block.overlap)),
             (len(block.overlap), len(fitted.class_shares)),

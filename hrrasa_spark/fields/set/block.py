@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array, owners
+from hrrasa_spark.fields.block import LastValue
 from hrrasa_spark.fields.exact.block import ValueBlock
 
 
@@ -74,6 +75,11 @@ class SetBlock(ValueBlock):
     def given_sets(self) -> GivenSets:
         _, answer, of_answer = np.unique(self.task << 32 | self.value, return_index=True, return_inverse=True)
         return GivenSets(self.task[answer], answer, of_answer)
+
+    @cached_property
+    def grouping_cache(self) -> LastValue[Any]:
+        """Where the questions and the ticks fall among the model's groups of options."""
+        return LastValue()
 
     def sum_over_ticks(self, by_tick: Array) -> Array:
         """Sum a value of each of the workers' ticks by answer."""

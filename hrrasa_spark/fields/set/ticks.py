@@ -17,13 +17,14 @@ So the posterior is exact, although there are too many sets to list. A worker ha
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
-from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
+from hrrasa_spark.core.arrays import Array, find, log_expit, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyedSums, Sums
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.exact.accuracy import AccuracySums, ExactParameters
@@ -102,6 +103,24 @@ class SetPosterior(NamedTuple):
     of_assembled: Array  # (tasks,)
 
 
+class _Grouping(NamedTuple):
+    """Where a block's questions and ticks fall among the groups of options. It is the same in every round.
+
+    Attributes:
+        cell_of_question: Each question's position in a flattened (tasks, groups) array.
+        cell_of_tick: Each tick's position in a flattened (workers, groups) array.
+        unticked_options: The number of options that nobody ticked.
+    """
+
+    cell_of_question: Array  # (questions,)
+    cell_of_tick: Array  # (ticks,)
+    unticked_options: Array  # (tasks, groups)
+
+    def by_task_and_group(self, by_question: Array) -> Array:
+        sums = np.bincount(self.cell_of_question, by_question, self.unticked_options.size)
+        return sums.reshape(self.unticked_options.shape)
+
+
 class _Evidence(NamedTuple):
     """The log odds under Q of each question and of any unticked option, and those of the boosts' terms."""
 
@@ -128,9 +147,8 @@ class TickParameters(ExactParameters[TickSums]):
 
     def posterior(self, block: SetBlock, weights: AnswerWeights | None) -> SetPosterior:
         questions, sets, weight = block.questions, block.given_sets, block.weight(weights)
-        group = self.group_of_option[self.options_of(block)]
-        log_odds, unticked_log_odds, whole_log_odds = self._evidence(block, weight, group)
-        unticked_options = self.group_sizes - self._by_task_and_group(block, group, np.ones(len(group)))
+        log_odds, unticked_log_odds, whole_log_odds = self._evidence(block, weight)
+        unticked_options = self._grouping(block).unticked_options
 
         log_of_empty = np.bincount(questions.task, log_expit(-log_odds), len(block.overlap))
         log_of_empty = log_of_empty + np.einsum("tg,tg->t", unticked_options, log_expit(-unticked_log_odds))
@@ -151,7 +169,9 @@ class TickParameters(ExactParameters[TickSums]):
 
         added_by_answer = np.zeros(len(block.worker))
         added_by_answer[sets.answer] = added / total[sets.task]
-        added_by_question = np.bincount(questions.of_tick, added_by_answer[block.answer_of_tick], len(group))
+        added_by_question = np.bincount(
+            questions.of_tick, added_by_answer[block.answer_of_tick], len(log_odds)
+        )
         gain_of_assembled = np.bincount(questions.task, np.maximum(log_odds, 0), len(block.overlap))
         return SetPosterior(
             given,
@@ -164,15 +184,14 @@ class TickParameters(ExactParameters[TickSums]):
 
     def e_step(self, block: SetBlock, weights: AnswerWeights | None) -> TickSums:
         posterior, is_compared = self.posterior(block, weights), block.is_compared(weights)
-        questions, group = block.questions, self.group_of_option[self.options_of(block)]
+        grouping, is_tick_compared = self._grouping(block), is_compared[block.answer_of_tick]
         workers, groups = len(block.keys), len(self.group_sizes)
-        cell_of_tick = block.worker[block.answer_of_tick].astype(np.int64) * groups + group[questions.of_tick]
 
-        def sum_ticks(by_tick: Array) -> Array:
-            counted = by_tick * is_compared[block.answer_of_tick]
-            return np.bincount(cell_of_tick, counted, workers * groups).reshape(workers, groups)
+        def sum_ticks(by_tick: Array | float) -> Array:
+            sums = np.bincount(grouping.cell_of_tick, by_tick * is_tick_compared, workers * groups)
+            return sums.reshape(workers, groups)
 
-        applying = self._by_task_and_group(block, group, posterior.applies) + posterior.applying_unticked
+        applying = grouping.by_task_and_group(posterior.applies) + posterior.applying_unticked
         # An answer that took in the whole task ticked just the options that apply, and says nothing of h or
         # r.
         in_whole_answers = sum_ticks(posterior.is_whole[block.answer_of_tick])
@@ -181,38 +200,44 @@ class TickParameters(ExactParameters[TickSums]):
             whole=np.bincount(block.worker, is_compared * posterior.is_whole),
             by_option=np.bincount(block.worker, is_compared * (1 - posterior.is_whole)),
             applying=_workers_by_task(block, 1.0 * is_compared).T @ applying - in_whole_answers,
-            ticked=sum_ticks(np.ones(len(cell_of_tick))) - in_whole_answers,
-            hits=sum_ticks(posterior.applies[questions.of_tick]) - in_whole_answers,
+            ticked=sum_ticks(1.0) - in_whole_answers,
+            hits=sum_ticks(posterior.applies[block.questions.of_tick]) - in_whole_answers,
         )
         accuracies = AccuracySums.of(block, is_compared, posterior.given[block.given_sets.of_answer])
         return TickSums(accuracies, ticks, len(block.overlap), np.einsum("tg->g", applying))
 
-    def _evidence(self, block: SetBlock, weight: Array, group: Array) -> _Evidence:
-        """`group` has the group of each question's option."""
+    def _evidence(self, block: SetBlock, weight: Array) -> _Evidence:
         questions, tick_weight = block.questions, weight[block.answer_of_tick]
         if self.rates is None:
-            votes = np.bincount(questions.of_tick, tick_weight, len(group))
+            votes = np.bincount(questions.of_tick, tick_weight, len(questions.task))
             lead = 2 * votes - np.bincount(block.task, weight)[questions.task]
             of_questions = _CERTAIN * np.sign(lead.round(12))
             of_unticked = np.full((len(block.overlap), len(self.group_sizes)), -_CERTAIN)
             of_whole = np.zeros(len(block.worker))
         else:
-            cell_of_tick = block.worker[block.answer_of_tick], group[questions.of_tick]
+            cell_of_question, cell_of_tick, _ = self._grouping(block)
             of_unticked = self.rates.prior + _workers_by_task(block, weight) @ self.rates.unticked
-            of_ticks = np.bincount(
-                questions.of_tick, tick_weight * self.rates.ticked[cell_of_tick], len(group)
-            )
-            of_questions = of_unticked[questions.task, group] + of_ticks
-            of_whole = block.sum_over_ticks(self.rates.whole_by_tick[cell_of_tick])
+            of_ticks = tick_weight * self.rates.ticked.take(cell_of_tick)
+            of_questions = of_unticked.take(cell_of_question)
+            of_questions += np.bincount(questions.of_tick, of_ticks, len(questions.task))
+            of_whole = block.sum_over_ticks(self.rates.whole_by_tick.take(cell_of_tick))
             of_whole = of_whole + self.rates.whole_if_empty[block.worker]
         of_unticked[block.is_gold] = of_questions[block.is_gold[questions.task]] = -_CERTAIN
         of_questions[questions.ticked_by_gold] = _CERTAIN
         return _Evidence(of_questions, of_unticked, of_whole)
 
-    def _by_task_and_group(self, block: SetBlock, group: Array, by_question: Array) -> Array:
+    def _grouping(self, block: SetBlock) -> _Grouping:
+        inputs = (self.option_hashes, self.group_of_option)
+        grouping: _Grouping = block.grouping_cache.get(inputs, partial(self._find_grouping, block))
+        return grouping
+
+    def _find_grouping(self, block: SetBlock) -> _Grouping:
+        questions, group = block.questions, self.group_of_option[self.options_of(block)]
         tasks, groups = len(block.overlap), len(self.group_sizes)
-        sums = np.bincount(block.questions.task * groups + group, by_question, tasks * groups)
-        return sums.reshape(tasks, groups)
+        cell_of_question = questions.task * groups + group
+        cell_of_tick = block.worker[block.answer_of_tick].astype(np.int64) * groups + group[questions.of_tick]
+        ticked_options = np.bincount(cell_of_question, minlength=tasks * groups).reshape(tasks, groups)
+        return _Grouping(cell_of_question, cell_of_tick, 1.0 * (self.group_sizes - ticked_options))
 
 
 def _workers_by_task(block: SetBlock, weight: Array) -> sparse.csr_matrix:
