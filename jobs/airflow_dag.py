@@ -26,7 +26,7 @@ CONNECTION = "databricks_default" if ON_DATABRICKS else "spark_default"
 # These limits need no gold, and stop a day of damaged rows, of guessing, or of one answer everywhere. The
 # variable hrrasa_arguments can override them. If each day has gold tasks, add `--gold=FILE --max-error=X`
 # there. Without gold among its own tasks, a day is unproven under --max-error, and fails here.
-LIMITS = ["--max-damaged=0.01", "--min-agreement=0.2"]
+LIMITS = ["--max-damaged=0.01", "--min-agreement=0.1"]
 # A run waits for the runs of this many earlier days, which is more than a backfill runs at once.
 LOOK_BACK_DAYS = 31
 

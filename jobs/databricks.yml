@@ -49,7 +49,7 @@ resources:
               - --max-damaged=0.01
               # This limit needs no gold. If each day has gold tasks, add --gold=FILE and --max-error=X.
               # Without gold among its own tasks, a day is unproven under --max-error, and the run fails.
-              - --min-agreement=0.2
+              - --min-agreement=0.1
               - --save-as=${var.save_as}
               - --scratch=${var.volume}/scratch
               - --overwrite

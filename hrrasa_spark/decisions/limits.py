@@ -82,7 +82,7 @@ class Limit:
         side = "upper" if self.is_upper else "lower"
         statement = f"{self.subject} is {self._figure_in_words()}, and the {side} limit is {limit}"
         if self.outcome == "unproven" and self._lacks_gold:
-            statement += ", which only gold in this batch can show to be met"
+            statement += ", but a pass needs gold in this batch"
         return statement
 
     def _figure_in_words(self) -> str:

@@ -7,9 +7,10 @@ from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.decisions.gold_needed import Gold
 from hrrasa_spark.decisions.limits import Limit
-from hrrasa_spark.storage.manifest import Manifest, Outcome, Verdict
+from hrrasa_spark.storage.manifest import Alpha, Bounded, Manifest, Outcome, Verdict
 
 if TYPE_CHECKING:  # The command imports this module before it pays for importing pandas.
+    from hrrasa_spark.fields.error_scales import ErrorScale
     from hrrasa_spark.pipeline.names import Names
 
 
@@ -20,7 +21,7 @@ def verdict(manifest: Manifest, names: "Names") -> Verdict | None:
     """
     limits = [
         *_on_error(manifest, names),
-        *_on_agreement(manifest),
+        *_on_agreement(manifest, names),
         *_on_damage(manifest, manifest["settings"]["max_damaged"]),
     ]
     if not limits:
@@ -58,7 +59,7 @@ def open_tasks(manifest: Manifest) -> int:
 
 def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
     """Earlier batches' gold narrows an interval, but cannot see an error that all share from today on."""
-    scales = {column.name: field.metric.scale for field, column in names.estimated}
+    scales = _scales(names)
     for name, limit in _by_field(manifest["settings"]["max_error"], names.leading).items():
         estimate, scale = manifest["estimated_error"][name], scales[name]
         # A gold task of a form may lack this field, and can then still be given it.
@@ -81,19 +82,30 @@ def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
         )
 
 
-def _on_agreement(manifest: Manifest) -> Iterator[Limit]:
-    alphas = manifest["agreement"]
+def _on_agreement(manifest: Manifest, names: "Names") -> Iterator[Limit]:
+    alphas, scales = manifest["agreement"], _scales(names)
     for name, limit in _by_field(manifest["settings"]["min_agreement"], list(alphas)).items():
         yield Limit(
             setting="min_agreement",
             field=name,
             subject=f"the agreement α on {name}",
-            figure=alphas[name],
+            figure=_allowing_for_little_variety(alphas[name]) if scales[name].is_bounded else alphas[name],
             limit=limit,
             is_upper=False,
             format="{:.2f}".format,
             why_unknown="It takes two tasks with several answers, and answers that are not all the same.",
         )
+
+
+def _allowing_for_little_variety(alpha: Alpha) -> Bounded:
+    """If nearly all the answers are the same, α = 1 − D_o / D_e rests on the few tasks that have others.
+
+    By the rule of three, n tasks cannot show D_o to be under 3 / n, which bounds what they show of α.
+    """
+    if alpha["low"] is None or not alpha["chance"]:
+        return alpha
+    most_shown = max(1 - 3 / alpha["tasks"] / alpha["chance"], -1)
+    return {"value": alpha["value"], "low": min(alpha["low"], most_shown), "high": alpha["high"]}
 
 
 def _on_damage(manifest: Manifest, limit: float | None) -> Iterator[Limit]:
@@ -113,7 +125,7 @@ def _on_damage(manifest: Manifest, limit: float | None) -> Iterator[Limit]:
 
 def refuse_unknown_limits(settings: Settings, names: "Names") -> None:
     """Refuse, before the run, a limit that names no field or that no error could be past."""
-    scales = {column.name: field.metric.scale for field, column in names.estimated}
+    scales = _scales(names)
     for setting in ("max_error", "min_agreement"):
         for name in _by_field(getattr(settings, setting), ()):
             if name not in scales:
@@ -124,6 +136,10 @@ def refuse_unknown_limits(settings: Settings, names: "Names") -> None:
                 f"max_error is {limit:g}, and the error of {name} is from 0 to 1. "
                 f"For {limit:g}%, write {limit / 100:g}."
             )
+
+
+def _scales(names: "Names") -> dict[str, "ErrorScale"]:
+    return {column.name: field.metric.scale for field, column in names.estimated}
 
 
 def _by_field(

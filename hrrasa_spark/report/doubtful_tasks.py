@@ -7,7 +7,7 @@ from hrrasa_spark.fields.metric import Piece
 from hrrasa_spark.pipeline.names import fields_in
 from hrrasa_spark.report import wording
 from hrrasa_spark.report.doubts import WORDINGS, why_in_doubt
-from hrrasa_spark.report.markup import Html, footnote, joined, table, tag
+from hrrasa_spark.report.markup import Html, joined, side_by_side, table, tag
 from hrrasa_spark.storage.manifest import Manifest, ShownTask
 
 
@@ -24,7 +24,7 @@ def doubtful_tasks(manifest: Manifest) -> Iterator[Html]:
         answers = table(header, _rows(task, field_by_column))
         tables.append(tag("div", heading, *_why(manifest, task), *_kept(task), answers, class_="task"))
     if tables:
-        yield tag("div", *tables, class_="tasks" if len(field_by_column) == 1 else "forms")
+        yield side_by_side(tables)
 
 
 def _counts(manifest: Manifest) -> Iterator[Html]:
@@ -41,7 +41,12 @@ def _counts(manifest: Manifest) -> Iterator[Html]:
         yield tag("p", "No task is in doubt.")
         return
     yield table(("why a task is in doubt", "tasks", "share", "what it needs"), rows)
-    yield footnote(f"The column {highlights['doubt_column']} of the tasks table has each task's reason.")
+    yield tag(
+        "p",
+        "In the tasks table, the column ",
+        tag("code", highlights["doubt_column"]),
+        " has each one's reason.",
+    )
 
 
 def _why(manifest: Manifest, task: ShownTask) -> Iterator[Html]:

@@ -24,12 +24,13 @@ STYLE = Html("""
 .hrrasa .pass { background: #c6f6d5; }
 .hrrasa .fail { background: #fed7d7; }
 .hrrasa .unproven { background: #feebc8; }
-.hrrasa .tasks { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr));
-                 gap: 8px 24px; }
+.hrrasa .task { min-width: min(340px, 100%); max-width: 100%; }
+/* A task is as wide as its table, and the text above the table wraps to fit. */
+.hrrasa .task h3, .hrrasa .task p { width: 0; min-width: 100%; }
 .hrrasa .task p { margin: 2px 0; overflow-wrap: anywhere; }
 .hrrasa .why { color: #7b341e; }
 .hrrasa .trend td { white-space: nowrap; }
-.hrrasa .figure { width: 150px; overflow-wrap: anywhere; align-self: flex-end; }
+.hrrasa .figure { width: 160px; overflow-wrap: anywhere; align-self: flex-end; }
 .hrrasa .figure b { display: block; font-size: 26px; line-height: 1.2; }
 .hrrasa figure { margin: 0; width: 340px; max-width: 100%; }
 .hrrasa img { width: 100%; }

@@ -10,7 +10,7 @@ from scripts.bench.data import DATA
 from scripts.bench.logs import Logs
 from scripts.bench.runs import Runs
 from scripts.bench.tables import Rows, print_table
-from scripts.grid import cells, doubts, labels, ratings, reviews, rings, sets, texts, values
+from scripts.grid import cells, doubts, gold_needed, labels, ratings, reviews, rings, sets, texts, values
 
 SPEED_TABLES: dict[str, Callable[[Runs], Rows]] = {
     "floors": on_spark.floors,
@@ -37,6 +37,7 @@ QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
     "text-grid": partial(cells.summary, texts.GRIDS),
     "ring-grid": rings.rings,
     "screening-grid": ratings.screening,
+    "gold-needed": gold_needed.settled,
     "doubts": doubts.reasons,
     "review-grid": reviews.fairness,
 }

@@ -68,7 +68,7 @@ def test_without_gold_a_limit_on_error_can_fail_but_not_pass():
     log, _ = labels(600, overlap=3)
     verdict = verdict_of(log, max_error=0.9)
     assert (verdict["outcome"], verdict["gold_needed"] > 0) == ("unproven", True)
-    assert "only gold in this batch" in verdict["faults"][0]
+    assert "needs gold in this batch" in verdict["faults"][0]
     assert outcome(log, max_error=0.001) == "fail"
 
 
@@ -97,7 +97,8 @@ def test_a_limit_on_agreement_needs_no_gold_and_gold_cannot_settle_it():
 def test_one_answer_everywhere_or_one_answer_a_task_passes_no_limit(kind, limit):
     same = log_of(*((task, worker, "asdf") for task in range(200) for worker in "abc"))
     lone = log_of(*((task, task % 7, f"class {task % 3}") for task in range(200)))
-    for log in (same, lone):
+    nearly = same.assign(output=same["output"].mask(same["task"] == 0, "a real answer"))
+    for log in (same, nearly, lone):
         assert outcome(log, fields={"output": kind}, **limit) != "pass"
 
 

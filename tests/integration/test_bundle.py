@@ -30,7 +30,7 @@ def test_the_bundles_job_is_valid_and_its_parameters_are_the_commands(monkeypatc
         "out": "volume/results/run={{job.start_time.iso_date}}",
         "series": True,
         "max_damaged": "0.01",
-        "min_agreement": "0.2",
+        "min_agreement": "0.1",
         "save_as": "save_as",
         "scratch": "volume/scratch",
         "overwrite": True,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate, open_result
-from scripts.forms import labels
+from scripts.forms import FORM, forms, labels
 from scripts.grid.doubts import KINDS, planted, shares
 from tests.logs import PROJECT, column, log_of
 
@@ -67,12 +67,33 @@ def test_a_flawless_batch_has_no_task_in_doubt():
 
 
 def test_a_form_has_the_gravest_reason_of_its_fields():
-    log, _ = planted("label", 300)
-    log["other"] = planted("number", 300, seed=1)[0]["answer"].mask(log["task"] == 0).astype("Int64")
-    alone = aggregate(log, fields=LABEL).tasks.set_index("task")["doubt"]
-    both = aggregate(log, fields=LABEL | {"other": "number"}).tasks.set_index("task")["doubt"]
-    assert (both[alone == "good_workers_differ"] == "good_workers_differ").mean() > 0.7
-    assert both.notna().sum() > alone.notna().sum()
+    log, sort = planted("number", 600)
+    log["other"] = log["task"] % 5
+    doubts = aggregate(log, fields="other:label,answer:number").tasks.sort_values("task")["doubt"].fillna("")
+    assert (doubts[sort == "unclear"] == "good_workers_differ").mean() > 0.5
+    assert (doubts[sort == "unlucky"] == "poor_workers").mean() > 0.5
+
+
+def test_more_fields_make_no_more_splits_by_chance():
+    """No task of the simulated form is unclear."""
+    doubts = aggregate(forms(300)[0], fields=FORM).tasks["doubt"].fillna("")
+    assert (doubts == "good_workers_differ").mean() < 0.2
+
+
+def test_the_report_shows_tasks_whose_answers_differ_before_unanimous_ones():
+    """Three workers who give the rare class at any excuse agree on tasks that the model doubts most."""
+    random, rows = np.random.default_rng(0), []
+    for task in range(1500):
+        truth = random.random() < 0.05
+        for worker in range(3) if task < 40 else random.choice(20, 3, replace=False):
+            rows.append(
+                (task, worker, random.random() < 0.9 if worker < 3 else truth != (random.random() < 0.05))
+            )
+    result = aggregate(log_of(*rows), fields="output:label")
+    is_unanimous = result.answers.groupby("task")["output"].nunique() == 1
+    assert is_unanimous[result.tasks.nlargest(10, "expected_error")["task"]].sum() > 5
+    shown = [int(task["task"]) for task in result.manifest["highlights"]["tasks"]["doubtful"]]
+    assert is_unanimous[shown].sum() <= 3
 
 
 @pytest.mark.parametrize("settings", [{"fields": "doubt:label"}, {"fields": LABEL, "keep_cols": "doubt"}])

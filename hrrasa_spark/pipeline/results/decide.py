@@ -28,7 +28,7 @@ from hrrasa_spark.pipeline.gold_folds import FOLDS, Fold, FoldId
 from hrrasa_spark.pipeline.intake.counts import LogCounts
 from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.parts import BLOCKS, ROWS, BatchRows, BlockRows, Blocks
-from hrrasa_spark.pipeline.results.doubts import DoubtRule, with_doubts
+from hrrasa_spark.pipeline.results.doubts import DoubtRule, has_differing_answers, with_doubts
 from hrrasa_spark.pipeline.results.measures import Measures, measure_batch
 from hrrasa_spark.pipeline.results.sample import ReportSample, sample_of
 from hrrasa_spark.pipeline.results.schemas import Schemas
@@ -240,7 +240,8 @@ class Decider:
         measures = measure_batch(schemas, tasks, decided, rows, outcomes.rejected, self.counts)
         doubts = self.doubt_rule.doubts(schemas, tasks, decided, rows)
         tasks = with_doubts(schemas, tasks, doubts)
-        sample = sample_of(schemas, tasks, answers, rows, doubts)
+        is_split = has_differing_answers(schemas.fields, decided, rows, is_wanted=doubts > 0)
+        sample = sample_of(schemas, tasks, answers, rows, doubts, is_split)
         return DecidedBatch(tasks, answers, replace(sums, measures=measures, sample=sample))
 
     def _by_field(self, values: Mapping[int, Any]) -> tuple[Any, ...]:

@@ -12,7 +12,8 @@ rate h. With e as each answer's estimated error, the likelihood ratio of the sec
 
 A task is in doubt if it has one answer, if its expected error is high, or if its good workers differ with
 Λ ≥ 2. The reason is that good workers differ if they do with Λ > 1. Otherwise it is poor workers if they gave
-at least half of the answers, and too few answers if they did not.
+at least half of the answers, and too few answers if they did not. Each field of a form is one more
+opportunity for a split by chance, so there Λ is divided by the number of fields.
 """
 
 from collections.abc import Mapping, Sequence
@@ -132,7 +133,9 @@ class DoubtRule:
             reason, is_evident = np.zeros_like(doubts), np.zeros(len(doubts), bool)
             if (own := decided_by_field.get(number)) is not None:
                 standing = self.standings[number]
-                reason, is_evident = _reasons(field, own, standing, rows, worker[own.answers])
+                reason, is_evident = _reasons(
+                    field, own, standing, rows, worker[own.answers], len(schemas.fields)
+                )
             for column in field.model.layout.estimated:
                 expected = np.asarray(tasks.table[schemas.of(field, column.error)]).round(_DIGITS)
                 is_in_doubt = is_evident | (expected >= self.high_errors[column.name])
@@ -147,8 +150,19 @@ def with_doubts(schemas: Schemas, tasks: DecidedTasks, doubts: Array) -> Decided
     return replace(tasks, table=tasks.table.set_column(position, schemas.doubt, labels))
 
 
+def has_differing_answers(
+    fields: Sequence[Field], decided: Sequence[FieldColumns], rows: BatchRows, is_wanted: Array
+) -> Array:
+    """Say whether the answers to each of the wanted tasks differ, in any field."""
+    do_differ = np.zeros(len(is_wanted), bool)
+    for own in decided:
+        is_compared = (is_wanted & ~do_differ)[rows.task[own.answers]]
+        do_differ |= _do_differ(fields[own.field], own, rows, is_compared)
+    return do_differ
+
+
 def _reasons(
-    field: Field, own: FieldColumns, standing: Standing, rows: BatchRows, worker: Array
+    field: Field, own: FieldColumns, standing: Standing, rows: BatchRows, worker: Array, fields: int
 ) -> tuple[Array, Array]:
     """Return each task's reason were it in doubt, and whether it is so whatever its expected error."""
     task, count = rows.task[own.answers], len(rows.task_ids)
@@ -160,10 +174,9 @@ def _reasons(
     errors = np.nan_to_num(field.metric.scale.from_reported(np.asarray(own.answer_columns["error"])))
     is_poor = standing.is_poor[worker] | (weight < _NO_WEIGHT * summed(weight)[task])
     is_good = standing.is_good[worker] & ~is_poor
-    log_ratio = summed((standing.slope[worker] * errors + standing.intercept[worker]) * is_good).round(
-        _DIGITS
-    )
-    do_differ = _do_differ(field, own, np.flatnonzero(is_good & (log_ratio > 0)[task]), task, errors, count)
+    terms = standing.slope[worker] * errors + standing.intercept[worker]
+    log_ratio = (summed(terms * is_good) - np.log(fields)).round(_DIGITS)
+    do_differ = _do_differ(field, own, rows, is_good & (log_ratio > 0)[task])
 
     answers = np.bincount(task, minlength=count)
     reason = np.where(2 * summed(is_poor) >= answers, Doubt.POOR_WORKERS, Doubt.TOO_FEW_ANSWERS)
@@ -171,14 +184,14 @@ def _reasons(
     return reason, (answers == 1) | (do_differ & (log_ratio >= np.log(_RATIO_FOR_DOUBT)))
 
 
-def _do_differ(
-    field: Field, own: FieldColumns, answers: Array, task: Array, errors: Array, count: int
-) -> Array:
-    """Say for each task whether the given answers to it differ. Workers may all seem wrong and yet agree."""
+def _do_differ(field: Field, own: FieldColumns, rows: BatchRows, is_compared: Array) -> Array:
+    """Say for each task whether its answers in a mask differ. Workers may all seem wrong and yet agree."""
+    task, errors = rows.task[own.answers], np.asarray(own.answer_columns["error"])
+    answers = np.flatnonzero(is_compared)
     answers = answers[np.argsort(task[answers], kind="stable")]
     is_neighbour = ~run_heads(task[answers])[1:]
     first, second = answers[:-1][is_neighbour], answers[1:][is_neighbour]
-    do_differ = np.zeros(count, bool)
+    do_differ = np.zeros(len(rows.task_ids), bool)
     # Answers with different errors differ, which leaves few values to be compared.
     do_differ[task[first][np.abs(errors[first] - errors[second]) > 10.0**-_DIGITS]] = True
     is_left = ~do_differ[task[first]]

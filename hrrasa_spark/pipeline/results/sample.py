@@ -36,6 +36,7 @@ class SampledTask:
         expected_errors: Their expected errors by name, before calibration. One is NaN if there is no result.
         known: The names of the results that are known answers.
         greatest_error: The greatest expected error among the results that stand for the whole task.
+        is_split: Whether it is in doubt and its answers differ. Others show a reader little, and come last.
         kept: The task's own columns, by name, if the report shows them.
         answers: The heaviest answers, if the report shows them.
     """
@@ -48,6 +49,7 @@ class SampledTask:
     known: frozenset[str]
     greatest_error: float
     doubt: Doubt
+    is_split: bool
     kept: dict[str, str] = field(default_factory=dict)
     answers: list[ShownAnswer] = field(default_factory=list)
 
@@ -101,7 +103,9 @@ class ReportSample:
 
 def _most_doubtful(tasks: Sequence[SampledTask]) -> list[SampledTask]:
     """Choose the tasks to show. Choosing again among several such choices gives the choice of them all."""
-    worst_first = sorted(tasks, key=lambda task: (not task.doubt, -task.greatest_error, task.id))
+    worst_first = sorted(
+        tasks, key=lambda task: (not task.doubt, not task.is_split, -task.greatest_error, task.id)
+    )
     seen, stands_for_its_doubt = Counter[Doubt](), []
     for task in worst_first:
         seen[task.doubt] += 1
@@ -111,7 +115,7 @@ def _most_doubtful(tasks: Sequence[SampledTask]) -> list[SampledTask]:
 
 
 def sample_of(
-    names: Schemas, decided: DecidedTasks, answers: pa.Table, rows: BatchRows, doubts: Array
+    names: Schemas, decided: DecidedTasks, answers: pa.Table, rows: BatchRows, doubts: Array, is_split: Array
 ) -> ReportSample:
     """Sample one batch, given its rows of `tasks` and of `answers`, and each task's `Doubt`."""
     tasks = decided.table
@@ -134,6 +138,7 @@ def sample_of(
             known=frozenset(name for name, is_known in decided.is_known.items() if is_known[task]),
             greatest_error=greatest_error[task],
             doubt=Doubt(doubts[task]),
+            is_split=bool(is_split[task]),
         )
 
     def in_full(task: int) -> SampledTask:
@@ -143,7 +148,14 @@ def sample_of(
 
     first = _least(_FIRST_TASKS, answer_counts > 0, pa.table({"id": ids}))
     may_be_shown = ~np.asarray(tasks[names.added("is_gold")]) & (answer_counts > 1)
-    worst_first = pa.table({"is sure": doubts == Doubt.NONE, "negated error": -greatest_error, "id": ids})
+    worst_first = pa.table(
+        {
+            "is sure": doubts == Doubt.NONE,
+            "is not split": ~is_split,
+            "negated error": -greatest_error,
+            "id": ids,
+        }
+    )
     positions = _least(_DOUBTFUL_TASKS, may_be_shown, worst_first)
     for doubt in filter(None, Doubt):
         positions += _least(_TASKS_FOR_EACH_DOUBT, may_be_shown & (doubts == doubt), worst_first)

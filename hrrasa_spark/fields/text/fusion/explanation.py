@@ -8,9 +8,11 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.fields.layout import WEIGHT
 from hrrasa_spark.fields.text.words import split_with_spelling
 
@@ -49,10 +51,12 @@ def why_fused(chosen: str, fused: str, texts: Sequence[str], answers: pd.DataFra
 
     from_before = [list(_edits(before, text)) for text in given]
     from_after = [list(_edits(after, text)) for text in given]
-    sentences = [f"The fused text is {fused!r}. It differs from that answer as follows."]
+    sentences = [f"The fused text is {fused!r}, which differs from that answer:"]
     for change in changes[:_CHANGES_SHOWN]:
-        in_favour = _workers(answers, [_keeps(change.new, edits) for edits in from_after])
-        against = _workers(answers, [_keeps(change.old, edits) for edits in from_before])
+        has_new = np.array([_keeps(change.new, edits) for edits in from_after])
+        has_old = np.array([_keeps(change.old, edits) for edits in from_before])
+        # An answer that is far from both texts may align so as to seem on both sides, and is on neither.
+        in_favour, against = _workers(answers, has_new & ~has_old), _workers(answers, has_old & ~has_new)
         sentences.append(f"- {_in_words(change, before, after)} For: {in_favour}. Against: {against}.")
     if len(changes) > _CHANGES_SHOWN:
         sentences.append(f"- It has {len(changes) - _CHANGES_SHOWN:,} more.")
@@ -93,7 +97,7 @@ def _in_words(change: _Edit, before: _Text, after: _Text) -> str:
     return f"It has {after.quoted(change.new)} in place of {before.quoted(change.old)}."
 
 
-def _workers(answers: pd.DataFrame, is_named: list[bool]) -> str:
+def _workers(answers: pd.DataFrame, is_named: Array) -> str:
     """Name some workers, with their share of the task's weight."""
     named = answers[is_named].sort_values([WEIGHT, "worker"], ascending=[False, True])
     if named.empty:
