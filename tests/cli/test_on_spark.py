@@ -78,6 +78,7 @@ def test_the_databricks_notebook(spark, scratch):
         "table": "default.symbols",
         "save_as": "default.notebook_",
         "task_col": "item",
+        "min_agreement": "0.1",
         "scratch": scratch or "",
     }
     declared, displayed = {}, []
@@ -98,6 +99,7 @@ def test_the_databricks_notebook(spark, scratch):
     for cell in source.split("# COMMAND ----------"):
         exec(cell, scope)
     assert ("12 read, 12 used" in displayed[0], len(displayed[1]), values) == (True, 4, {})
+    assert "the lower limit is 0.1" in displayed[0]
     assert chosen(SimpleNamespace(tasks=spark.table("default.notebook_tasks"))) == {
         "t1": "3.5",
         "t2": "-4",
