@@ -1,14 +1,17 @@
 """Scoring a result against known answers, by each field's own metrics."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from hrrasa_spark.api.class_evaluation import TruthCounts, class_lines
 from hrrasa_spark.api.result import Result, open_result
 from hrrasa_spark.api.typing import SparkSession
 from hrrasa_spark.core import cells
@@ -16,6 +19,7 @@ from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.core.typing import Path, SmallTable
+from hrrasa_spark.decisions.classes.tables import class_tables
 from hrrasa_spark.engines.engine import Engine, Slot, is_spark_frame, itself, task_heads
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.metric import ScoreSums
@@ -25,6 +29,8 @@ from hrrasa_spark.readers.columns.reshape import refuse_faults
 from hrrasa_spark.readers.log import Log
 from hrrasa_spark.readers.opening import open_log
 from hrrasa_spark.readers.side_files import has_answer, known_answers
+from hrrasa_spark.storage.class_tables import class_schemas
+from hrrasa_spark.storage.contents import CLASSES, CONFUSION
 
 _HEADINGS = {"wer": "WER %", "gleu": "GLEU", "exact_match": "exact", "rmse": "RMSE"}
 
@@ -41,6 +47,8 @@ class Evaluation:
             `rmse` if it is a rating, and otherwise `accuracy`, with `f1` for a set.
         is_unaided: The truth had only gold tasks, so those were scored, on what they would have got had
             their answers not been known.
+        class_rows: The rows of `classes`, as dicts.
+        confusion_rows: The rows of `confusion`, as dicts.
     """
 
     tasks_scored: int
@@ -48,6 +56,24 @@ class Evaluation:
     gold_tasks: int
     scores: dict[str, dict[str, float | None]]
     is_unaided: bool = False
+    class_rows: Sequence[dict[str, Any]] = ()
+    confusion_rows: Sequence[dict[str, Any]] = ()
+
+    @property
+    def classes(self) -> pd.DataFrame:
+        """Each class's real precision and recall, in the columns of `Result.classes`."""
+        return pd.DataFrame(list(self.class_rows), columns=class_schemas(pa.string())[CLASSES].names)
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The real confusion matrix, in the columns of `Result.confusion`."""
+        return pd.DataFrame(list(self.confusion_rows), columns=class_schemas(pa.string())[CONFUSION].names)
+
+    def as_json(self) -> str:
+        """Write all the figures as JSON, as `evaluate --json` prints them."""
+        entries = asdict(self)
+        entries |= {CLASSES: entries.pop("class_rows"), CONFUSION: entries.pop("confusion_rows")}
+        return json.dumps(entries, indent=1, default=cells.text_of)
 
     def __repr__(self) -> str:
         width = max(map(len, self.scores))
@@ -63,7 +89,7 @@ class Evaluation:
             for column in columns:
                 figures = ("-" if value is None else f"{value:.3f}" for value in self.scores[column].values())
                 lines.append(f"{column:<{width}}" + "".join(f"{figure:>9}" for figure in figures))
-        return "\n".join(lines)
+        return "\n".join([*lines, *class_lines(self.class_rows, self.confusion_rows)])
 
 
 def evaluate(
@@ -117,7 +143,16 @@ def evaluate(
     if not scored.tasks_with_truth:
         raise InputError("The truth has an answer for no task of the result. Check its task ids.")
     scores = {column.name: sums.scores() for column, sums in zip(columns, scored.columns, strict=True)}
-    return Evaluation(scored.tasks_with_truth, without_truth, scored.gold_tasks, scores, is_unaided)
+    by_class = _class_tables(columns, scored, engine.schema(tasks))
+    return Evaluation(
+        scored.tasks_with_truth,
+        without_truth,
+        scored.gold_tasks,
+        scores,
+        is_unaided,
+        class_rows=by_class[CLASSES].to_pylist(),
+        confusion_rows=by_class[CONFUSION].to_pylist(),
+    )
 
 
 class _Delivered(NamedTuple):
@@ -136,6 +171,7 @@ class _Scored(Sums):
     gold_tasks: int
     tasks_with_truth: int
     columns: tuple[ScoreSums, ...]
+    classes: tuple[TruthCounts | None, ...]
 
 
 @dataclass(frozen=True)
@@ -158,6 +194,15 @@ def _delivered_columns(names: Names) -> list[_Delivered]:
         for field in names.fields
         for role, answer in field.model.layout.delivered.items()
     ]
+
+
+def _class_tables(columns: Sequence[_Delivered], scored: _Scored, tasks: pa.Schema) -> dict[str, pa.Table]:
+    fields = [
+        counts.scored(column.name, tasks.field(column.name).type)
+        for column, counts in zip(columns, scored.classes, strict=True)
+        if counts is not None
+    ]
+    return class_tables([field for field in fields if field is not None])
 
 
 def _open_truth(
@@ -216,13 +261,14 @@ def _score(names: Names, rows: pa.Table) -> _ScoredBatch:
     result_row[task[open_rows]] = open_rows
     truth_rows = np.flatnonzero(is_truth & (result_row[task] >= 0))
 
-    sums = []
+    sums, classes = [], []
     for column in _delivered_columns(names):
         true = cells.whole(rows[column.truth_name].take(truth_rows))
         scored_tasks = task[truth_rows[np.asarray(true.is_valid())]]
         given = cells.whole(rows[column.name].take(result_row[scored_tasks]))
         sums.append(column.field.metric.score_sums(given, true.drop_null(), scored_tasks))
+        classes.append(TruthCounts.of(column.field, given, true.drop_null(), scored_tasks))
     open_tasks = int((result_row >= 0).sum())
     return _ScoredBatch(
-        _Scored(open_tasks, int(is_gold.sum()), len(np.unique(task[truth_rows])), tuple(sums))
+        _Scored(open_tasks, int(is_gold.sum()), len(np.unique(task[truth_rows])), tuple(sums), tuple(classes))
     )

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Generic, Self
 
 import pandas as pd
+import pyarrow as pa
 
 from hrrasa_spark.api.typing import SparkSession
 from hrrasa_spark.core import cells
@@ -13,13 +14,15 @@ from hrrasa_spark.core.parsers import COUNT, one_of, parse_value, text
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.typing import Path, Table
 from hrrasa_spark.decisions import export, reading
+from hrrasa_spark.decisions.soft_labels import with_class_columns
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.engines.selection import engine_for
 from hrrasa_spark.pipeline.names import Names, fields_in
 from hrrasa_spark.pipeline.results import publish
 from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
-from hrrasa_spark.storage.contents import TABLES, stored_tables
+from hrrasa_spark.storage.class_tables import class_schemas
+from hrrasa_spark.storage.contents import CLASSES, CONFUSION, SUMMARY_TABLES, TABLES, stored_tables
 from hrrasa_spark.storage.folder import ResultFolder
 from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.tables import read_table
@@ -70,6 +73,16 @@ class Result(Generic[Table]):
     def rejected(self) -> Table:
         """A row for every answer that was not used, with the reason."""
         return self._data_frame("rejected")
+
+    @property
+    def classes(self) -> Table:
+        """A row for every class of a label and every option of a set, with its precision and recall."""
+        return self._data_frame(CLASSES)
+
+    @property
+    def confusion(self) -> Table:
+        """The estimated `tasks` for each `true_label` and delivered `label`, the commonest errors first."""
+        return self._data_frame(CONFUSION)
 
     @property
     def converged(self) -> bool:
@@ -123,9 +136,9 @@ class Result(Generic[Table]):
 
     def export(self, to: Path, table: str = "tasks", overwrite: bool = False) -> None:
         """Write a table to a `.csv` or `.xlsx` file on the driver. No text in it can become a formula."""
-        to, table = parse_value("to", text, to), parse_value("table", one_of(*TABLES), table)
-        export.check_target(to, overwrite, self.manifest["tables"].get(table, 0))
-        export.write_file(to, self._engine.pieces(self._as_written(table)), table)
+        to, table = parse_value("to", text, to), parse_value("table", one_of(*TABLES, *SUMMARY_TABLES), table)
+        export.check_target(to, overwrite, stored_tables(self.manifest).get(table, 0))
+        export.write_file(to, with_class_columns(self._engine, self._as_written(table)), table)
 
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Write the result folder. An earlier result there stays whole until this one is finished."""
@@ -192,9 +205,9 @@ def open_result(path: Path, spark: SparkSession[Table] | None = None) -> Result[
         folder = ResultFolder(parse_value("path", text, path), spark)
         manifest = folder.manifest()
         read = partial(_read_unchanged, folder, manifest, spark)
-        return Result(
-            manifest, {name: partial(read, name, None) for name in stored_tables(manifest)}, engine, read
-        )
+        empty = {name: schema.empty_table for name, schema in class_schemas(pa.string()).items()}
+        stored = {name: partial(read, name, None) for name in stored_tables(manifest)}
+        return Result(manifest, empty | stored, engine, read)
 
 
 def _read_unchanged(

@@ -5,10 +5,9 @@ whatever can be refused without Spark is refused first. Modules that need pandas
 they are used, for the same reason.
 """
 
-import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import hrrasa_spark
@@ -95,7 +94,7 @@ def evaluate(flags: dict[str, Any]) -> str:
             output_col=given.output_col,
             encoding=given.encoding,
         )
-    return json.dumps(asdict(evaluation), indent=1) if given.json else repr(evaluation)
+    return evaluation.as_json() if given.json else repr(evaluation)
 
 
 def _side_files(settings: Settings) -> list[str]:
@@ -159,7 +158,8 @@ def _write(result: "hrrasa_spark.Result[Any]", job: Job) -> list[str]:
     lines = []
     if job.out:
         result.write(job.out, job.overwrite)
-        lines.append(f"Written   {job.out}: {', '.join(result.manifest['tables'])} and {REPORT}")
+        tables = [*result.manifest["tables"], *result.manifest["summary_tables"]]
+        lines.append(f"Written   {job.out}: {', '.join(tables)} and {REPORT}")
     if job.save_as:
         saved = result.save_as_tables(job.save_as, job.overwrite)
         lines.append(f"Saved     {', '.join(saved)}")

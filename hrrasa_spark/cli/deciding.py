@@ -16,6 +16,7 @@ from hrrasa_spark.cli.engine import parse_spark_conf, session_for, spark_needs
 from hrrasa_spark.core import parsers
 from hrrasa_spark.core.settings import EngineName, Settings
 from hrrasa_spark.engines.spark.session import is_given
+from hrrasa_spark.storage.contents import stored_tables
 from hrrasa_spark.storage.filesystems import is_remote
 from hrrasa_spark.storage.folder import ResultFolder
 
@@ -74,7 +75,7 @@ def export(flags: dict[str, Any]) -> str:
     assert given.to is not None, "The parser requires --to."
     with _open_result(given, name) as result:
         result.export(given.to, name, given.overwrite)
-    return f"Written   {given.to}: {result.manifest['tables'][name]:,} rows of {name}"
+    return f"Written   {given.to}: {stored_tables(result.manifest).get(name, 0):,} rows of {name}"
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from hrrasa_spark.cli.job import JOB_DECLARATIONS
 from hrrasa_spark.core.declarations import Declaration, Group
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import DECLARATIONS
-from hrrasa_spark.storage.contents import TABLES
+from hrrasa_spark.storage.contents import SUMMARY_TABLES, TABLES
 
 # A command takes the flags that were typed, by name, and returns the text to print.
 Command: TypeAlias = Callable[[dict[str, Any]], str]
@@ -137,7 +137,8 @@ def _add_export(subparsers: _Commands) -> None:
     parser = _add_command(subparsers, "export", deciding.export, about, "DIR --to FILE")
     common = _add_result_folder(parser)
     _add_target(common, required=True)
-    common.add_argument("--table", metavar="|".join(TABLES), help="Write this table. The default is tasks.")
+    tables = ", ".join((*TABLES, *SUMMARY_TABLES))
+    common.add_argument("--table", metavar="NAME", help=f"Write one of {tables}. The default is tasks.")
     _add_running_section(parser)
 
 
@@ -230,6 +231,10 @@ def _add_setting(section: _Section, declared: Declaration) -> None:
     """Add a setting's flag. Its value stays a string, for the setting's own parser to check."""
     if declared.placeholder is None:
         section.add_argument(declared.flag, action=argparse.BooleanOptionalAction, help=_help(declared))
+    elif declared.name == "min_recall":  # If the flag is repeated, no limit may be lost.
+        section.add_argument(
+            declared.flag, action="append", metavar=declared.placeholder, help=_help(declared)
+        )
     else:
         section.add_argument(declared.flag, metavar=declared.placeholder, help=_help(declared))
 

@@ -7,7 +7,8 @@ returns, because `dataclasses.replace` sends stored values through it again.
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from hrrasa_spark.core.errors import SettingsError, suggest
@@ -127,6 +128,35 @@ def limits(setting: str, parse_limit: Parser[float]) -> Parser[float | tuple[tup
         return parse_limit(value)
 
     return parse
+
+
+def limits_by_class(value: object) -> tuple[tuple[str, float], ...]:
+    """Parse (class, limit) pairs from `a=0.9,b=0.8`, a list of those, a dict, or a dict for each field."""
+    try:
+        return tuple((name, SHARE(limit)) for name, limit in _named_limits(value))
+    except ValueError:
+        raise ValueError("must be CLASS=X for each class, with X from 0 to 1, as in spam=0.9.") from None
+
+
+def _named_limits(value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, str):
+        # A class's name may have commas and equals signs of its own, so a pair ends only after a number.
+        *parts, rest = re.split(r"=\s*([-+]?[\d.]+(?:e-?\d+)?)\s*(?:,|$)", value)
+        if not parts or rest.strip():
+            raise ValueError
+        yield from zip(map(str.strip, parts[::2]), parts[1::2], strict=True)
+    elif isinstance(value, Mapping):
+        for name, limit in value.items():
+            if isinstance(limit, Mapping):
+                yield from ((f"{name}:{label}", each) for label, each in _named_limits(limit))
+            else:
+                yield str(name).lower() if isinstance(name, bool) else _as_name(name), limit
+    elif isinstance(value, list | tuple):
+        for item in value:
+            is_pair = isinstance(item, list | tuple) and len(item) == 2
+            yield from _named_limits(dict([item]) if is_pair else str(item))
+    elif value is not None:
+        raise ValueError
 
 
 def one_of(*options: str) -> Parser[str]:

@@ -33,6 +33,7 @@ _FileOrTable: TypeAlias = Converted["SmallTable | None", "str | InMemoryTable | 
 _Fields: TypeAlias = Converted[
     str | Mapping[str, str] | Sequence[str | tuple[str, str]], tuple[tuple[str, str], ...]
 ]
+_Recalls: TypeAlias = Converted[str | Mapping[Any, Any] | Sequence[str] | None, tuple[tuple[str, float], ...]]
 _Limits: TypeAlias = Converted[
     float | str | Mapping[str, float] | None, float | tuple[tuple[str, float], ...] | None
 ]
@@ -213,6 +214,11 @@ class Settings:
         None, parsers.limits("min_agreement", parsers.SHARE), "X", Group.OUTPUT,
         "Pass the batch only if the workers' agreement, Krippendorff's α, is shown to be at least this. "
         "It needs no gold. A limit on each field is given as for `max_error`.",
+    )
+    min_recall: _Recalls = setting(
+        (), parsers.limits_by_class, "CLASS=X,...", Group.OUTPUT,
+        "Pass the batch only if gold shows the recall of each of these classes to be at least this. Give a "
+        "dict in Python. If several fields have the class, write `FIELD:CLASS=X`.",
     )
     max_damaged: float | None = setting(
         None, parsers.SHARE, "X", Group.OUTPUT,

@@ -13,9 +13,13 @@ import pyarrow.compute as pc
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.agreement import agreement
+from hrrasa_spark.decisions.classes.estimates import class_highlights, estimated_classes
+from hrrasa_spark.decisions.classes.limits import limits_on_recall
+from hrrasa_spark.decisions.classes.tables import class_tables
 from hrrasa_spark.decisions.estimate import Calibration, Estimate, GoldTasks, estimate
 from hrrasa_spark.decisions.review import table as review
 from hrrasa_spark.decisions.verdict import verdict
+from hrrasa_spark.engines.engine import itself
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.pipeline.history.earlier import History
@@ -57,18 +61,23 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
         manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
         manifest["gold_errors"][column.name] = estimated.gold.as_json()
         manifest["agreement"][column.name] = agreement(field, measures.answers)
-    manifest["verdict"] = verdict(manifest, names)
+    classes = estimated_classes(names.fields, run.sums.classes, manifest)
+    manifest["verdict"] = verdict(manifest, names, limits_on_recall(manifest, names.fields, classes))
+    summaries = class_tables(classes)
+    manifest["summary_tables"] = {name: len(table) for name, table in summaries.items() if len(table)}
 
     def calibrated(name: str, expected: float) -> float:
         return float(calibrators[name](np.array(expected)))
 
     highlights = manifest["highlights"]
+    highlights["classes"] = {field.name: class_highlights(field) for field in classes}
     highlights["review"] = review.highlights(run.workers, names.fields, manifest)
     highlights["tasks"]["first"] = [task.as_json(calibrated) for task in run.sums.sample.first]
     highlights["tasks"]["doubtful"] = [task.as_json(calibrated) for task in run.sums.sample.doubtful]
     highlights["tasks"]["doubts"] = run.sums.sample.doubts_as_json()
     highlights["tasks"]["doubt_column"] = run.decider.schemas.doubt
-    return manifest, run.tables(partial(_with_stated_errors, names, calibrators))
+    makers = run.tables(partial(_with_stated_errors, names, calibrators))
+    return manifest, makers | {name: partial(itself, table) for name, table in summaries.items()}
 
 
 def _earlier_gold(history: History, name: str, names: Names, settings: Mapping[str, Any]) -> GoldTasks:

@@ -19,7 +19,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.core.numbers import NUMBER
 from hrrasa_spark.decisions.workbook import write_workbook
-from hrrasa_spark.storage.contents import MANIFEST, TABLES
+from hrrasa_spark.storage.contents import MANIFEST, SUMMARY_TABLES, TABLES
 
 # A formula may start with a tab or a carriage return, or after any spaces with one of = + - @ in either
 # their ASCII or their full-width form.
@@ -37,7 +37,7 @@ def check_target(path: str, overwrite: bool, rows: int = 0) -> None:
     if not path.lower().endswith((".csv", ".xlsx")) or "://" in path:
         raise ResultError(f"Cannot export to {path}. Name a local file that ends in .csv or .xlsx.")
     folder = Path(path).resolve().parent
-    if folder.name in TABLES and (folder.parent / MANIFEST).exists():
+    if folder.name in (*TABLES, *SUMMARY_TABLES) and (folder.parent / MANIFEST).exists():
         raise ResultError(f"{folder} is a table of a result. Export to another folder.")
     if os.path.lexists(path) and not overwrite:
         raise ResultError(f"{path} exists. Pass --overwrite to replace it.")

@@ -1,6 +1,6 @@
 """Whether a batch passes the limits that were set for it, fails one, or is unproven."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hrrasa_spark.core.errors import SettingsError, suggest
@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # The command imports this module before it pays for importin
     from hrrasa_spark.pipeline.names import Names
 
 
-def verdict(manifest: Manifest, names: "Names") -> Verdict | None:
+def verdict(manifest: Manifest, names: "Names", on_recall: Iterable[Limit] = ()) -> Verdict | None:
     """Return the manifest's entry, which is None if no limit was set.
 
     A batch fails if any of its limits does. It passes if they all do and the fit converged.
@@ -22,6 +22,7 @@ def verdict(manifest: Manifest, names: "Names") -> Verdict | None:
     limits = [
         *_on_error(manifest, names),
         *_on_agreement(manifest, names),
+        *on_recall,
         *_on_damage(manifest, manifest["settings"]["max_damaged"]),
     ]
     if not limits:

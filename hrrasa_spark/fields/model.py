@@ -20,6 +20,7 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import B, BoundBlock, P
+from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.features import Features
 from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.layout import Columns, Layout
@@ -90,6 +91,10 @@ class Decision(ABC):
 
     def sums(self) -> Sums | None:
         """Return the statistics, if there are any, that `Model.summarise` gets for the whole log."""
+        return None
+
+    def class_counts(self, errors: Errors) -> ClassCounts | None:
+        """Count the open tasks and their expected errors by class, if the parser `HasClasses`."""
         return None
 
     def second_pass(self) -> SecondPass | None:

@@ -15,6 +15,7 @@ from hrrasa_spark.pipeline.history.earlier import History
 from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.intake.read import PackedLog, read_and_pack
 from hrrasa_spark.pipeline.mode import JOB, Mode
+from hrrasa_spark.pipeline.named_classes import named_class, refuse_recall_without_classes
 from hrrasa_spark.pipeline.results.decide import ANSWERS, SUMS, TASKS, Decider, ResultSums
 from hrrasa_spark.pipeline.results.doubts import DoubtRule
 from hrrasa_spark.pipeline.results.manifest import make_manifest
@@ -38,10 +39,13 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, m
     schema = engine.schema(log.frame)
     fields = [field.for_log(schema, log.is_typed) for field in fields]
     refuse_taken_names(fields, schema, settings, mode)
+    refuse_recall_without_classes(settings, fields)
     history = History.open(settings, fields, engine.spark)
 
     # Shuffle the log by task, set bad rows and workers aside, and reduce the rest to blocks.
     packed = read_and_pack(log, fields, history, settings, engine, mode)
+    for name, _ in settings.min_recall:
+        named_class(name, packed.fields)  # This refuses a misspelt class before the fit.
 
     # Fit each field's model in the driver loop, and again without each fold of the gold.
     starts = starting_points(packed, settings)

@@ -5,7 +5,7 @@ It is written for whoever accepts the batch, so it opens with the verdict and en
 
 from collections.abc import Iterator
 
-from hrrasa_spark.report import details, summary, verdict, wording
+from hrrasa_spark.report import classes, details, summary, verdict, wording
 from hrrasa_spark.report.doubtful_tasks import doubtful_tasks
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
@@ -32,13 +32,14 @@ def document(manifest: Manifest, folder: str = "") -> str:
 def fragment(manifest: Manifest, folder: str = "") -> Html:
     """Make the report as one element with its own style, which a notebook can display."""
     parts = [
-        tag("style", STYLE),
+        tag("style", STYLE, classes.STYLE),
         tag("h1", _batch_name(manifest, folder)),
         tag("small", _size_and_time(manifest)),
         *_headline(manifest),
     ]
     sections = {
         "What needs attention": _attention(manifest),
+        "Quality by class": classes.classes(manifest),
         "The trend": trend(manifest),
         "Tasks to look at": doubtful_tasks(manifest),
         "Workers to review": _workers(manifest),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hrrasa_spark.pipeline.names import fields_in
-from hrrasa_spark.report import verdict, wording
+from hrrasa_spark.report import classes, verdict, wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
 from hrrasa_spark.storage.manifest import Agreement, Counts, IntraclassCorrelations, Manifest
 
@@ -131,6 +131,7 @@ def _quality(manifest: Manifest) -> Iterator[Line]:
         yield Line("Error", naming(column, error))
     for sentence in wording.bases_of_estimates(manifest):
         yield Line("", sentence)
+    yield from classes.summary_lines(manifest)
     for column, alpha in manifest["agreement"].items():
         yield Line("Agreement", naming(column, _agreement(alpha)))
         if "icc" in alpha and alpha["icc"]["forms"]:

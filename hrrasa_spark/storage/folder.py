@@ -17,12 +17,19 @@ from typing import Any
 
 from hrrasa_spark.core.errors import ResultError
 from hrrasa_spark.storage import lock
-from hrrasa_spark.storage.contents import FORMAT_VERSION, KNOWN_ANSWERS, MANIFEST, REPORT, TABLES
+from hrrasa_spark.storage.contents import (
+    FORMAT_VERSION,
+    KNOWN_ANSWERS,
+    MANIFEST,
+    REPORT,
+    SUMMARY_TABLES,
+    TABLES,
+)
 from hrrasa_spark.storage.filesystems import storage_for
 from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.migrations.manifests import upgraded_manifest
 
-_STORED_TABLES = (*TABLES, KNOWN_ANSWERS)
+_STORED_TABLES = (*TABLES, *SUMMARY_TABLES, KNOWN_ANSWERS)
 _MARK = "_hrrasa-spark"
 # Only files with such names are ever deleted, whatever a list of published files says.
 _OWN_FILE = re.compile(rf"{MANIFEST}|{REPORT}|({'|'.join(_STORED_TABLES)})/(?!\.*$)[^/\\]+")

@@ -181,7 +181,32 @@ class ReviewHighlights(TypedDict):
     first: list[ReviewedWorker]
 
 
+class ShownClass(TypedDict):
+    label: str
+    tasks: int
+    precision: Bounded
+    recall: Bounded
+
+
+class ConfusedPair(TypedDict):
+    true_label: str
+    label: str
+    tasks: float
+    share: float
+
+
+class ClassHighlights(TypedDict):
+    """`classes` counts all of a field's classes. `matrix` has a row for each true one of `matrix_labels`."""
+
+    classes: int
+    weakest: list[ShownClass]
+    confused: list[ConfusedPair]
+    matrix_labels: list[str]
+    matrix: list[list[float]]
+
+
 class Highlights(TypedDict):
+    classes: dict[str, ClassHighlights]
     tasks: TaskHighlights
     workers: WorkerHighlights
     review: ReviewHighlights
@@ -194,6 +219,7 @@ class Manifest(TypedDict):
         model: What gives the workers' records their meaning. A later run must have the same.
         units: Measures of each column that grow with its unit.
         tables: The number of rows in each table that users read.
+        summary_tables: The same for those of the tables about the whole batch that have any rows.
         history_tables: The same for the tables that only a later run reads.
         absent_bans: The ids of banned workers whom no log has had yet.
     """
@@ -209,6 +235,7 @@ class Manifest(TypedDict):
     units: dict[str, list[float]]
     counts: Counts
     tables: dict[str, int]
+    summary_tables: dict[str, int]
     history_tables: dict[str, int]
     rounds: int
     converged: bool

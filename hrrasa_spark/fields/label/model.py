@@ -10,6 +10,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.confusion_counts import count_confusions, split_keys
 from hrrasa_spark.fields.exact.decision import ExactDecision
@@ -17,11 +18,12 @@ from hrrasa_spark.fields.exact.model import ExactModel
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.features import Features, indicators
 from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES
+from hrrasa_spark.fields.label.expected_classes import expected_label_counts
 from hrrasa_spark.fields.label.matrix_learner import ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
-from hrrasa_spark.fields.layout import Columns, Layout
+from hrrasa_spark.fields.layout import EXPECTED_ERROR, Columns, Layout
 from hrrasa_spark.fields.learner import Learner, StartingPoint
-from hrrasa_spark.fields.model import Decision, Summary
+from hrrasa_spark.fields.model import Decision, Errors, Summary
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,17 @@ class LabelDecision(ExactDecision):
             classes = self.posterior.candidates.values
             columns["probabilities"] = self.model.parser.ranked_labels(classes, self.choice.probabilities)
         return columns
+
+    def class_counts(self, errors: Errors) -> ClassCounts:
+        assert self.model.parser.classes is not None
+        return expected_label_counts(
+            len(self.model.parser.classes.names),
+            self.posterior.candidates.values,
+            self.choice.probabilities,
+            self.choice.place,
+            errors.of_tasks[EXPECTED_ERROR],
+            is_open=~self.block.is_gold,
+        )
 
     def sums(self) -> KeyCounts | None:
         if not self.model.shows_probabilities:

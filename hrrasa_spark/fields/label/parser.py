@@ -13,6 +13,7 @@ from hrrasa_spark.core.arrays import Array, offsets_of
 from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.fields.answers import Answers
+from hrrasa_spark.fields.class_list import HasClasses
 from hrrasa_spark.fields.exact.block import NONE
 from hrrasa_spark.fields.exact.parser import ExactParser
 from hrrasa_spark.fields.label.classes import Classes, SpellingCounts, class_hashes
@@ -22,7 +23,7 @@ _INTEGER_OR_EMPTY = re.compile(r"(0|-?[1-9]\d{0,17})(\.0)?|")
 
 
 @dataclass(frozen=True)
-class LabelParser(ExactParser[SpellingCounts]):
+class LabelParser(ExactParser[SpellingCounts], HasClasses):
     """Reads labels, and learns the log's classes.
 
     Attributes:
@@ -31,6 +32,8 @@ class LabelParser(ExactParser[SpellingCounts]):
         label_type: The type of the log's column. For a text file it is None until the parser is settled.
         classes: None until the parser is settled, and afterwards if there are too many.
     """
+
+    is_set = False
 
     clean: bool = True
     needs_classes: bool = False
@@ -52,6 +55,21 @@ class LabelParser(ExactParser[SpellingCounts]):
 
     def hashes(self, values: pa.Array) -> Array:
         return class_hashes(values, self.clean)
+
+    @property
+    def known_class_keys(self) -> Array | None:
+        return None if self.classes is None else self.classes.hashes
+
+    def class_names(self) -> pa.Array:
+        assert self.classes is not None
+        return self.labels(np.arange(len(self.classes.names)))
+
+    def spellings(self, values: Column) -> tuple[Array, pa.Array]:
+        """An empty label is a class like any other."""
+        return np.arange(len(values)), pc.fill_null(self.read(values), "")
+
+    def class_keys(self, spellings: pa.Array) -> Array:
+        return class_hashes(spellings, self.clean)
 
     def survey(self, parsed: Parsed, answers: Answers, values: pa.Array) -> SpellingCounts:
         in_gold = values[:0] if answers.gold is None else cells.whole(answers.gold[self.role])

@@ -12,12 +12,15 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel, statistics_of
 from hrrasa_spark.fields.features import Features, indicators
+from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
-from hrrasa_spark.fields.model import Decision, Packed
+from hrrasa_spark.fields.model import Decision, Errors, Packed
 from hrrasa_spark.fields.set.block import SetBlock
+from hrrasa_spark.fields.set.expected_classes import expected_option_counts
 from hrrasa_spark.fields.set.parser import SetParser, set_sizes
 from hrrasa_spark.fields.set.tick_learner import TickRateLearner
 from hrrasa_spark.fields.set.ticks import SetPosterior, TickParameters
@@ -88,6 +91,12 @@ class SetDecision(ExactDecision):
     @cached_property
     def answer_probability(self) -> Array:
         return self._sets.given[self.bound.block.given_sets.of_answer]
+
+    def class_counts(self, errors: Errors) -> ClassCounts:
+        block, parameters, is_chosen = self.bound.block, self.bound.parameters, self._winners[0]
+        return expected_option_counts(
+            block, parameters, self._sets, is_chosen, errors.of_tasks[EXPECTED_ERROR]
+        )
 
     def results(self) -> pa.Array:
         """List each task's options in alphabetical order."""

@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells, limits
-from hrrasa_spark.core.arrays import Array, offsets_of, scramble
+from hrrasa_spark.core.arrays import Array, offsets_of, owners, scramble
 from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.fields.answers import Answers
+from hrrasa_spark.fields.class_list import HasClasses
 from hrrasa_spark.fields.exact.parser import ExactParser
 from hrrasa_spark.fields.label.classes import Classes, SpellingCounts, class_hashes
 from hrrasa_spark.fields.parser import Known, Parsed
@@ -27,13 +28,15 @@ _NUMPY_GAP = re.compile(r"""(?<=['"])\s+(?=['"])|(?<=\d)\s+(?=[\d ]+\]$)""")
 
 
 @dataclass(frozen=True)
-class SetParser(ExactParser[SpellingCounts]):
+class SetParser(ExactParser[SpellingCounts], HasClasses):
     """Reads each cell as a sorted list of options. An empty cell is the empty set.
 
     Attributes:
         clean: Whether to ignore the options' case, spacing and Unicode form.
         options: The log's options, which are None until the parser is settled.
     """
+
+    is_set = True
 
     clean: bool = True
     options: Classes | None = None
@@ -49,7 +52,22 @@ class SetParser(ExactParser[SpellingCounts]):
 
     def option_hashes(self, sets: pa.Array) -> Array:
         """Hash every option of every set, end to end."""
-        return class_hashes(sets.flatten(), self.clean)
+        return self.class_keys(sets.flatten())
+
+    @property
+    def known_class_keys(self) -> Array | None:
+        return None if self.options is None else self.options.hashes
+
+    def class_names(self) -> pa.Array:
+        assert self.options is not None
+        return pa.array(self.options.names, pa.string())
+
+    def spellings(self, values: Column) -> tuple[Array, pa.Array]:
+        sets = cells.whole(values)
+        return owners(set_sizes(sets)), sets.flatten()
+
+    def class_keys(self, spellings: pa.Array) -> Array:
+        return class_hashes(spellings, self.clean)
 
     def hashes(self, values: pa.Array) -> Array:
         """A set's hash is the sum of its options' hashes, so their order does not matter."""

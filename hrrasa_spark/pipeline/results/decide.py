@@ -18,6 +18,7 @@ from hrrasa_spark.core.statistics import Several, Sums
 from hrrasa_spark.engines.engine import Parts, Slot, itself
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import Broadcast
+from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.features import usual_answer_feature
@@ -28,6 +29,7 @@ from hrrasa_spark.pipeline.gold_folds import FOLDS, Fold, FoldId
 from hrrasa_spark.pipeline.intake.counts import LogCounts
 from hrrasa_spark.pipeline.intake.pack import REJECTED
 from hrrasa_spark.pipeline.parts import BLOCKS, ROWS, BatchRows, BlockRows, Blocks
+from hrrasa_spark.pipeline.results.class_sums import ClassSums, class_sums
 from hrrasa_spark.pipeline.results.doubts import DoubtRule, has_differing_answers, with_doubts
 from hrrasa_spark.pipeline.results.measures import Measures, measure_batch
 from hrrasa_spark.pipeline.results.sample import ReportSample, sample_of
@@ -37,7 +39,7 @@ from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns, ans
 
 @dataclass(frozen=True)
 class ResultSums(Sums):
-    """What the last pass sends to the driver. The last four are gathered only if errors are estimated.
+    """What the last pass sends to the driver. All but the first are gathered only if errors are estimated.
 
     Attributes:
         decisions: Each field's `Decision.sums`.
@@ -51,6 +53,7 @@ class ResultSums(Sums):
     comparisons: tuple[Comparisons | None, ...]
     measures: tuple[Measures, ...] | None = None
     sample: ReportSample | None = None
+    classes: tuple[ClassSums | None, ...] | None = None
 
     def summaries(self, fields: Sequence[Field], workers: int) -> list[Summary]:
         return [
@@ -80,6 +83,7 @@ class _Outcome:
     sums: Sums | None
     second_pass: SecondPass | None
     answer_errors: Array | None
+    class_counts: ClassCounts | None
 
     def revised(self, log_sums: Several[Sums]) -> FieldColumns:
         if self.second_pass is None:
@@ -219,15 +223,15 @@ class Decider:
         decision = field.model.decide(broadcast.bind(block), rows.details)
         task_columns = decision.task_columns()
         answer_columns = decision.answer_columns() if with_answers else {}
-        answer_errors = None
+        answer_errors = class_counts = None
         if self.schemas.mode.estimates_errors:
             errors = decision.errors()
             task_columns |= errors.of_tasks
             answer_columns["error"] = field.metric.scale.to_reported(errors.of_answers)
-            answer_errors = errors.of_answers
+            answer_errors, class_counts = errors.of_answers, decision.class_counts(errors)
         winners = decision.winners() if field.model.layout.names_winner else None
         columns = FieldColumns(number, rows.tasks, rows.answers, task_columns, answer_columns, winners)
-        return _Outcome(columns, decision.sums(), decision.second_pass(), answer_errors)
+        return _Outcome(columns, decision.sums(), decision.second_pass(), answer_errors, class_counts)
 
     def _finish(self, log_sums: Several[Sums], outcomes: _Outcomes) -> DecidedBatch:
         schemas, rows, sums = self.schemas, outcomes.rows, outcomes.sums
@@ -242,6 +246,8 @@ class Decider:
         tasks = with_doubts(schemas, tasks, doubts)
         is_split = has_differing_answers(schemas.fields, decided, rows, is_wanted=doubts > 0)
         sample = sample_of(schemas, tasks, answers, rows, doubts, is_split)
+        expected = self._by_field({each.columns.field: each.class_counts for each in outcomes.decided})
+        sums = replace(sums, classes=class_sums(schemas, expected, tasks, rows.gold))
         return DecidedBatch(tasks, answers, replace(sums, measures=measures, sample=sample))
 
     def _by_field(self, values: Mapping[int, Any]) -> tuple[Any, ...]:

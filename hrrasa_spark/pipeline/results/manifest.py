@@ -55,6 +55,7 @@ def make_manifest(
         "units": packed.units,
         "counts": _counts(packed, summaries, workers),
         "tables": tables | {name: len(table) for name, table in fitted.own_tables.items()},
+        "summary_tables": {},
         "history_tables": {KNOWN_ANSWERS: counts.gold_tasks} if counts.gold_tasks else {},
         "rounds": fitted.rounds,
         "converged": fitted.converged,
@@ -63,6 +64,7 @@ def make_manifest(
         "notes": _notes(log, packed, settings),
         "highlights": {
             "tasks": {"first": [], "doubtful": [], "doubts": {}, "doubt_column": None, "spreads": spreads},
+            "classes": {},
             "workers": highlights(workers, packed.fields),
             "review": {"counts": {}, "first": []},
         },

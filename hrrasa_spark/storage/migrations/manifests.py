@@ -113,9 +113,11 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
     highlights = manifest["highlights"] | {"tasks": tasks, "workers": {"correlation": []} | workers}
     return manifest | {
         "counts": {"workers_in_history_only": 0} | manifest["counts"],
+        "settings": {"min_recall": []} | manifest["settings"],
+        "summary_tables": {},
         "history_tables": {},
         "history": history,
         "agreement": agreement,
-        "highlights": highlights,
+        "highlights": {"classes": {}} | highlights,
         "verdict": upgraded_verdict(manifest),
     }
