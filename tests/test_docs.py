@@ -32,6 +32,7 @@ PAGES_WITH_EXAMPLES = [
     "docs/tutorial-labels.md",
     "docs/tutorial-ratings.md",
     "docs/guide.md",
+    "docs/classes.md",
     "docs/decisions.md",
     "docs/defences.md",
     "docs/exports.md",

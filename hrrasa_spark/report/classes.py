@@ -18,10 +18,10 @@ _CHARACTERS_IN_SUMMARY = 30
 
 STYLE = Html("""
 .hrrasa .classes { width: auto; max-width: 100%; }
-.hrrasa .classes td { vertical-align: middle; }
+.hrrasa .classes td { vertical-align: middle; overflow: hidden; }
 .hrrasa .classes svg { display: block; width: 240px; overflow: visible; margin: 0 14px; }
 .hrrasa .classes .figures { white-space: nowrap; }
-.hrrasa .classes .name { max-width: 220px; min-width: 6em; overflow: hidden; }
+.hrrasa .classes .name { max-width: 220px; min-width: 6em; }
 .hrrasa .matrix td, .hrrasa .matrix th { text-align: center; padding: 3px 6px; min-width: 3em;
                                          overflow: hidden; unicode-bidi: plaintext; }
 .hrrasa .matrix td, .hrrasa .matrix th:first-child { white-space: nowrap; }
@@ -65,9 +65,7 @@ def classes(manifest: Manifest) -> Iterator[Html]:
 def _chart(shown: ClassHighlights) -> Html:
     caption = "Precision and recall with 95% intervals, the weakest recall first"
     if shown["classes"] > len(shown["weakest"]):
-        caption += (
-            f": {len(shown['weakest'])} of {shown['classes']:,} classes. The table `classes` has them all."
-        )
+        caption += f": {len(shown['weakest'])} of {shown['classes']:,} classes. The table named classes has them all."
     keys = (
         tag("th", tag("span", f"● {name}", style=f"color: {colour}")) for name, colour in _COLOURS.items()
     )
@@ -111,7 +109,8 @@ def _confusions(shown: ClassHighlights) -> Iterator[Html]:
         (_name(pair["true_label"]), _name(pair["label"]), f"{pair['tasks']:,.0f}", f"{pair['share']:.1%}")
         for pair in shown["confused"]
     ]
-    yield table(("true class", "delivered as", "estimated tasks", "share of the true class"), rows)
+    header = ("true class", "delivered as", "estimated tasks", "share of the true class")
+    yield tag("div", table(header, rows), class_="classes")
 
     labels, title = shown["matrix_labels"], "The confusion matrix, in estimated tasks"
     if shown["classes"] > len(labels):
@@ -122,8 +121,8 @@ def _confusions(shown: ClassHighlights) -> Iterator[Html]:
         tag("tr", heading, *_matrix_cells(row, true))
         for true, (heading, row) in enumerate(zip(headings, shown["matrix"], strict=True))
     ]
-    header = tag("tr", tag("th", "true ↓  delivered →"), *headings)
-    yield tag("div", tag("table", header, *lines, class_="matrix"), class_="wide")
+    corner_and_top = tag("tr", tag("th", "true ↓  delivered →"), *headings)
+    yield tag("div", tag("table", corner_and_top, *lines, class_="matrix"), class_="wide")
 
 
 def _matrix_cells(row: Sequence[float], true: int) -> Iterator[Html]:

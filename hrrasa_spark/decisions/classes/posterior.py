@@ -1,6 +1,6 @@
 """How many of a batch's tasks have each kind of error, given the model's probabilities and any gold.
 
-This is post-stratification with a Bayesian estimate in each stratum (Little, 1993). A *cell* is one kind of
+This is post-stratification with a Bayesian estimate in each stratum. A *cell* is one kind of
 error, such as "delivered as d, and truly t", in one stratum of `fields/class_counts.py`. Let the stratum have
 N open tasks, of which the model expects the share p to have that error, and n gold tasks, of which y have it.
 The error's rate has the prior Beta(s p, s (1 − p)), so the count among the open tasks is beta-binomial:
@@ -116,8 +116,9 @@ class ErrorPosterior:
     def weights_of_unseen_errors(self) -> tuple[Array, Array]:
         """Say how many open tasks one more false positive on gold would stand for, and one more miss.
 
-        Each is the mean of the sampling weights over the tasks where that error can be. No class is taken to
-        hide more errors than it has tasks. With no gold, an error stands for itself.
+        Each is the mean of the sampling weights over the tasks where that error can be. With little gold, a miss
+        stands for at most the class's size, and a false positive for what one does under the prior. With no
+        gold, an error stands for itself.
         """
         if not self.has_gold:
             return np.ones(self.classes), np.ones(self.classes)
@@ -130,7 +131,7 @@ class ErrorPosterior:
         false_positive = ratio(where_delivered, self.delivered)
         miss = ratio(elsewhere, strata.by_band.sum() - self.delivered)
         return (
-            1 + false_positive / (1 + _PRIOR_TASKS_WITH_GOLD / 2 * false_positive / self._class_sizes),
+            1 + false_positive / (1 + _PRIOR_TASKS_WITH_GOLD * false_positive / self._class_sizes),
             1 + miss / (1 + miss / self._class_sizes),
         )
 
