@@ -65,7 +65,7 @@ def classes(manifest: Manifest) -> Iterator[Html]:
 def _chart(shown: ClassHighlights) -> Html:
     caption = "Precision and recall with 95% intervals, the weakest recall first"
     if shown["classes"] > len(shown["weakest"]):
-        caption += f": {len(shown['weakest'])} of {shown['classes']:,} classes. The table named classes has them all."
+        caption += f": {len(shown['weakest'])} of {shown['classes']:,} classes."
     keys = (
         tag("th", tag("span", f"● {name}", style=f"color: {colour}")) for name, colour in _COLOURS.items()
     )

@@ -116,9 +116,9 @@ class ErrorPosterior:
     def weights_of_unseen_errors(self) -> tuple[Array, Array]:
         """Say how many open tasks one more false positive on gold would stand for, and one more miss.
 
-        Each is the mean of the sampling weights over the tasks where that error can be. With little gold, a miss
-        stands for at most the class's size, and a false positive for what one does under the prior. With no
-        gold, an error stands for itself.
+        Each is the mean of the sampling weights over the tasks where that error can be. With little gold,
+        a miss stands for at most the class's size, and a false positive for what one does under the prior.
+        With no gold, an error stands for itself.
         """
         if not self.has_gold:
             return np.ones(self.classes), np.ones(self.classes)
