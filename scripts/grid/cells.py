@@ -12,6 +12,7 @@ from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from scripts.bench.tables import Rows
 
@@ -24,6 +25,14 @@ class Errors(NamedTuple):
 
     baseline: float
     job: float
+
+
+class Trial(NamedTuple):
+    """A simulated log, the truth of all its tasks as gold, and the settings that name its fields."""
+
+    log: pd.DataFrame
+    truth: pd.DataFrame
+    settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,10 @@ class Scenario(Cell, ABC):
     tasks_in_a_cell: ClassVar[int] = 6_000
 
     tasks: int = 600
+
+    @abstractmethod
+    def trial(self, seed: int) -> Trial:
+        """Simulate one log."""
 
     @abstractmethod
     def errors(self, seed: int) -> Errors:

@@ -1,16 +1,26 @@
 """What the grids of labels, sets and exact values share: who answers which task, and how well."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
-from scripts.grid.cells import Errors, Scenario
+from scripts.grid.cells import Errors, Scenario, Trial
 
 _TINY_LOG = 100  # A log with fewer tasks than this may lose a whole point to a vote, and not half of one.
+
+
+class CodedLog(NamedTuple):
+    """A simulated log, in which each value is a number from 0. `posterior` is the simulation's own."""
+
+    worker: Array  # (tasks, per_task)
+    given: Array  # (tasks, per_task)
+    truth: Array  # (tasks,)
+    posterior: Array  # (tasks, values)
 
 
 @dataclass(frozen=True)
@@ -58,19 +68,29 @@ class ExactScenario(Scenario):
         """Draw distinct workers for each task: (tasks, per_task)."""
         return np.argpartition(random.random((self.tasks, workers)), self.per_task - 1)[:, : self.per_task]
 
-    def tables(self, worker: Array, given: Array, truth: Array) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-        """Return the log and any gold. `worker` and `given` are (tasks, per_task)."""
+    @abstractmethod
+    def log(self, seed: int) -> CodedLog:
+        """Simulate one log."""
+
+    @abstractmethod
+    def written(self, log: CodedLog) -> Trial:
+        """Write a log's codes as the answers that workers would give."""
+
+    def trial(self, seed: int) -> Trial:
+        return self.written(self.log(seed))
+
+    def tables(self, worker: Array, given: Array, truth: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the log and its truth. `worker` and `given` are (tasks, per_task)."""
         task = np.repeat(np.arange(self.tasks), self.per_task)
         log = pd.DataFrame({"task": task, "worker": worker.ravel(), "answer": given.ravel()})
-        gold = pd.DataFrame({"task": np.arange(self.tasks), "answer": truth}).head(self.gold_tasks)
-        return log, gold if self.gold_tasks else None
+        return log, pd.DataFrame({"task": np.arange(self.tasks), "answer": truth})
 
-    def results(self, worker: Array, given: Array, truth: Array, kind: str) -> "pd.Series[Any]":
+    def results(self, log: CodedLog) -> "pd.Series[Any]":
         """Return the job's result for each task."""
-        log, gold = self.tables(worker, given, truth)
-        return (
-            aggregate(log, fields={"answer": kind}, gold=gold).tasks.set_index("task")["answer"].sort_index()
-        )
+        trial = self.written(log)
+        gold = trial.truth.head(self.gold_tasks) if self.gold_tasks else None
+        result = aggregate(trial.log, gold=gold, **trial.settings)
+        return result.tasks.set_index("task")["answer"].sort_index()
 
 
 def draw(random: np.random.Generator, probabilities: Array) -> Array:

@@ -5,23 +5,16 @@ that posterior, which has the same mean as counting wrong results, and far less 
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array
-from scripts.grid.cells import Errors, Scenario
-from scripts.grid.crowds import ExactScenario, draw, vote_and_job_errors
+from scripts.grid.cells import Errors, Scenario, Trial
+from scripts.grid.crowds import CodedLog, ExactScenario, draw, vote_and_job_errors
 
 _MOST_QUEUES = 5
 _TEAMS = 10
-
-
-class LabelLog(NamedTuple):
-    worker: Array  # (tasks, per_task)
-    given: Array  # (tasks, per_task)
-    truth: Array  # (tasks,)
-    posterior: Array  # (tasks, classes)
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ class Labels(ExactScenario):
         commonest = self.commonest or 1 / self.classes
         return np.append(commonest, np.full(self.classes - 1, (1 - commonest) / (self.classes - 1)))
 
-    def log(self, seed: int) -> LabelLog:
+    def log(self, seed: int) -> CodedLog:
         random = np.random.default_rng(seed)
         priors, worker = self._routed(random)
         truth = draw(random, priors)
@@ -59,11 +52,14 @@ class Labels(ExactScenario):
         given = draw(random, confusions[np.arange(self.tasks), :, truth])
         likelihoods = np.take_along_axis(confusions, given[:, :, None, None], axis=3)[..., 0].prod(axis=1)
         joint = priors * likelihoods
-        return LabelLog(worker, given, truth, joint / joint.sum(axis=1, keepdims=True))
+        return CodedLog(worker, given, truth, joint / joint.sum(axis=1, keepdims=True))
+
+    def written(self, log: CodedLog) -> Trial:
+        return Trial(*self.tables(log.worker, log.given, log.truth), {"fields": {"answer": "label"}})
 
     def errors(self, seed: int) -> Errors:
         log = self.log(seed)
-        results = self.results(log.worker, log.given, log.truth, "label").to_numpy(int)
+        results = self.results(log).to_numpy(int)
         return vote_and_job_errors(log.posterior, log.given, results, self.gold_tasks)
 
     def _routed(self, random: np.random.Generator) -> tuple[Array, Array]:

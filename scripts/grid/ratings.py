@@ -19,7 +19,7 @@ from scipy.special import ndtr, ndtri
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
 from scripts.bench.tables import Rows
-from scripts.grid.cells import Errors, Scenario
+from scripts.grid.cells import Errors, Scenario, Trial
 
 _TYPICAL_NOISE = 0.6
 _TOLERATED_EXCESS = 1.05
@@ -174,6 +174,10 @@ class Ratings(Scenario):
         in_a_queue = max(wanted, self.overlap)
         drawn = np.array([random.choice(in_a_queue, self.overlap, replace=False) for _ in queue])
         return drawn + in_a_queue * queue[:, None]
+
+    def trial(self, seed: int) -> Trial:
+        log, truth = self.log(seed)
+        return Trial(log, truth.reset_index(), {"ratings": list(truth)})
 
     def errors(self, seed: int) -> Errors:
         log, truth = self.log(seed)

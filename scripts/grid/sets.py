@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from hrrasa_spark.core.arrays import Array
-from scripts.grid.cells import Errors, Scenario
-from scripts.grid.crowds import ExactScenario, draw, vote_and_job_errors
+from scripts.grid.cells import Errors, Scenario, Trial
+from scripts.grid.crowds import CodedLog, ExactScenario, draw, vote_and_job_errors
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,30 @@ class Sets(ExactScenario):
     share: float = 0.3
     slips: Literal["option", "whole", "misses"] = "option"
 
-    def errors(self, seed: int) -> Errors:
-        random, sets = np.random.default_rng(seed), np.arange(2**self.options)
-        bits = sets[:, None] >> np.arange(self.options) & 1  # (sets, options)
+    @property
+    def _bits(self) -> Array:
+        """Whether each set has each option: (sets, options)."""
+        return np.arange(2**self.options)[:, None] >> np.arange(self.options) & 1
+
+    def log(self, seed: int) -> CodedLog:
+        random, sets, bits = np.random.default_rng(seed), np.arange(2**self.options), self._bits
         prior = np.where(bits, self.share, 1 - self.share).prod(axis=1)
         truth = random.choice(sets, self.tasks, p=prior)
         worker = self.draw_workers(random, self.workers)
         knows = self.knowledge_by_worker(random, self.workers)[worker][:, :, None]
         given = draw(random, self._probabilities(knows, truth[:, None, None], sets, bits, prior))
         joint = prior * self._probabilities(knows, sets, given[:, :, None], bits, prior).prod(axis=1)
-        posterior = joint / joint.sum(axis=1, keepdims=True)
+        return CodedLog(worker, given, truth, joint / joint.sum(axis=1, keepdims=True))
 
-        names = np.array([";".join(map(str, np.flatnonzero(ticks))) for ticks in bits])
-        results = self.results(worker, names[given], names[truth], "set")
+    def written(self, log: CodedLog) -> Trial:
+        names = np.array([";".join(map(str, np.flatnonzero(ticks))) for ticks in self._bits])
+        return Trial(
+            *self.tables(log.worker, names[log.given], names[log.truth]), {"fields": {"answer": "set"}}
+        )
+
+    def errors(self, seed: int) -> Errors:
+        log, bits = self.log(seed), self._bits
+        given, posterior, results = log.given, log.posterior, self.results(log)
         chosen = np.array([sum(1 << int(option) for option in result) for result in results])
         whole_vote, job = vote_and_job_errors(posterior, given, chosen, self.gold_tasks)
 

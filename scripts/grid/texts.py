@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
-from scripts.grid.cells import Errors, Scenario
+from scripts.grid.cells import Errors, Scenario, Trial
 
 _VOCABULARY_SIZE = 5_000
 _ZIPF_SHIFT = 2.7  # A word's frequency is proportional to 1 / (rank + shift).
@@ -53,6 +53,11 @@ class Texts(Scenario):
     mistakes: Literal["typos", "wrong words", "shared", "closed set"] = "typos"
     routing: Literal["random", "teams", "by difficulty"] = "random"
     gold: float = 0.0
+
+    def trial(self, seed: int) -> Trial:
+        log, truth = simulate(self, seed)
+        truths = pd.DataFrame({"task": range(self.tasks), "output": truth})
+        return Trial(log, truths, {"fuse": self.column == "fused"})
 
     def errors(self, seed: int) -> Errors:
         scores = self._scores(seed)

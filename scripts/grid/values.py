@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
-from scripts.grid.cells import Errors, Scenario
-from scripts.grid.crowds import ExactScenario, draw, vote_and_job_errors
+from scripts.grid.cells import Errors, Scenario, Trial
+from scripts.grid.crowds import CodedLog, ExactScenario, draw, vote_and_job_errors
 
 _VALUES = 60  # Each task has this many values of its own. The value 0 stands for an empty cell.
 
@@ -37,7 +35,7 @@ class Numbers(ExactScenario):
         """If spammers all made the one misreading, it would be commoner than the truth."""
         return not (self.slips == "one" and self.crowd == "spammers")
 
-    def errors(self, seed: int) -> Errors:
+    def log(self, seed: int) -> CodedLog:
         random, values = np.random.default_rng(seed), 6 if self.slips == "few" else _VALUES
         prior = np.append(self.empty, np.full(values - 1, (1 - self.empty) / (values - 1)))
         truth = random.choice(values, self.tasks, p=prior)
@@ -52,19 +50,24 @@ class Numbers(ExactScenario):
         guesses = np.column_stack([np.full(values, self.skips), guesses])  # (true value, given value)
         given = draw(random, knows * np.eye(values)[truth, None] + (1 - knows) * guesses[truth, None])
         joint = prior * (knows * np.eye(values)[given] + (1 - knows) * guesses.T[given]).prod(axis=1)
+        return CodedLog(worker, given, truth, joint / joint.sum(axis=1, keepdims=True))
 
-        offset = np.zeros(self.tasks) if self.slips == "few" else 1000.0 * np.arange(self.tasks)
-        numbers = np.where(given > 0, given + offset[:, None], np.nan)
-        results = self._results(worker, numbers, np.where(truth > 0, truth + offset, np.nan))
-        chosen = (results - offset).fillna(0).to_numpy(int)
-        return vote_and_job_errors(joint / joint.sum(axis=1, keepdims=True), given, chosen, self.gold_tasks)
-
-    def _results(self, worker: Array, numbers: Array, truth: Array) -> "pd.Series[float]":
+    def written(self, log: CodedLog) -> Trial:
+        given = np.where(log.given > 0, log.given + self._offsets[:, None], np.nan)
+        truth = np.where(log.truth > 0, log.truth + self._offsets, np.nan)
         # An empty cell is an answer only if another field of its row is filled.
-        log, gold = self.tables(worker, numbers, truth)
-        gold = None if gold is None else gold.assign(page="one")
-        result = aggregate(log.assign(page="one"), fields={"answer": "number", "page": "label"}, gold=gold)
-        return result.tasks.set_index("task")["answer"].sort_index()
+        answers, truths = (table.assign(page="one") for table in self.tables(log.worker, given, truth))
+        return Trial(answers, truths, {"fields": {"answer": "number", "page": "label"}})
+
+    def errors(self, seed: int) -> Errors:
+        log = self.log(seed)
+        chosen = (self.results(log) - self._offsets).fillna(0).to_numpy(int)
+        return vote_and_job_errors(log.posterior, log.given, chosen, self.gold_tasks)
+
+    @property
+    def _offsets(self) -> Array:
+        """What is added to each task's codes to make its numbers."""
+        return np.zeros(self.tasks) if self.slips == "few" else 1000.0 * np.arange(self.tasks)
 
 
 GRIDS: dict[str, list[Scenario]] = {

@@ -7,17 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.exact.accuracy import PRIOR_ACCURACY, CandidateParameters
 from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
 from hrrasa_spark.fields.model import Decision, Errors
-
-# Workers err together on hard tasks, which a model of independent workers cannot see. A strong runner-up is
-# the sign of such a task. This factor times the runner-up's share of the two leaders' votes is taken as the
-# probability that the task is hard. It was chosen by trial on the label sets in docs/quality.md.
-_HARDNESS = 0.9
 
 
 class Choice(NamedTuple):
@@ -36,8 +31,7 @@ def choose(posterior: Posterior) -> Choice:
     votes = posterior.candidates.votes
     merit = np.where(votes > 0, posterior.probabilities.round(9) + 1e-12 * votes.round(3), -1)
     place = merit.argmax(axis=1)
-    probabilities = _with_winner_first(posterior.probabilities, place)
-    return Choice(place, _allowing_for_hard_tasks(probabilities, votes, place))
+    return Choice(place, _with_winner_first(posterior.probabilities, place))
 
 
 def _with_winner_first(probabilities: Array, place: Array) -> Array:
@@ -47,18 +41,6 @@ def _with_winner_first(probabilities: Array, place: Array) -> Array:
     probabilities = probabilities - excess
     probabilities[tasks, place] += excess.sum(axis=1)
     return probabilities
-
-
-def _allowing_for_hard_tasks(probabilities: Array, votes: Array, place: Array) -> Array:
-    """Mix in the case that the task is hard, in which the winner and the runners-up are equally likely."""
-    tasks = np.arange(len(place))
-    other_votes = votes.copy()
-    other_votes[tasks, place] = 0
-    runner_up = other_votes.max(axis=1)
-    is_leader = (other_votes == runner_up[:, None]) & (votes > 0)
-    is_leader[tasks, place] = True
-    hard = (_HARDNESS * ratio(runner_up, runner_up + votes[tasks, place]))[:, None]
-    return (1 - hard) * probabilities + hard * is_leader / is_leader.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -136,5 +118,4 @@ class ExactDecision(Decision):
         return np.exp(np.bincount(self.block.task, np.log1p(-accuracy)[self.block.worker]))
 
     def errors(self) -> Errors:
-        expected_error = np.maximum(1 - self.confidence, self.all_wrong)
-        return Errors({EXPECTED_ERROR: expected_error}, 1 - self.answer_probability)
+        return Errors({EXPECTED_ERROR: 1 - self.confidence}, 1 - self.answer_probability)

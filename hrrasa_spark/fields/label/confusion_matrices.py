@@ -13,13 +13,13 @@ Then n answers count as n / D independent ones, where D = 1 + (n − 1) ρ is Ki
 parts. L̄, its mean over all the ways of dealing the task's answers to its workers, is the evidence of the
 *tally* of votes. L − L̄ is the evidence of who cast them. Shared errors spoil only the first:
 
-    score_k = D (L_k − L̄_k) + L̄_k / D + (1 − 1 / D) V_k        posterior ∝ exp(score_k / D)
+    score_k = D (L_k − L̄_k) + L̄_k / D + (1 − 1 / D) V_k        posterior ∝ exp(score_k / D*)
 
 The first term is as in generalised least squares with equal correlations, and lets a few good workers gain on
 many poor ones. In the others, the model's reading of the tally gives way to a plain vote V, in which every
 answer has the log odds of a typical worker. Otherwise EM would take hard tasks for tasks of a rare class.
-With ρ = 0 the score is L. The E-step leaves out the last division by D, since softer counts would raise ρ,
-which would soften them further.
+With ρ = 0 the score is L. D* is the design effect at the correlation ρ* of dependence.py. The E-step
+leaves out the division by it, since softer counts would raise ρ, which would soften them further.
 """
 
 from dataclasses import dataclass, replace
@@ -66,12 +66,14 @@ class Fitted:
         confusions: The confusion matrices θ.
         class_shares: The shares of the true classes among the tasks of each matrix's workers.
         correlation: The correlation ρ between two answers to a task, given its truth.
+        full_correlation: This is ρ*, which includes the shared errors that were taken for the truth.
         vote_log_odds: The log odds that one answer adds to its class in a plain vote.
     """
 
     confusions: Array  # (matrices, given class, true class)
     class_shares: Array  # (matrices, classes)
     correlation: float
+    full_correlation: float
     vote_log_odds: float
 
     @cached_property
@@ -106,7 +108,6 @@ class _Evidence(NamedTuple):
     candidates: Candidates
     log_odds: Array  # (tasks, classes)
     row_weights: _RowWeights | None = None
-    design_effect: Array | float = 1.0  # (tasks, 1)
 
     def posterior(self, temperature: Array | float) -> Posterior:
         return self.candidates.posterior(softmax(self.log_odds / temperature))
@@ -131,7 +132,8 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
 
     def posterior(self, block: ValueBlock, weights: AnswerWeights | None) -> Posterior:
         evidence = self._evidence(block, weights)
-        return evidence.posterior(evidence.design_effect)
+        correlation = 0.0 if self.fitted is None else self.fitted.full_correlation
+        return evidence.posterior(_design_effect(evidence.candidates, correlation))
 
     def e_step(self, block: ValueBlock, weights: AnswerWeights | None) -> MatrixSums:
         evidence, is_compared = self._evidence(block, weights), block.is_compared(weights)
@@ -166,12 +168,11 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
         log_odds = log_priors + row_weights.as_given @ fitted.log_rows
         if not fitted.correlation:
             return _Evidence(candidates, log_odds, row_weights)
-        other_answers = np.maximum(np.einsum("tk->t", candidates.votes) - 1, 0)[:, None]
-        design_effect = 1 + other_answers * fitted.correlation
+        design_effect = _design_effect(candidates, fitted.correlation)
         of_tally = log_priors + row_weights.as_dealt @ fitted.log_rows
         of_vote = fitted.vote_log_odds * candidates.votes
         score = design_effect * (log_odds - of_tally) + of_vote + (of_tally - of_vote) / design_effect
-        return _Evidence(candidates, score, row_weights, design_effect)
+        return _Evidence(candidates, score, row_weights)
 
     def _excess_agreement(
         self, block: ValueBlock, posterior: Posterior, row_weights: _RowWeights
@@ -189,6 +190,12 @@ class ConfusionMatrices(CandidateParameters[MatrixSums]):
         excess = (np.einsum("tk,tk->t", votes, votes) - answers) - (answers * of_any - of_own)
         has_pairs = answers > 1 + 1e-6
         return float(excess @ has_pairs), float(((answers - 1) * (answers - of_own)) @ has_pairs)
+
+
+def _design_effect(candidates: Candidates, correlation: float) -> Array:
+    """Return D for each task, as (tasks, 1)."""
+    other_answers = np.maximum(np.einsum("tk->t", candidates.votes) - 1, 0)
+    return 1 + other_answers[:, None] * correlation
 
 
 def _row_weights(block: ValueBlock, candidates: Candidates, matrix: Array, rows: int) -> _RowWeights:

@@ -26,6 +26,7 @@ from hrrasa_spark.fields.exact.block import EMPTY
 from hrrasa_spark.fields.exact.dirichlet import normalised, shrunk
 from hrrasa_spark.fields.exact.groups import GroupAccuracies, crowd_weight
 from hrrasa_spark.fields.label.confusion_matrices import ConfusionMatrices, Fitted, MatrixSums
+from hrrasa_spark.fields.label.dependence import full_correlation
 from hrrasa_spark.fields.learner import StartingPoint
 
 # The matrices are broadcast, so they have at most this many cells in all. The busiest workers get a matrix of
@@ -50,7 +51,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         if not self.has_evidence:
             counts = self._no_counts()
             self._diagonal.crowd = np.full(self._classes, self.crowd_accuracy)
-            self._fitted = self._fit(counts, correlation=0.0, design_effect=1.0, reliability=1.0)
+            self._fitted = self._fit(counts, correlation=0.0, other_answers=0.0, reliability=1.0)
 
     @property
     def parameters(self) -> ConfusionMatrices:
@@ -74,7 +75,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         before, even = self._class_shares, np.full(self._classes, 1 / self._classes)
         is_empty = self._class_hashes == EMPTY
         self._class_shares = self.truth_shares(sums.tasks_by_class, even, is_empty)
-        self._fitted = self._fit(counts, correlation, design_effect, _reliability(sums))
+        self._fitted = self._fit(counts, correlation, other_answers, _reliability(sums))
         return loss + float(((self._class_shares - before) ** 2).sum())
 
     def skill(self) -> Array:
@@ -99,8 +100,12 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         """Return zeros for the counts, which are (matrices, given class, true class)."""
         return np.zeros((len(self._busiest) + len(_TIER_ABILITIES), self._classes, self._classes))
 
-    def _fit(self, counts: Array, correlation: float, design_effect: float, reliability: float) -> Fitted:
-        """Estimate every matrix. The tiers' counts inform only the crowd's parameters."""
+    def _fit(self, counts: Array, correlation: float, other_answers: float, reliability: float) -> Fitted:
+        """Estimate every matrix. The tiers' counts inform only the crowd's parameters.
+
+        `other_answers` is the mean number of answers to a task, less one.
+        """
+        design_effect, pairs = 1 + other_answers * correlation, counts.sum() * other_answers / 2
         is_error = 1 - np.eye(self._classes)
         errors = counts.transpose(0, 2, 1) * is_error  # (matrices, true class, given class)
         weight = crowd_weight(np.einsum("wkj->wk", errors), self._error_strength) / design_effect
@@ -122,7 +127,8 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         usual_shares = normalised(np.einsum("wk->k", answers))
         routing_strength = reliability * shrunk(answers / reliability, usual_shares).strength
         class_shares = normalised(answers + routing_strength * self._class_shares)
-        return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation, self._vote_log_odds)
+        full = full_correlation(correlation, pairs)
+        return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation, full, self._vote_log_odds)
 
     def _usual_errors(self, crowd_errors: Array, ability: Array) -> Array:
         """Raise the crowd's error shares to a power that is 0 for a guesser, and 1 for a typical worker."""
