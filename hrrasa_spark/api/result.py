@@ -134,6 +134,15 @@ class Result(Generic[Table]):
         budget = parse_value("budget", COUNT, budget)
         return self._engine.native(reading.planned(self.manifest, self.frame, self._engine, budget))
 
+    def audit(self, size: int) -> Table:
+        """Return the `size` tasks that an expert should answer, with their kept columns.
+
+        Passed back as `gold`, their answers give a valid estimate of the batch's error, and a narrower one
+        than as many random tasks would.
+        """
+        size = parse_value("size", COUNT, size)
+        return self._engine.native(reading.audited(self.manifest, self.frame, self._engine, size))
+
     def export(self, to: Path, table: str = "tasks", overwrite: bool = False) -> None:
         """Write a table to a `.csv` or `.xlsx` file on the driver. No text in it can become a formula."""
         to, table = parse_value("to", text, to), parse_value("table", one_of(*TABLES, *SUMMARY_TABLES), table)

@@ -1,4 +1,4 @@
-"""The commands that act on a result: `review`, `relabel` and `export`.
+"""The commands that act on a result: `review`, `relabel`, `audit` and `export`.
 
 The modules of `decisions/` are slow to import, so each is imported by the command that uses it.
 """
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 
 # With its heading and last line, a preview of this many rows fits a terminal of 24 lines.
 _PREVIEW_ROWS = 20
+_PREVIEW_COLUMNS = 3
 
 
 @dataclass(frozen=True)
 class _Flags:
-    """The flags that the three commands share, which `cli/parser.py` describes."""
+    """The flags that these commands share, which `cli/parser.py` describes."""
 
     result: str
     to: str | None = None
@@ -66,6 +67,18 @@ def relabel(flags: dict[str, Any]) -> str:
         f"{mean_gain:.2g}."
     )
     return _deliver(plan, given, "relabel", summary, ["task", "extra_answers", "expected_gain"])
+
+
+def audit(flags: dict[str, Any]) -> str:
+    """Choose the tasks that an expert should answer, to come back as gold."""
+    from hrrasa_spark.decisions.reading import audited
+
+    size = parsers.parse_value("size", parsers.COUNT, flags.pop("size"))
+    given = _Flags(**flags)
+    with _open_result(given, "tasks") as result:
+        tasks = audited(result.manifest, result.frame, result.engine, size)
+    summary = f"{len(tasks):,} tasks. Add an expert's answers, and run the job again with them as --gold."
+    return _deliver(tasks, given, "audit", summary, tasks.column_names[:_PREVIEW_COLUMNS])
 
 
 def export(flags: dict[str, Any]) -> str:

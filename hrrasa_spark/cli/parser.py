@@ -66,6 +66,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_evaluate(subparsers)
     _add_review(subparsers)
     _add_relabel(subparsers)
+    _add_audit(subparsers)
     _add_export(subparsers)
     _add_insert_checkpoints(subparsers)
     about = parser.add_argument_group("About")
@@ -128,6 +129,15 @@ def _add_relabel(subparsers: _Commands) -> None:
     parser = _add_command(subparsers, "relabel", deciding.relabel, about, "DIR --budget N")
     common = _add_result_folder(parser)
     common.add_argument("--budget", required=True, metavar="N", help="Plan to buy this many more answers.")
+    _add_target(common, required=False)
+    _add_running_section(parser)
+
+
+def _add_audit(subparsers: _Commands) -> None:
+    about = "Choose the tasks that an expert should answer as gold."
+    parser = _add_command(subparsers, "audit", deciding.audit, about, "DIR --size N")
+    common = _add_result_folder(parser)
+    common.add_argument("--size", required=True, metavar="N", help="Choose this many tasks.")
     _add_target(common, required=False)
     _add_running_section(parser)
 

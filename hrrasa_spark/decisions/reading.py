@@ -1,17 +1,20 @@
-"""Running review and relabel on a result's tables, wherever those are. Only the needed rows are fetched."""
+"""Running review, relabel and audit on a result's tables. Only the needed rows and columns are fetched."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hrrasa_spark.core import cells
 from hrrasa_spark.core.errors import ResultError
-from hrrasa_spark.decisions import relabel
+from hrrasa_spark.decisions import audit, relabel
 from hrrasa_spark.decisions.review import table as review
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.pipeline.names import Names, fields_in
+from hrrasa_spark.pipeline.results.schemas import kept_names
+from hrrasa_spark.pipeline.results.strata import class_numbers
 from hrrasa_spark.storage.manifest import Manifest
 
 # Returns the table that has this name. Given the names of some columns, it may leave the others out.
@@ -42,6 +45,36 @@ def planned(manifest: Manifest, read: Read, engine: Engine, budget: int) -> pa.T
     pieces = engine.pieces(read("tasks", columns), columns)
     plan = relabel.allocate((piece.rename_columns(["task", "answers", "error"]) for piece in pieces), budget)
     return relabel.with_workers(plan, _answers_with(plan.select(["task"]), ["task", "worker"], read, engine))
+
+
+def audited(manifest: Manifest, read: Read, engine: Engine, size: int) -> pa.Table:
+    """Choose the tasks that an expert should answer, and list them with their kept columns."""
+    names = _names(manifest)
+    drawn = audit.draw(lambda: _audit_pieces(names, read, engine), size)
+    kept = kept_names(manifest["settings"]["task_col"], manifest["settings"]["keep_cols"]).values()
+    frame = read("tasks", ["task", *kept])
+    columns = [name for name in ("task", *kept) if name in engine.schema(frame).names]
+    rows = pa.concat_tables(engine.pieces(engine.matching(frame, pa.table({"task": drawn})), columns))
+    return rows.take(pc.index_in(drawn, cells.whole(rows["task"])))
+
+
+def _audit_pieces(names: Names, read: Read, engine: Engine) -> Iterator[audit.Piece]:
+    """Read what the draw needs. Gold tasks are left out, and so are those that have no answer."""
+    is_gold, answers = names.added("is_gold"), names.added("n_answers")
+    columns = ["task", is_gold, answers]
+    for field, column in names.estimated:
+        columns.append(names.of(field, column.error))
+        columns += [names.of(field, column.result)] if field.metric.has_classes else []
+    for piece in engine.pieces(read("tasks", columns), columns):
+        tasks = piece.filter(pc.and_not(pc.greater(piece[answers], 0), piece[is_gold]))
+        results = []
+        for field, column in names.estimated:
+            metric, result_class = field.metric, np.zeros(len(tasks), np.int64)
+            if metric.has_classes:
+                result_class = class_numbers(metric.class_hashes(tasks[names.of(field, column.result)]))
+            expected = metric.scale.from_reported(np.asarray(tasks[names.of(field, column.error)], float))
+            results.append(audit.Column(expected, result_class, metric.scale))
+        yield audit.Piece(cells.whole(tasks["task"]), results)
 
 
 def _names(manifest: Manifest) -> Names:

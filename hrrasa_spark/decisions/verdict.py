@@ -80,6 +80,7 @@ def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
             is_upper=True,
             format=scale.format,
             gold=gold,
+            why_unknown=estimate["why"],
         )
 
 

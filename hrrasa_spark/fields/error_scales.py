@@ -7,10 +7,10 @@ start from the *widest variance*: the most that errors with a given mean can be 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import betainc, chdtrc
+from scipy.special import betainc, chdtrc, expit, logit
 
 from hrrasa_spark.core.arrays import Array, ratio
 
@@ -20,6 +20,18 @@ Z_95 = 1.96  # A normal variable is within this many standard deviations of its 
 # A sample's variance is shrunk toward the widest by this pseudo-count, so a few equal errors prove little.
 _PRIOR_STRENGTH = 2
 _LEAST_COUNT = 1e-3  # This keeps the interval of an empty sample finite.
+# The links keep errors this far from the ends of their scales. Gold could not move a task that is surer.
+_LEAST_SHARE, _LEAST_SQUARED_ERROR = 1e-5, 1e-60
+# The squared residuals of shares have this pseudo-count of a whole error, so a few small ones prove little.
+_PSEUDO_ERRORS = 0.2
+
+
+class Interval(NamedTuple):
+    """An estimate, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,10 @@ class ErrorScale(ABC):
         """Return the least error that is taken for guessing, given the error of a typical worker."""
 
     @abstractmethod
+    def blind_error(self, chance: float) -> float:
+        """Return the error of results that ignore the tasks. `chance` is the mean distance of two answers."""
+
+    @abstractmethod
     def widest_variance(self, mean: Array) -> Array:
         """Return the variance of one error, at the most, given the mean error."""
 
@@ -67,6 +83,29 @@ class ErrorScale(ABC):
     @abstractmethod
     def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
         """Return the probability that `count` errors with the widest variance average this much or more."""
+
+    @abstractmethod
+    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
+        """Return the 95% interval for a weighted mean of errors that has this variance.
+
+        Were all the errors to have the widest variance at one mean, it would be worth `count` of them.
+        """
+
+    @abstractmethod
+    def link(self, errors: Array) -> Array:
+        """Map errors to the whole line of numbers, as the link of a generalised linear model does."""
+
+    @abstractmethod
+    def inverse_link(self, linked: Array) -> Array:
+        """Undo `link`."""
+
+    @abstractmethod
+    def inverse_link_derivative(self, errors: Array) -> Array:
+        """Return how fast `inverse_link` rises where it gives these errors."""
+
+    @abstractmethod
+    def dispersion_about(self, errors: Array, means: Array) -> float:
+        """Return how much errors vary about their own means, as a multiple of the widest variance."""
 
     def dispersion(self, count: Array, mean: Array, squared_deviations: Array) -> Array:
         """Return a sample's variance as a multiple of the widest. The sample counts more as it grows."""
@@ -101,6 +140,10 @@ class Share(ErrorScale):
         """A guesser gets at least three tenths of what a typical worker gets right wrong as well."""
         return typical + 0.3 * (1 - typical)
 
+    def blind_error(self, chance: float) -> float:
+        """A batch in which nearly everyone gives one answer may still be half wrong."""
+        return max(chance, 0.5)
+
     def widest_variance(self, mean: Array) -> Array:
         """Errors vary most when each is 0 or 1, which gives the variance of a Bernoulli variable."""
         return mean * (1 - mean)
@@ -115,6 +158,32 @@ class Share(ErrorScale):
 
     def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
         return binomial_tail(mean * count, count, expected)
+
+    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
+        """As in Wilson's interval, an end is the mean from which the estimate is 1.96 standard errors off.
+
+        The variance at such a mean is the greater of two: `variance` scaled as the widest is, or `variance`
+        plus what the widest gains. The second covers errors in tasks that have shown none.
+        """
+        widest = mean * (1 - mean)
+        ends = [*_wilson_ends(mean, variance, count)]
+        if widest > 0:
+            ends += _wilson_ends(mean, variance, max(widest / variance, count))
+        return max(min(ends), 0), min(max(ends), 1)
+
+    def link(self, errors: Array) -> Array:
+        return np.asarray(logit(np.clip(errors, _LEAST_SHARE, 1 - _LEAST_SHARE)))
+
+    def inverse_link(self, linked: Array) -> Array:
+        return np.asarray(expit(np.clip(linked, -30, 30)))
+
+    def inverse_link_derivative(self, errors: Array) -> Array:
+        return errors * (1 - errors)
+
+    def dispersion_about(self, errors: Array, means: Array) -> float:
+        """The widest variance is the real one plus the mean of e (1 − e). So errors of 0 or 1 give 1."""
+        squared_residuals = ((errors - means) ** 2).sum() + _PSEUDO_ERRORS
+        return float(squared_residuals / (squared_residuals + errors @ (1 - errors)))
 
 
 @dataclass(frozen=True)
@@ -146,6 +215,10 @@ class SquaredError(ErrorScale):
         """A guesser has at least six times the squared error of a typical worker."""
         return 6 * typical
 
+    def blind_error(self, chance: float) -> float:
+        """This is the variance of the answers, which is the error of giving every task their mean."""
+        return chance / 2
+
     def widest_variance(self, mean: Array) -> Array:
         """This is the variance of the square of a normal error."""
         return 2 * mean**2
@@ -160,6 +233,32 @@ class SquaredError(ErrorScale):
         """A sum of squares of normal errors follows the chi-squared distribution."""
         count = np.maximum(count, _LEAST_COUNT)
         return np.asarray(chdtrc(count, count * ratio(mean, expected)))
+
+    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
+        widest = 2 * mean**2
+        low, high = self.interval(np.array(mean), np.array(min(widest / variance, count) if mean else count))
+        return float(low), float(high)
+
+    def link(self, errors: Array) -> Array:
+        return np.asarray(np.log(np.maximum(errors, _LEAST_SQUARED_ERROR)))
+
+    def inverse_link(self, linked: Array) -> Array:
+        return np.asarray(np.exp(np.clip(linked, *np.log([_LEAST_SQUARED_ERROR, 1 / _LEAST_SQUARED_ERROR]))))
+
+    def inverse_link_derivative(self, errors: Array) -> Array:
+        return errors
+
+    def dispersion_about(self, errors: Array, means: Array) -> float:
+        """This is Pearson's estimate. It is at least 1, since a sample seldom shows all of a heavy tail."""
+        return max(float(((errors - means) ** 2 / self.widest_variance(means)).mean()), 1)
+
+
+def _wilson_ends(mean: float, variance: float, count: float) -> tuple[float, float]:
+    """Solve d² = z² (variance + (V(mean + d) − V(mean)) / count) for mean + d, where V(m) = m (1 − m)."""
+    spread = Z_95**2 / count
+    centre = spread * (1 - 2 * mean) / (2 * (1 + spread))
+    margin = math.sqrt(centre**2 + Z_95**2 * variance / (1 + spread))
+    return mean + centre - margin, mean + centre + margin
 
 
 def binomial_tail(successes: Array, trials: Array, probability: Array) -> Array:

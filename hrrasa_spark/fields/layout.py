@@ -12,6 +12,8 @@ Columns = dict[str, Any]  # NumPy or Arrow arrays of one length, by role.
 CONFIDENCE = "confidence"
 EXPECTED_ERROR = "expected_error"
 WEIGHT = "weight"
+PROBABILITY = "probability"
+PROBABILITIES = "probabilities"
 
 
 class Estimated(NamedTuple):
@@ -43,6 +45,9 @@ class Layout:
         ranking: The columns of `answers` that are written only if the setting `ranks` is on.
         vectors: The columns of `answers`, written or not, that are too long for a person to be shown.
         yields_to_kept: The columns of `tasks` that take another name if a kept column has theirs.
+        even_probability: If the confidence is the probability that the result is right, this is that of a
+            value drawn evenly: 1 over the number of classes, or 0 if the values are not listed. `answers`
+            must then have `PROBABILITY`.
     """
 
     task_types: Mapping[str, pa.DataType]
@@ -53,3 +58,4 @@ class Layout:
     ranking: tuple[str, ...] = ()
     vectors: tuple[str, ...] = ()
     yields_to_kept: tuple[str, ...] = ()
+    even_probability: float | None = None

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.core.cells import Column
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.error_scales import ErrorRate, ErrorScale
 
@@ -36,6 +38,8 @@ class Metric(ABC):
     agreement_sample_size = 100_000
     # If the distance is the squared difference of two numbers, intraclass correlations are reported too.
     has_intraclass_correlation = False
+    # If the same few values recur from task to task, errors are estimated for each class of result.
+    has_classes = False
 
     @abstractmethod
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
@@ -55,6 +59,10 @@ class Metric(ABC):
     @abstractmethod
     def score_sums(self, given: pa.Array, true: pa.Array, task: Array) -> ScoreSums:
         """Sum the scores of a batch, which may be empty. A task has one pair for each of its truths."""
+
+    def class_hashes(self, results: Column) -> Array:
+        """Hash each result's class. A kind that has no classes gives 0 for all."""
+        return np.zeros(len(results), np.uint64)
 
     def marked_differences(self, values: Sequence[Any]) -> list[list[Piece]]:
         """Cut each value into pieces for the report, and mark the pieces that differ from the first value."""

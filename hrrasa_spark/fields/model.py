@@ -146,6 +146,11 @@ class Model(ABC, Generic[OwnParser, B, Details, S, P]):
         return False
 
     @property
+    def assumes_shared_errors(self) -> bool:
+        """Whether its expected errors were fitted to real crowds, which err together, and not to the log."""
+        return False
+
+    @property
     def record_width(self) -> int:
         """How many `WorkerRecords.model_sums` it keeps for each worker."""
         return 0

@@ -21,6 +21,7 @@ from hrrasa_spark.pipeline.results.doubts import DoubtRule
 from hrrasa_spark.pipeline.results.manifest import make_manifest
 from hrrasa_spark.pipeline.results.schemas import Schemas, refuse_taken_names
 from hrrasa_spark.pipeline.results.tables import (
+    DecidedAnswers,
     DecidedTasks,
     Makers,
     TableInParts,
@@ -90,15 +91,19 @@ class Run:
     sums: ResultSums
     source: str | None
 
-    def tables(self, finish_tasks: Callable[[DecidedTasks], pa.Table]) -> Makers:
-        """Return a maker for each table. `finish_tasks` turns one batch's decisions into rows of `tasks`."""
+    def tables(
+        self,
+        finish_tasks: Callable[[DecidedTasks], pa.Table],
+        finish_answers: Callable[[DecidedAnswers], pa.Table],
+    ) -> Makers:
+        """Return a maker for each table. The two functions turn one batch's decisions into their rows."""
         schemas = self.decider.schemas
         known_answers = partial(known_answers_table, schemas)
         rejected = partial(rejected_table, schemas, self.source)
         makers: Makers = {
             "tasks": TableInParts(self.decided, finish_tasks, schemas.tasks, TASKS),
             "workers": partial(itself, self.workers),
-            "answers": TableInParts(self.decided, itself, schemas.answers, ANSWERS),
+            "answers": TableInParts(self.decided, finish_answers, schemas.answers, ANSWERS),
             "rejected": TableInParts(self.packed.parts, rejected, schemas.rejected, REJECTED),
             KNOWN_ANSWERS: TableInParts(self.decided, known_answers, schemas.known_answers, TASKS),
         }

@@ -48,12 +48,17 @@ def bases_of_estimates(manifest: Manifest) -> list[str]:
 
 
 def _basis(estimate: EstimatedError) -> str:
+    if estimate["why"]:
+        return estimate["why"]
     if estimate["basis"] == "model":
         return "With no gold, this comes from the model, which cannot see errors that all workers share."
     gold = counted(estimate["gold_tasks"], "gold task")
     if estimate["earlier_gold_tasks"]:
         gold += f" and {estimate['earlier_gold_tasks']:,} of earlier days"
-    return f"From {gold}, scored as if unknown. The interval is 95%."
+    basis = f"From {gold}, scored as if unknown. The interval is 95%."
+    if estimate["is_gold_easier"]:
+        return f"{basis} The gold is easier than the batch, which widens it. Choose gold with audit."
+    return basis
 
 
 def counted(count: int, noun: str) -> str:

@@ -41,10 +41,14 @@ class Bounded(TypedDict):
 
 
 class EstimatedError(Bounded):
+    """`why` says why the error is unknown, if it is. `is_gold_easier` compares the gold with the batch."""
+
     unit: str
     basis: Literal["gold", "model"]
     gold_tasks: int
     earlier_gold_tasks: int
+    is_gold_easier: bool
+    why: str | None
 
 
 class Alpha(Bounded):
@@ -69,11 +73,16 @@ class Agreement(Alpha):
 
 
 class GoldErrorLists(TypedDict):
-    """Gold tasks' hashes in hexadecimal, with their expected and their real errors, for a later run."""
+    """Gold tasks' hashes in hexadecimal, with their expected and their real errors, for a later run.
+
+    `classes` numbers the classes of their unaided results. It is None if the expected errors are those of an
+    older model, which a later run cannot compare with its own.
+    """
 
     keys: list[str]
     expected: list[float]
     real: list[float]
+    classes: list[int] | None
 
 
 Outcome = Literal["pass", "fail", "unproven"]

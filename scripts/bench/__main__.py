@@ -10,7 +10,19 @@ from scripts.bench.data import DATA
 from scripts.bench.logs import Logs
 from scripts.bench.runs import Runs
 from scripts.bench.tables import Rows, print_table
-from scripts.grid import cells, doubts, gold_needed, labels, ratings, reviews, rings, sets, texts, values
+from scripts.grid import (
+    cells,
+    doubts,
+    estimates,
+    gold_needed,
+    labels,
+    ratings,
+    reviews,
+    rings,
+    sets,
+    texts,
+    values,
+)
 
 SPEED_TABLES: dict[str, Callable[[Runs], Rows]] = {
     "floors": on_spark.floors,
@@ -40,6 +52,7 @@ QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
     "gold-needed": gold_needed.settled,
     "doubts": doubts.reasons,
     "review-grid": reviews.fairness,
+    "estimate-grid": estimates.summary,
 }
 # These give each cell of a grid a row. They are long, so they are printed only if they are named.
 CELL_TABLES: dict[str, Callable[[], Rows]] = {

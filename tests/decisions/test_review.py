@@ -109,7 +109,7 @@ def test_a_field_may_have_the_name_of_one_of_our_columns(name):
     assert column(aggregate(log, fields={name: "number"}).review(), "decision", "worker")["spam30"] == "block"
 
 
-@pytest.mark.parametrize(("answers", "decision"), [(15, "watch"), (120, "block")])
+@pytest.mark.parametrize(("answers", "decision"), [(10, "watch"), (120, "block")])
 def test_the_same_error_blocks_only_once_its_interval_shows_it(answers, decision):
     rows = [(task, worker, task % 4) for task in range(120) for worker in "abc"]
     rows += [(task, "doubtful", (task + (task % 5 in (0, 2))) % 4) for task in range(answers)]

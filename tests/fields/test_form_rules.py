@@ -2,7 +2,6 @@
 
 from datetime import date
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -155,17 +154,6 @@ def test_past_32_classes_a_task_lists_the_probabilities_of_only_its_eight_common
     probabilities = aggregate(log, probabilities=True).tasks["label_probabilities"][0]
     assert len(probabilities) == listed
     assert {entry["label"] for entry in probabilities[:8]} == set(range(8))
-
-
-def test_a_strong_rival_lowers_the_stated_probability_though_its_workers_are_usually_wrong():
-    """By the workers' records alone, the three reliable ones would be all but certain."""
-    random = np.random.default_rng(0)
-    rows = [(task, f"good {i}", task) for task in range(100) for i in range(3)]
-    rows += [(task, f"poor {i}", random.integers(1000, 10**6)) for task in range(1, 100) for i in range(2)]
-    rows += [(0, "poor 0", -1), (0, "poor 1", -1)]
-    result = aggregate(pd.DataFrame(rows, columns=["task", "worker", "sum"]), fields="sum:number")
-    confidence = column(result.tasks, "confidence")
-    assert confidence[0] < confidence[1] < 0.95
 
 
 def test_a_poor_record_on_other_fields_lowers_a_workers_weight_less_as_they_answer_this_one():

@@ -65,7 +65,8 @@ class Estimator:
         with engine_for(data, None, settings) as engine:
             log = open_log(data, _request(roles, answer), engine)
             done = run(log, [answer], settings, engine, CROWD_KIT)
-            tables = done.tables(attrgetter("table")) | {"answers": answers_on_demand(done, done.decider)}
+            as_decided = attrgetter("table")
+            tables = done.tables(as_decided, as_decided) | {"answers": answers_on_demand(done, done.decider)}
             result: Result[Any] = Result(done.manifest, tables | more_tables(done), engine)
         if engine.spark is None:
             # An earlier fit on pandas is simply dropped. One on Spark is kept until it is released.

@@ -11,8 +11,10 @@ from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.exact.accuracy import PRIOR_ACCURACY, CandidateParameters
 from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock
-from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns
+from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, PROBABILITY, WEIGHT, Columns
 from hrrasa_spark.fields.model import Decision, Errors
+
+_SLIVER = 1e-10
 
 
 class Choice(NamedTuple):
@@ -31,15 +33,22 @@ def choose(posterior: Posterior) -> Choice:
     votes = posterior.candidates.votes
     merit = np.where(votes > 0, posterior.probabilities.round(9) + 1e-12 * votes.round(3), -1)
     place = merit.argmax(axis=1)
-    return Choice(place, _with_winner_first(posterior.probabilities, place))
+    is_open = (posterior.candidates.truth == NONE)[:, None]
+    stated = np.where(is_open, _with_winner_first(posterior.probabilities, place), posterior.probabilities)
+    return Choice(place, stated)
 
 
 def _with_winner_first(probabilities: Array, place: Array) -> Array:
-    """A class that nobody gave cannot win, so give the winner half of what any class has above it."""
+    """A class that nobody gave cannot win, so give the winner half of what any class has above it.
+
+    The winner then gets a sliver more, so that no value ties with it.
+    """
     tasks = np.arange(len(place))
     excess = np.maximum(probabilities - probabilities[tasks, place, None], 0) / 2
     probabilities = probabilities - excess
     probabilities[tasks, place] += excess.sum(axis=1)
+    probabilities *= 1 - _SLIVER
+    probabilities[tasks, place] += _SLIVER
     return probabilities
 
 
@@ -70,7 +79,12 @@ class ExactDecision(Decision):
 
     @cached_property
     def choice(self) -> Choice:
-        return choose(self.posterior)
+        choice = choose(self.posterior)
+        if choice.probabilities.shape[1] > 1:
+            return choice
+        # A log with a single class has no rival to it, and yet its workers may all be wrong.
+        may_be_wrong = self.all_wrong * ~self.block.is_gold
+        return choice._replace(probabilities=choice.probabilities * (1 - may_be_wrong[:, None]))
 
     @cached_property
     def confidence(self) -> Array:
@@ -81,12 +95,7 @@ class ExactDecision(Decision):
     def answer_probability(self) -> Array:
         """The probability that each answer is right. In a gold task it is 0 or 1."""
         task, place = self.block.task, self.posterior.candidates.place
-        probability = np.where(
-            self.block.is_gold[task],
-            self.posterior.probabilities[task, place],
-            self.choice.probabilities[task, place],
-        )
-        return probability * (place != NONE)
+        return self.choice.probabilities[task, place] * (place != NONE)
 
     @cached_property
     def answer_weight(self) -> Array:
@@ -107,11 +116,11 @@ class ExactDecision(Decision):
         return {self.role: self.results(), CONFIDENCE: self.confidence}
 
     def answer_columns(self) -> Columns:
-        return {self.role: self.values, WEIGHT: self.answer_weight, "probability": self.answer_probability}
+        return {self.role: self.values, WEIGHT: self.answer_weight, PROBABILITY: self.answer_probability}
 
     @cached_property
     def all_wrong(self) -> Array:
-        """The probability that all of a task's workers are wrong, as they may be even with one class."""
+        """The probability that all of a task's workers are wrong."""
         accuracy = self.parameters.accuracy
         if accuracy is None:
             accuracy = np.full(len(self.block.keys), PRIOR_ACCURACY)

@@ -28,6 +28,7 @@ class ExactMetric(Metric):
     """The parser's hashes say which values are equal."""
 
     parser: ExactParser[Any]
+    has_classes: bool = False
 
     def errors(self, given: pa.Array, true: pa.Array) -> Array:
         return 1.0 * (self._hashes(given) != self._hashes(true))
@@ -47,6 +48,13 @@ class ExactMetric(Metric):
         is_correct = 1 - self.errors(given, true)
         task_starts = np.flatnonzero(run_heads(task))
         return AccuracyScoreSums(len(task_starts), float(np.maximum.reduceat(is_correct, task_starts).sum()))
+
+    def class_hashes(self, results: cells.Column) -> Array:
+        if not self.has_classes:
+            return super().class_hashes(results)
+        # A result's lists are values already, and would be slow to read again.
+        is_listed = pa.types.is_list(results.type)
+        return self.parser.hashes(cells.whole(results)) if is_listed else self._hashes(results)
 
     def marked_differences(self, values: Sequence[Any]) -> list[list[Piece]]:
         return [[(value, str(value).casefold() != str(values[0]).casefold())] for value in values]

@@ -21,7 +21,7 @@ from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.exact.parser import ExactParser
 from hrrasa_spark.fields.exact.skips import EmptyPairs
 from hrrasa_spark.fields.gold import GoldSums, best_in_task
-from hrrasa_spark.fields.layout import CONFIDENCE, WEIGHT, Estimated, Layout
+from hrrasa_spark.fields.layout import CONFIDENCE, PROBABILITY, WEIGHT, Estimated, Layout
 from hrrasa_spark.fields.learner import Learner, StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Model, Packed
 
@@ -47,9 +47,10 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
         role, value_type = self.parser.role, self.parser.value_type
         return Layout(
             task_types={role: value_type, CONFIDENCE: pa.float64()},
-            answer_types={role: value_type, WEIGHT: pa.float64(), "probability": pa.float64()},
+            answer_types={role: value_type, WEIGHT: pa.float64(), PROBABILITY: pa.float64()},
             delivered={role: role},
             estimated=[Estimated(self.parser.name, answer=role, result=role)],
+            even_probability=0.0,
         )
 
     def pack(self, answers: Answers, values: Any) -> Packed[Any, Any, Any]:

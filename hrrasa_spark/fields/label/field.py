@@ -13,4 +13,4 @@ def label_field(column: Input, name: str, settings: Settings) -> Field:
     refuse_published_method(settings, name, "label")
     parser = LabelParser(column, name, clean=settings.clean, needs_classes=settings.probabilities)
     model = LabelModel(parser, shows_probabilities=settings.probabilities)
-    return Field(name, f"{name}_", parser, model, ExactMetric(parser))
+    return Field(name, f"{name}_", parser, model, ExactMetric(parser, has_classes=True))

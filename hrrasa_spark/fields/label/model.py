@@ -21,7 +21,7 @@ from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES
 from hrrasa_spark.fields.label.expected_classes import expected_label_counts
 from hrrasa_spark.fields.label.matrix_learner import ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
-from hrrasa_spark.fields.layout import EXPECTED_ERROR, Columns, Layout
+from hrrasa_spark.fields.layout import EXPECTED_ERROR, PROBABILITIES, PROBABILITY, Columns, Layout
 from hrrasa_spark.fields.learner import Learner, StartingPoint
 from hrrasa_spark.fields.model import Decision, Errors, Summary
 
@@ -35,11 +35,13 @@ class LabelModel(ExactModel[LabelParser]):
 
     @property
     def layout(self) -> Layout:
-        layout = super().layout
+        layout, classes = super().layout, self.parser.classes
+        if classes is not None and 1 < len(classes.names) <= MOST_CLASSES:
+            layout = replace(layout, even_probability=1 / len(classes.names))
         if not self.shows_probabilities:
             return layout
-        entry = pa.struct({"label": self.parser.value_type, "probability": pa.float64()})
-        return replace(layout, task_types={**layout.task_types, "probabilities": pa.list_(entry)})
+        entry = pa.struct({"label": self.parser.value_type, PROBABILITY: pa.float64()})
+        return replace(layout, task_types={**layout.task_types, PROBABILITIES: pa.list_(entry)})
 
     def start(self, start: StartingPoint[Any]) -> Learner[Any, Any]:
         classes = self.parser.classes
@@ -101,7 +103,7 @@ class LabelDecision(ExactDecision):
         columns = super().task_columns()
         if self.model.shows_probabilities:
             classes = self.posterior.candidates.values
-            columns["probabilities"] = self.model.parser.ranked_labels(classes, self.choice.probabilities)
+            columns[PROBABILITIES] = self.model.parser.ranked_labels(classes, self.choice.probabilities)
         return columns
 
     def class_counts(self, errors: Errors) -> ClassCounts:

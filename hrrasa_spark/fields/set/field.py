@@ -49,4 +49,4 @@ class SetMetric(ExactMetric):
 def set_field(column: Input, name: str, settings: Settings) -> Field:
     refuse_published_method(settings, name, "set")
     parser = SetParser(replace(column, holds="options"), name, clean=settings.clean)
-    return Field(name, f"{name}_", parser, SetModel(parser), SetMetric(parser))
+    return Field(name, f"{name}_", parser, SetModel(parser), SetMetric(parser, has_classes=True))

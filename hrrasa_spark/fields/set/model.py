@@ -90,7 +90,9 @@ class SetDecision(ExactDecision):
 
     @cached_property
     def answer_probability(self) -> Array:
-        return self._sets.given[self.bound.block.given_sets.of_answer]
+        block = self.bound.block
+        of_sets = self._sets.given[block.given_sets.of_answer]
+        return np.where(block.is_gold[block.task], of_sets, np.minimum(of_sets, self.confidence[block.task]))
 
     def class_counts(self, errors: Errors) -> ClassCounts:
         block, parameters, is_chosen = self.bound.block, self.bound.parameters, self._winners[0]

@@ -97,6 +97,10 @@ class TextModel(Model[TextParser, TextBlock, TextDetails, TextStatistics, TextPa
         return ("fuse", "language", "language_model")
 
     @property
+    def assumes_shared_errors(self) -> bool:
+        return True
+
+    @property
     def has_second_pass(self) -> bool:
         return self.fusion is not None
 

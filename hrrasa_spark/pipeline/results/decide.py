@@ -34,7 +34,13 @@ from hrrasa_spark.pipeline.results.doubts import DoubtRule, has_differing_answer
 from hrrasa_spark.pipeline.results.measures import Measures, measure_batch
 from hrrasa_spark.pipeline.results.sample import ReportSample, sample_of
 from hrrasa_spark.pipeline.results.schemas import Schemas
-from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns, answers_table, decided_tasks
+from hrrasa_spark.pipeline.results.tables import (
+    DecidedAnswers,
+    DecidedTasks,
+    FieldColumns,
+    answers_table,
+    decided_tasks,
+)
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,12 @@ class DecidedBatch:
     """The part that the last pass keeps of each batch."""
 
     tasks: DecidedTasks
-    answers: pa.Table
+    answers: DecidedAnswers
     sums: ResultSums
 
 
 TASKS = Slot[DecidedTasks]("tasks")
-ANSWERS = Slot[pa.Table]("answers")
+ANSWERS = Slot[DecidedAnswers]("answers")
 SUMS = Slot[ResultSums]("sums")
 
 
@@ -239,7 +245,7 @@ class Decider:
         held_out = [outcome.revised(log_sums) for outcome in outcomes.held_out]
         tasks = decided_tasks(schemas, decided, held_out, rows)
         if rows is None or outcomes.rejected is None or not schemas.mode.estimates_errors:
-            return DecidedBatch(tasks, schemas.answers.empty_table(), sums)
+            return DecidedBatch(tasks, DecidedAnswers(schemas.answers.empty_table(), {}), sums)
         answers = answers_table(schemas, decided, rows)
         measures = measure_batch(schemas, tasks, decided, rows, outcomes.rejected, self.counts)
         doubts = self.doubt_rule.doubts(schemas, tasks, decided, rows)
@@ -248,7 +254,8 @@ class Decider:
         sample = sample_of(schemas, tasks, answers, rows, doubts, is_split)
         expected = self._by_field({each.columns.field: each.class_counts for each in outcomes.decided})
         sums = replace(sums, classes=class_sums(schemas, expected, tasks, rows.gold))
-        return DecidedBatch(tasks, answers, replace(sums, measures=measures, sample=sample))
+        decided_answers = DecidedAnswers.of(schemas, answers, tasks, rows)
+        return DecidedBatch(tasks, decided_answers, replace(sums, measures=measures, sample=sample))
 
     def _by_field(self, values: Mapping[int, Any]) -> tuple[Any, ...]:
         """Lay values out in the order of the fields, with None for a field that has no block in the batch."""

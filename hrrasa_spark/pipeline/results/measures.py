@@ -20,6 +20,7 @@ from hrrasa_spark.pipeline.intake.counts import LogCounts
 from hrrasa_spark.pipeline.names import unaided
 from hrrasa_spark.pipeline.parts import BatchRows
 from hrrasa_spark.pipeline.results.schemas import Schemas
+from hrrasa_spark.pipeline.results.strata import Strata, class_numbers
 from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns
 
 _MOST_GOLD_TASKS = 50_000  # The errors of about this many go to the driver.
@@ -28,10 +29,11 @@ _LEAST_AGREEMENT_TASKS = 200  # Agreement is measured on this many tasks, howeve
 
 @dataclass(frozen=True)
 class GoldErrors(KeyedSums):
-    """For each gold task, the error that the model expected of its unaided result, and the real one."""
+    """For each gold task's unaided result: the error that the model expected, the real one, and its class."""
 
     expected: Array
     real: Array
+    result_class: Array
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,10 @@ class ErrorSums(Sums):
 
     Attributes:
         open_tasks: The tasks that are not gold and have a result.
-        expected_errors: The sum of their expected errors.
         unanswered_tasks: The tasks that are not gold and have no result.
     """
 
-    open_tasks: int
-    expected_errors: float
+    open_tasks: Strata
     unanswered_tasks: int
     gold: GoldErrors
 
@@ -93,15 +93,17 @@ def _error_sums(
     is_drawn = _is_drawn(rows.task_keys, _MOST_GOLD_TASKS / max(gold_tasks, 1))
     gold = np.flatnonzero(is_known & has_result & is_drawn)
     gold = gold[np.argsort(rows.task_keys[gold])]
-    real = np.zeros(0)
+    real, gold_class = np.zeros(0), np.zeros(0, np.int64)
     if rows.gold is not None and len(gold):
-        given = tasks.table[schemas.of(field, unaided(column.result))].take(gold)
-        real = field.metric.errors(cells.whole(given), cells.whole(rows.gold[column.answer].take(gold)))
+        given = cells.whole(tasks.table[schemas.of(field, unaided(column.result))].take(gold))
+        real = field.metric.errors(given, cells.whole(rows.gold[column.answer].take(gold)))
+        gold_class = class_numbers(field.metric.class_hashes(given))
+    is_open = has_result & ~is_known
+    result_class = class_numbers(field.metric.class_hashes(tasks.table[schemas.of(field, column.result)]))
     return ErrorSums(
-        open_tasks=int((has_result & ~is_known).sum()),
-        expected_errors=expected[has_result & ~is_known].sum(),
+        open_tasks=Strata.of(expected[is_open], result_class[is_open], field.metric.scale),
         unanswered_tasks=int((~has_result & ~is_known).sum()),
-        gold=GoldErrors(rows.task_keys[gold], expected[gold], real),
+        gold=GoldErrors(rows.task_keys[gold], expected[gold], real, gold_class),
     )
 
 

@@ -32,9 +32,11 @@ class SampledTask:
     """One task, with its values made fit for JSON.
 
     Attributes:
+        confidence: The least confidence among the fields in which that measures agreement, or 1.
         results: Each estimated result.
         expected_errors: Their expected errors by name, before calibration. One is NaN if there is no result.
         known: The names of the results that are known answers.
+        right_or_wrong: The names of those whose confidence is 1 less their expected error.
         greatest_error: The greatest expected error among the results that stand for the whole task.
         is_split: Whether it is in doubt and its answers differ. Others show a reader little, and come last.
         kept: The task's own columns, by name, if the report shows them.
@@ -47,6 +49,7 @@ class SampledTask:
     results: list[Any]
     expected_errors: dict[str, float]
     known: frozenset[str]
+    right_or_wrong: frozenset[str]
     greatest_error: float
     doubt: Doubt
     is_split: bool
@@ -61,9 +64,10 @@ class SampledTask:
                 errors[name] = 0.0
             else:
                 errors[name] = None if np.isnan(error) else calibrated(name, error)
+        probabilities = [0.0 if (own := errors[name]) is None else 1 - own for name in self.right_or_wrong]
         return {
             "task": self.id,
-            "confidence": self.confidence,
+            "confidence": min([self.confidence, *probabilities]),
             "expected_errors": errors,
             "n_answers": self.answer_count,
             "doubt": self.doubt.label,
@@ -120,7 +124,12 @@ def sample_of(
     """Sample one batch, given its rows of `tasks` and of `answers`, and each task's `Doubt`."""
     tasks = decided.table
     ids, answer_counts = cells.as_text(tasks["task"]), np.asarray(tasks[names.added("n_answers")])
-    confidence = np.asarray(tasks[names.added(CONFIDENCE)]).round(_DIGITS)
+    by_agreement = [field for field in names.fields if field.model.layout.even_probability is None]
+    agreements = [np.asarray(tasks[names.of(field, CONFIDENCE)]) for field in by_agreement]
+    confidence = np.min([np.ones(len(tasks)), *agreements], axis=0).round(_DIGITS)
+    right_or_wrong = frozenset(
+        column.name for field, column in names.estimated if field.model.layout.even_probability is not None
+    )
     errors = {
         column.name: np.asarray(tasks[names.of(field, column.error)]).round(_DIGITS)
         for field, column in names.estimated
@@ -136,6 +145,7 @@ def sample_of(
             results=list(map(shortened, results)),
             expected_errors={name: float(own_errors[task]) for name, own_errors in errors.items()},
             known=frozenset(name for name, is_known in decided.is_known.items() if is_known[task]),
+            right_or_wrong=right_or_wrong,
             greatest_error=greatest_error[task],
             doubt=Doubt(doubts[task]),
             is_split=bool(is_split[task]),

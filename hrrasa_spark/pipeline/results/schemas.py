@@ -126,8 +126,14 @@ def refuse_taken_names(fields: Sequence[Field], log: pa.Schema, settings: Settin
 
 
 def _kept_names(settings: Settings, log: pa.Schema) -> dict[str, str]:
+    names = kept_names(settings.task_col, settings.keep_cols)
+    return {role: name for role, name in names.items() if role in log.names}
+
+
+def kept_names(task_col: str | None, keep_cols: Sequence[str]) -> dict[str, str]:
     """Name the columns that make up a task's id, if there are several, and then those of `keep_cols`."""
-    id_columns = [name.strip() for name in (settings.task_col or "").split(",")]
+    id_columns = [name.strip() for name in (task_col or "").split(",")]
     names = {f"part{number}": "task_" if name == "task" else name for number, name in enumerate(id_columns)}
-    names |= {f"keep{number}": name for number, name in enumerate(settings.keep_cols)}
-    return {role: result_name(name) for role, name in names.items() if role in log.names}
+    names = names if len(names) > 1 else {}
+    names |= {f"keep{number}": name for number, name in enumerate(keep_cols)}
+    return {role: result_name(name) for role, name in names.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -67,6 +67,28 @@ class DecidedTasks:
     is_known: dict[str, Array]
 
 
+@dataclass(frozen=True)
+class DecidedAnswers:
+    """One batch's rows of `answers`, before gold has calibrated their probabilities.
+
+    Attributes:
+        task_errors: For each result that has probabilities, by name, the expected error of each answer's
+            task. It is NaN where the result is a known answer.
+    """
+
+    table: pa.Table
+    task_errors: dict[str, Array]
+
+    @classmethod
+    def of(cls, schemas: Schemas, table: pa.Table, tasks: DecidedTasks, rows: BatchRows) -> Self:
+        task_errors = {}
+        for field, column in schemas.estimated:
+            if field.model.layout.even_probability is not None:
+                expected = np.asarray(tasks.table[schemas.of(field, column.error)])
+                task_errors[column.name] = np.where(tasks.is_known[column.name], np.nan, expected)[rows.task]
+        return cls(table, task_errors)
+
+
 def decided_tasks(
     schemas: Schemas,
     decided: Sequence[FieldColumns],
@@ -110,8 +132,8 @@ def decided_tasks(
 
 def _results(field: Field, own: FieldColumns, rows: BatchRows) -> Columns:
     columns = dict(own.task_columns)
-    if field.model.is_defended:
-        # A blank is not a vote, but it is one more worker who found no answer, so it lowers the confidence.
+    if field.model.is_defended and field.model.layout.even_probability is None:
+        # A blank is not a vote, but it is one more worker who found no answer, so it lowers the agreement.
         answers = np.bincount(rows.task[own.answers])[own.tasks]
         columns[CONFIDENCE] = columns[CONFIDENCE] * answers / (answers + rows.blanks[own.tasks])
     if own.winners is not None:

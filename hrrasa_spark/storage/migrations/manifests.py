@@ -118,6 +118,11 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "history_tables": {},
         "history": history,
         "agreement": agreement,
+        "estimated_error": {
+            name: {"is_gold_easier": False, "why": None} | estimate
+            for name, estimate in manifest["estimated_error"].items()
+        },
+        "gold_errors": {name: {"classes": None} | gold for name, gold in manifest["gold_errors"].items()},
         "highlights": {"classes": {}} | highlights,
         "verdict": upgraded_verdict(manifest),
     }

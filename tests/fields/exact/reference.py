@@ -71,7 +71,10 @@ class LabelModel:
         return self
 
     def posterior(self, task):
-        return softmax(self.score(task) / (1 + (len(task) - 1) * self.rho))
+        pairs = sum(math.comb(len(each), 2) for each in self.tasks)
+        beyond_chance = max(self.rho - 1 / (self.rho * pairs), 0) if self.rho else 0
+        odds = 10 * beyond_chance / (1 - beyond_chance)
+        return softmax(self.score(task) / (1 + (len(task) - 1) * max(self.rho, odds / (1 + odds))))
 
     def votes(self, task):
         return np.bincount([label for _, label in task], minlength=len(self.classes))

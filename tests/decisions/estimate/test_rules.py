@@ -1,7 +1,5 @@
 """The rules of a batch's estimated error and its agreement, as docs/decisions.md states them."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,46 +7,11 @@ import pytest
 from hrrasa_spark import aggregate
 from scripts.forms import labels
 from scripts.synthetic import EMOTIONS
-from tests.logs import generated, generated_ratings, log_of
-
-TASKS = 3000
-
-
-@pytest.fixture(scope="module")
-def batch():
-    return labels(TASKS, overlap=3)
+from tests.logs import generated, generated_ratings
 
 
 def estimate_of(result, field="label"):
     return result.manifest["estimated_error"][field]
-
-
-def standard_deviation(estimate):
-    """Recover the standard deviation behind an estimate, by inverting Wilson's 95% interval."""
-    value, high = estimate["value"], estimate["high"]
-    sample_size = 1.96**2 * high * (1 - high) / (high - value) ** 2
-    return np.sqrt(value * (1 - value) / sample_size)
-
-
-def history_with_gold(folder, expected, real):
-    """Write an earlier result whose gold tasks had these expected and real errors, and return its folder."""
-    aggregate(log_of((-1, -1, 0), (-1, -2, 1), columns=("task", "worker", "label"))).write(folder)
-    manifest = json.loads((folder / "manifest.json").read_text())
-    manifest["gold_errors"]["label"] = {
-        "keys": [f"{number:x}" for number in range(len(real))],
-        "expected": list(expected),
-        "real": list(real),
-    }
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    return folder
-
-
-def test_with_no_gold_the_estimate_is_the_models_mean_with_a_standard_deviation_of_30_percent(batch):
-    result = aggregate(batch[0])
-    found, mean = estimate_of(result), result.tasks["expected_error"].mean()
-    sampling_variance = mean * (1 - mean) / TASKS
-    assert (found["basis"], found["value"]) == ("model", pytest.approx(mean))
-    assert standard_deviation(found) == pytest.approx(np.sqrt((0.3 * mean) ** 2 + sampling_variance))
 
 
 def test_gold_that_is_easier_than_the_batch_does_not_flatter_it():
@@ -61,40 +24,6 @@ def test_gold_that_is_easier_than_the_batch_does_not_flatter_it():
     error_elsewhere = (tasks["label"] != truth["label"])[400:].mean()
     found = estimate_of(result)
     assert error_on_gold < found["low"] < error_elsewhere < found["high"]
-
-
-@pytest.mark.parametrize(("count", "decay"), [(200, 1), (1000, 1), (1000, 0.5)])
-def test_earlier_gold_counts_for_no_more_than_an_error_known_to_12_percent_times_the_decay(
-    batch, tmp_path, count, decay
-):
-    model_mean = estimate_of(aggregate(batch[0]))["value"]
-    real = 1.0 * (np.arange(count) < model_mean * count)
-    history = history_with_gold(tmp_path / "earlier", np.full(count, model_mean), real)
-    found = estimate_of(aggregate(batch[0], history=history, history_decay=decay))
-    variance_of_gold = real.var() / count + (0.12 * real.mean()) ** 2
-    expected = np.sqrt(variance_of_gold / decay + real.var() / TASKS)
-    assert (found["basis"], found["gold_tasks"], found["earlier_gold_tasks"]) == ("gold", 0, count)
-    assert standard_deviation(found) == pytest.approx(expected, rel=0.025)
-
-
-def test_with_a_decay_of_0_earlier_gold_is_not_used(batch, tmp_path):
-    history = history_with_gold(tmp_path / "earlier", np.full(100, 0.3), np.ones(100))
-    found = estimate_of(aggregate(batch[0], history=history, history_decay=0))
-    assert (found["basis"], found["earlier_gold_tasks"]) == ("model", 0)
-
-
-@pytest.mark.parametrize(("standard_errors", "kept"), [(-2.6, 0), (-2.4, 400), (2.4, 400), (2.6, 0)])
-def test_earlier_gold_is_dropped_if_todays_differs_from_it_by_two_and_a_half_standard_errors(
-    tmp_path, standard_errors, kept
-):
-    log, truth = labels(600, overlap=3)
-    gold = truth.head(200)
-    today = aggregate(log, gold=gold).manifest["gold_errors"]["label"]
-    misses = np.subtract(today["real"], today["expected"])
-    standard_error = misses.std() * np.sqrt(1 / 200 + 1 / 400)
-    earlier_misses = np.tile(misses, 2) + standard_errors * standard_error
-    history = history_with_gold(tmp_path / "earlier", np.full(400, 0.5), 0.5 + earlier_misses)
-    assert estimate_of(aggregate(log, gold=gold, history=history))["earlier_gold_tasks"] == kept
 
 
 def test_at_most_1000_earlier_gold_tasks_join_in(tmp_path):

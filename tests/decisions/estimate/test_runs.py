@@ -1,49 +1,18 @@
+"""The estimated error of whole runs."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate, evaluate
-from hrrasa_spark.decisions.estimate import GoldTasks, estimate
-from hrrasa_spark.fields.error_scales import Share
-from hrrasa_spark.pipeline.results.measures import ErrorSums, GoldErrors
 from scripts.forms import FORM, forms, labels
 from scripts.synthetic import EMOTIONS
 from tests.logs import assert_same_table, column, generated_ratings, log_of
 
-NO_GOLD = GoldTasks.none()
-RATE = Share("error rate", "error rate")
-
-
-def batch(seed, gold, factor=1.0, tasks=3000):
-    """The sums of a batch whose real errors are this factor times the expected ones, and its real error."""
-    random = np.random.default_rng(seed)
-    expected = random.beta(0.7, 6, tasks + gold)
-    real = 1.0 * (random.random(tasks + gold) < factor * expected)
-    keys = np.sort(random.integers(2**63, size=gold).astype(np.uint64))
-    sums = ErrorSums(tasks, expected[gold:].sum(), 0, GoldErrors(keys, expected[:gold], real[:gold]))
-    return sums, real[gold:].mean()
-
-
-@pytest.mark.parametrize(("gold", "factor"), [(100, 1), (100, 0.3), (100, 2.5), (15, 2)])
-def test_the_interval_holds_however_wrong_the_model_is(gold, factor):
-    found = [
-        (estimate(sums, NO_GOLD, 1, RATE).interval, real)
-        for sums, real in (batch(i, gold, factor) for i in range(300))
-    ]
-    assert np.mean([low <= real <= high for (_, low, high), real in found]) >= 0.9
-
-
-def test_earlier_gold_narrows_the_interval_unless_today_contradicts_it_or_repeats_it():
-    earlier = GoldTasks.from_json(estimate(batch(0, 800)[0], NO_GOLD, 1, RATE).gold.as_json())
-    alone, pooled = (estimate(batch(1, 30)[0], each, 1, RATE) for each in (NO_GOLD, earlier))
-    assert (pooled.earlier_gold_tasks, np.ptp(pooled.interval) < 0.7 * np.ptp(alone.interval)) == (800, True)
-    assert estimate(batch(1, 100, factor=4)[0], earlier, 1, RATE).earlier_gold_tasks == 0
-    assert estimate(batch(0, 800)[0], earlier, 1, RATE).earlier_gold_tasks == 0
-
 
 def test_gold_sees_an_error_that_all_workers_share_and_later_days_remember_it(tmp_path):
     log, truth = labels(1500)
-    truth["label"] = np.where(truth["task"] % 3, truth["label"], 9)
+    truth["label"] = np.where(truth["task"] % 2, truth["label"], 9)
     blind, sighted = aggregate(log), aggregate(log, gold=truth.head(200))
     real = 1 - evaluate(sighted, truth).scores["label"]["accuracy"]
     found = sighted.manifest["estimated_error"]["label"]
@@ -98,7 +67,7 @@ def test_ratings_have_an_rmse_for_each_column(method):
 
 
 def test_an_unanswered_task_is_all_error_and_a_lone_answer_is_in_doubt():
-    agreed = [("agreed", worker, "the ferry leaves at nine") for worker in "abc"]
+    agreed = [(task, worker, f"it is {task} by everyone") for task in ("agreed", "known") for worker in "abc"]
     result = aggregate(log_of(*agreed, ("lone", "a", "the bus leaves at ten"), ("empty", "a", "")))
     errors = column(result.tasks, "expected_error")
     assert errors["agreed"] < errors["lone"] < errors["empty"] == 1

@@ -1,0 +1,1 @@
+"""How wrong a batch is. `batch.py` has the steps, and docs/estimates.md explains them for users."""

@@ -1,0 +1,77 @@
+"""The curve from the error that a model expects of a task, x, to the error that is stated, m.
+
+    g(m) = a + b g(x)
+
+g is the scale's link: the log odds of a share, or the logarithm of a squared error. For probabilities this is
+Platt's scaling (Advances in Large Margin Classifiers, 1999). Gold fits a and b by maximum quasi-likelihood,
+under normal priors that are centred on the model's own figures. Then a is set so that the tasks' stated
+errors average to the batch's estimate.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hrrasa_spark.core.arrays import Array
+from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
+from hrrasa_spark.fields.error_scales import ErrorScale
+from hrrasa_spark.pipeline.results.strata import Strata
+
+# The prior standard deviations of the shift at the batch's mean error, and of the slope.
+_PRIOR_SDS = np.array([2.0, 0.3])
+_LEAST_SLOPE = 0.1  # The tasks keep the order that the model gave them, which `relabel` needs.
+_SCORING_STEPS = 25
+_WIDEST_SHIFT = 60.0
+_HALVINGS = 50
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The curve. With the default intercept and slope, the model's figures are stated as they are."""
+
+    scale: ErrorScale
+    intercept: float = 0.0
+    slope: float = 1.0
+
+    @classmethod
+    def fitted(cls, gold: GoldTasks, strata: Strata, scale: ErrorScale) -> Self:
+        """Fit the curve by Fisher scoring."""
+        centre, linked = float(scale.link(np.array(strata.mean))), scale.link(gold.expected)
+        design = np.column_stack([np.ones(len(gold)), linked - centre])
+        change, prior_precision = np.zeros(2), _PRIOR_SDS**-2.0
+        for _ in range(_SCORING_STEPS):
+            mean = scale.inverse_link(linked + design @ change)
+            dispersion = scale.dispersion_about(gold.real, mean)
+            derivative = scale.inverse_link_derivative(mean)
+            score_factor = derivative / (dispersion * scale.widest_variance(mean))
+            score = design.T @ (score_factor * (gold.real - mean)) - prior_precision * change
+            information = design.T * (score_factor * derivative) @ design + np.diag(prior_precision)
+            step = np.linalg.solve(information, score)
+            # A step from far off would overshoot, so none moves a task by much more than a unit.
+            change += step / max(np.abs(step / _PRIOR_SDS).max() * 2, 1)
+        shift, slope = float(change[0]), max(1 + float(change[1]), _LEAST_SLOPE)
+        return cls(scale, shift + (1 - slope) * centre, slope)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.intercept == 0 and self.slope == 1
+
+    def __call__(self, expected: Array) -> Array:
+        """Return the stated errors. Both they and `expected` are in the terms of the metric."""
+        if self.changes_nothing:
+            return expected
+        stated = self.scale.inverse_link(self.intercept + self.slope * self.scale.link(expected))
+        # A result that is certain to be wrong, such as a pasted one, stays so.
+        return np.where(expected >= self.scale.upper_bound, expected, stated)
+
+    def averaging_to(self, error: float, strata: Strata) -> Self:
+        """Return the curve with this slope whose mean over the strata is `error`, by bisection."""
+        low, high = self.intercept - _WIDEST_SHIFT, self.intercept + 2 * _WIDEST_SHIFT
+        for _ in range(_HALVINGS):
+            curve = replace(self, intercept=(low + high) / 2)
+            if strata.shares @ curve(strata.expected) < error:
+                low = curve.intercept
+            else:
+                high = curve.intercept
+        return curve
