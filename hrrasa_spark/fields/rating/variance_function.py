@@ -7,7 +7,6 @@ from knot to knot as its prior. Beyond that range, errors are taken to grow in p
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -43,13 +42,10 @@ class VarianceFunction:
 
     def position(self, truth: Array) -> Array:
         """Place a (rows, columns) array among the knots: 2.5 is halfway from the third to the fourth."""
-        # Each gap between two knots adds the share of it that is below the truth. This is faster than the
-        # binary search of `np.interp`.
-        by_column = np.ascontiguousarray(truth.T)
-        position = np.zeros_like(by_column)
-        for low, high in pairwise(self.knots[:, :, None]):
-            position += ((by_column - low) * (1 / (high - low))).clip(0, 1)
-        return np.ascontiguousarray(position.T)
+        position = np.empty_like(truth)
+        for column, knots in enumerate(self.knots.T):
+            position[:, column] = np.interp(truth[:, column], knots, np.arange(KNOTS, dtype=float))
+        return position
 
     def at(self, position: Array) -> Array:
         """Evaluate V within the usual range."""
