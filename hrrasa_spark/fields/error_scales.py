@@ -141,8 +141,8 @@ class Share(ErrorScale):
         return typical + 0.3 * (1 - typical)
 
     def blind_error(self, chance: float) -> float:
-        """A batch in which nearly everyone gives one answer may still be half wrong."""
-        return max(chance, 0.5)
+        """Results that favour one answer may favour a wrong one, so this is halfway from `chance` to 1."""
+        return (1 + chance) / 2
 
     def widest_variance(self, mean: Array) -> Array:
         """Errors vary most when each is 0 or 1, which gives the variance of a Bernoulli variable."""

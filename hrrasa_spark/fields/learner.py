@@ -107,6 +107,11 @@ class Learner(ABC, Generic[P, R]):
     def parameters(self) -> P:
         """The parameters to broadcast for the next E-step."""
 
+    @property
+    def final_parameters(self) -> P:
+        """The parameters to broadcast for the decision, which may need more than a round does."""
+        return self.parameters
+
     @abstractmethod
     def m_step(self, sums: R) -> float:
         """Update the parameters, and return the loss, which measures how far they have moved."""

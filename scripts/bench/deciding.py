@@ -1,4 +1,4 @@
-"""These tables measure how well the estimated error, `relabel` and `review` do on the public data sets."""
+"""These tables measure how well `relabel` and `review` do on the public data sets."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from hrrasa_spark import Result, aggregate
+from hrrasa_spark import aggregate
 from hrrasa_spark.core.arrays import Array
 from scripts.bench.data import CROWDSPEECH_SETS, crowdspeech, log_and_truth, word_error_rates
 from scripts.bench.tables import Rows, formatted
@@ -18,11 +17,6 @@ _Errors = Callable[[pd.DataFrame, pd.DataFrame], Array]
 
 # CrowdSpeech has seven answers to a task. It is also measured with only three.
 _OVERLAPS = (3, 7)
-_LABEL_SETS = ("dogs", "faces", "music_genre", "web")
-
-# The estimates are averaged over this many random choices of this many gold tasks.
-_GOLD_DRAWS = 100
-_GOLD_TASKS = 100
 
 # Relabelling starts with two answers to a task, and spends its budget in steps until the mean is four.
 _STARTING_OVERLAP = 2
@@ -40,6 +34,7 @@ _LABEL_SPAM_ANSWERS = 200
 _LEAST_KNOWN_ANSWERS = 10
 # The intervals are measured with this many random choices of gold, which is at most a quarter of the tasks.
 _REVIEW_GOLD_DRAWS = 3
+_GOLD_TASKS = 100
 _TASKS_PER_GOLD_TASK = 4
 
 
@@ -61,91 +56,12 @@ def _label_errors(rows: pd.DataFrame, truth: pd.DataFrame) -> Array:
     return (rows["label"].to_numpy() != true_labels.to_numpy()).astype(float)
 
 
-def _transcription_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+def transcription_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     """Yield a row's name, a log and its truth, for each CrowdSpeech set at each overlap."""
     for name in CROWDSPEECH_SETS:
         log, truth = crowdspeech(data / "crowdspeech", name)
         for overlap in _OVERLAPS:
             yield f"{name}, {overlap} answers a task", first_answers(log, overlap), truth
-
-
-class _EstimateScores(NamedTuple):
-    """How good the estimated error is with one choice of gold, or on average over many.
-
-    Attributes:
-        real_error: The mean error of the tasks that are not gold.
-        estimate: The job's estimate of that error.
-        coverage: 1 if the job's interval contains the real error, and otherwise 0.
-        width: The width of that interval.
-        plain_width: The width of a 95% t interval for the mean of the gold tasks' held-out errors.
-    """
-
-    real_error: float
-    estimate: float
-    coverage: float
-    width: float
-    plain_width: float
-
-
-def estimates(data: Path) -> Rows:
-    """Compare the estimated error with the real one, without gold and with it."""
-    yield (
-        "Error, %",
-        "Real",
-        "With no gold",
-        f"From {_GOLD_TASKS} gold tasks",
-        "Its interval holds",
-        "Its width",
-        "That of gold's mean",
-    )
-    for name, log, truth in _transcription_logs(data):
-        yield name, *_estimate_cells(log, truth, "output", _text_errors)
-    for name in _LABEL_SETS:
-        log, truth = log_and_truth(data / "labels", name)
-        answered = truth[truth["task"].isin(log["task"])]
-        yield f"`{name}`", *_estimate_cells(log, answered, "label", _label_errors)
-
-
-def _estimate_cells(log: pd.DataFrame, truth: pd.DataFrame, field: str, errors: _Errors) -> list[str]:
-    by_draw = [_estimate_scores(log, truth, field, errors, seed) for seed in range(_GOLD_DRAWS)]
-    percent = _EstimateScores(*(100 * np.mean(by_draw, axis=0)))
-    without_gold, _, _ = _estimated_error(aggregate(log), field)
-    return [
-        *formatted([percent.real_error, 100 * without_gold, percent.estimate], decimals=1),
-        f"{percent.coverage:.0f}%",
-        *formatted([percent.width, percent.plain_width], decimals=1),
-    ]
-
-
-def _estimate_scores(
-    log: pd.DataFrame, truth: pd.DataFrame, field: str, errors: _Errors, seed: int
-) -> _EstimateScores:
-    """Aggregate the log with a random sample of the truth as gold, and score its estimated error."""
-    result = aggregate(log, gold=truth.sample(_GOLD_TASKS, random_state=seed))
-    tasks = result.tasks
-    estimate, low, high = _estimated_error(result, field)
-
-    scored_tasks = tasks[~tasks["is_gold"] & tasks["task"].isin(truth["task"])]
-    real_error = errors(scored_tasks, truth).mean()
-
-    # A gold task's result is its known answer. What the crowd alone would have given is in another column.
-    held_out = tasks[tasks["is_gold"]].assign(**{field: tasks[f"{field}_unaided"]})
-    standard_error = stats.sem(errors(held_out, truth))
-    return _EstimateScores(
-        real_error=real_error,
-        estimate=estimate,
-        coverage=float(low <= real_error <= high),
-        width=high - low,
-        plain_width=2 * stats.t.ppf(0.975, _GOLD_TASKS - 1) * standard_error,
-    )
-
-
-def _estimated_error(result: Result[Any], field: str) -> tuple[float, float, float]:
-    """Return a field's estimated error, and the low and the high end of its interval."""
-    estimate = result.manifest["estimated_error"][field]
-    if estimate["value"] is None or estimate["low"] is None or estimate["high"] is None:
-        raise ValueError(f"The result has no estimated error for {field!r}.")
-    return estimate["value"], estimate["low"], estimate["high"]
 
 
 def relabelling(data: Path) -> Rows:
@@ -226,7 +142,7 @@ def reviews(data: Path) -> Rows:
         "With gold, it holds",
         "Its width",
     )
-    for name, log, truth in (*_transcription_logs(data), *_label_logs(data)):
+    for name, log, truth in (*transcription_logs(data), *_label_logs(data)):
         scores = review_scores(log, truth)
         gold_tasks = min(_GOLD_TASKS, len(truth) // _TASKS_PER_GOLD_TASK)
         golds = (truth.sample(gold_tasks, random_state=seed) for seed in range(_REVIEW_GOLD_DRAWS))

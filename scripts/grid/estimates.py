@@ -13,6 +13,7 @@ import pandas as pd
 
 from hrrasa_spark import Result, aggregate
 from hrrasa_spark.core import cells
+from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.pipeline.names import Names, fields_in
 from scripts.bench.tables import Rows
 from scripts.grid.cells import Scenario, Trial
@@ -34,12 +35,20 @@ class Score(NamedTuple):
 
     real: float
     estimate: float
-    width: float
-    holds: bool
+    low: float
+    high: float
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def holds(self) -> bool:
+        return self.low <= self.real <= self.high
 
 
-def scored(result: Result[Any], truth: pd.DataFrame) -> Score:
-    """Score the estimate of a result's first column, on the open tasks that the truth has."""
+def real_errors(result: Result[Any], truth: pd.DataFrame) -> Array:
+    """Return the error of a result's first column, on each open task that the truth has."""
     names = Names(fields_in(result.manifest))
     field, column = names.estimated[0]
     tasks = result.tasks[~result.tasks["is_gold"]].merge(truth, on="task", suffixes=("", " truth"))
@@ -47,11 +56,16 @@ def scored(result: Result[Any], truth: pd.DataFrame) -> Score:
         cells.whole(field.parser.parse_known(column.answer, cells.from_pandas(tasks[name])).values)
         for name in (names.of(field, column.result), f"{column.name} truth")
     )
-    real = field.metric.scale.to_reported(float(np.nanmean(field.metric.errors(given, true))))
+    return field.metric.errors(given, true)
+
+
+def scored(result: Result[Any], truth: pd.DataFrame) -> Score:
+    field, column = Names(fields_in(result.manifest)).estimated[0]
+    real = field.metric.scale.to_reported(float(np.nanmean(real_errors(result, truth))))
     found = result.manifest["estimated_error"][column.name]
     if found["value"] is None or found["low"] is None or found["high"] is None:
         raise ValueError(f"The error of {column.name} is unknown.")
-    return Score(real, found["value"], found["high"] - found["low"], found["low"] <= real <= found["high"])
+    return Score(real, found["value"], found["low"], found["high"])
 
 
 def without_gold(trial: Trial) -> Score:

@@ -10,6 +10,8 @@ peak of spammers, or a long tail of experts. A worker's accuracy is the posterio
 G starts as a Laplace distribution, which also counts as one more worker.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -26,8 +28,17 @@ _EM_STEPS = 20
 _RESOLUTION = 128
 
 
-def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, chance: float = 0.0) -> Array:
-    """Return each worker's accuracy. The counts are (workers,), and may be fractional.
+class Accuracies(NamedTuple):
+    """The posterior of each worker's accuracy: its mean, and the variance of its log odds."""
+
+    mean: Array
+    ability_variance: Array
+
+
+def posterior_accuracies(
+    correct: Array, answers: Array, crowd_accuracy: float, chance: float = 0.0
+) -> Accuracies:
+    """Estimate each worker's accuracy. The counts are (workers,), and may be fractional.
 
     `chance` is the accuracy of a guesser.
     """
@@ -45,12 +56,15 @@ def posterior_accuracies(correct: Array, answers: Array, crowd_accuracy: float, 
     for _ in range(_EM_STEPS):
         expected_workers = prior * (likelihoods @ (workers_with_record / (prior @ likelihoods)))
         prior = (expected_workers + first_guess) / (workers_with_record.sum() + 1)
-    on_grid = ((prior * accuracies) @ likelihoods / (prior @ likelihoods))[record_of_worker]
+    moments = (
+        (prior * np.array([accuracies, _ABILITIES, _ABILITIES**2])) @ likelihoods / (prior @ likelihoods)
+    )
+    on_grid, variance = moments[0][record_of_worker], (moments[2] - moments[1] ** 2)[record_of_worker]
 
     # Thousands of answers place a worker more finely than the grid does. Rounding to the grid has the
     # variance step² / 12 in log odds, which is that of a beta prior with this strength.
     strength = 12 / (_GRID_STEP**2 * on_grid * (1 - on_grid))
-    return (correct + strength * on_grid) / (answers + strength)
+    return Accuracies((correct + strength * on_grid) / (answers + strength), variance)
 
 
 def _distinct_records(correct: Array, wrong: Array) -> tuple[Array, Array]:

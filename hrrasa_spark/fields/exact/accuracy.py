@@ -19,7 +19,7 @@ The loss is the mean squared change of p_w over the answers, plus the squared ch
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -106,9 +106,15 @@ class CandidateParameters(ExactParameters[R]):
 
     Attributes:
         are_skips: Whether the first vote is to take empty cells for skips.
+        ability_variance: The posterior variance of each logit p_w. Only the decision is sent it.
     """
 
     are_skips: bool = field(default=False, kw_only=True)
+    ability_variance: Array | None = field(default=None, kw_only=True)  # (workers,)
+
+    def take(self, workers: Array) -> Self:
+        variance = None if self.ability_variance is None else self.ability_variance.take(workers)
+        return replace(super().take(workers), ability_variance=variance)
 
     @abstractmethod
     def posterior(self, block: Any, weights: AnswerWeights | None) -> Posterior:
@@ -137,6 +143,13 @@ class AccuracyLearner(Learner[P, R]):
         self._earlier, self._gold = start.earlier, start.gold
         self._answers, self._errors = start.earlier.evidence, start.earlier.residuals
         self._estimate_accuracies(ease=0.0)
+
+    @property
+    def final_parameters(self) -> P:
+        parameters = self.parameters
+        if not isinstance(parameters, CandidateParameters):
+            return parameters
+        return cast(P, replace(parameters, ability_variance=self._ability_variance))
 
     def held_out_copy(self, fold: Any, gold_left: GoldSums) -> Self:
         learner = super().held_out_copy(fold, gold_left)
@@ -189,7 +202,9 @@ class AccuracyLearner(Learner[P, R]):
     def _estimate_accuracies(self, ease: Array | float) -> None:
         answers, correct = self._answers, self._answers - self._errors
         self.crowd_accuracy = pooled_accuracy(correct, answers)
-        on_usual_tasks = posterior_accuracies(correct - ease, answers, self.crowd_accuracy, self._chance)
+        on_usual_tasks, self._ability_variance = posterior_accuracies(
+            correct - ease, answers, self.crowd_accuracy, self._chance
+        )
         self.ability = logit(bounded(on_usual_tasks)) - logit(self.crowd_accuracy)
         ease_of_each = ratio(np.broadcast_to(ease, answers.shape), answers)
         log_odds = logit(bounded(self.crowd_accuracy + ease_of_each)) + self.ability

@@ -14,7 +14,7 @@ from hrrasa_spark.fields.exact.block import NONE, Posterior, ValueBlock
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, PROBABILITY, WEIGHT, Columns
 from hrrasa_spark.fields.model import Decision, Errors
 
-_SLIVER = 1e-10
+_SLIVER = 1e-10  # This is over the rounding at which probabilities are ranked.
 
 
 class Choice(NamedTuple):
@@ -28,13 +28,16 @@ class Choice(NamedTuple):
         return self.probabilities[np.arange(len(self.place)), self.place]
 
 
-def choose(posterior: Posterior) -> Choice:
-    """Choose the likeliest value that some worker gave. A tie goes to the most votes, and then by hash."""
+def choose(posterior: Posterior, probabilities: Array) -> Choice:
+    """Choose the likeliest value that some worker gave. A tie goes to the most votes, and then by hash.
+
+    `probabilities` has those that are to be stated. In a gold task the posterior's are stated instead.
+    """
     votes = posterior.candidates.votes
     merit = np.where(votes > 0, posterior.probabilities.round(9) + 1e-12 * votes.round(3), -1)
     place = merit.argmax(axis=1)
     is_open = (posterior.candidates.truth == NONE)[:, None]
-    stated = np.where(is_open, _with_winner_first(posterior.probabilities, place), posterior.probabilities)
+    stated = np.where(is_open, _with_winner_first(probabilities, place), posterior.probabilities)
     return Choice(place, stated)
 
 
@@ -79,12 +82,29 @@ class ExactDecision(Decision):
 
     @cached_property
     def choice(self) -> Choice:
-        choice = choose(self.posterior)
+        choice = choose(self.posterior, self._without_self_confirmation())
         if choice.probabilities.shape[1] > 1:
             return choice
         # A log with a single class has no rival to it, and yet its workers may all be wrong.
         may_be_wrong = self.all_wrong * ~self.block.is_gold
         return choice._replace(probabilities=choice.probabilities * (1 - may_be_wrong[:, None]))
+
+    def _without_self_confirmation(self) -> Array:
+        """Take out of each answer's weight what that answer itself added to its worker's accuracy.
+
+        An answer that is right with the probability q moves its worker's log odds by about v (q − p), where
+        p is their accuracy and v the variance of its log odds. That matters for workers with few answers.
+        """
+        block, (candidates, probabilities) = self.block, self.posterior
+        accuracy, variance = self.parameters.accuracy, self.parameters.ability_variance
+        if accuracy is None or variance is None:
+            return probabilities
+        surprise = self.posterior.of_answers(block.task) - accuracy[block.worker]
+        moved = variance[block.worker] * surprise * block.is_compared(self.bound.weights)
+        added_log_odds = np.clip(candidates.sums(block.task, candidates.weight * moved), -30, 30)
+        corrected = probabilities * np.exp(-added_log_odds)
+        something_else = np.maximum(1 - np.einsum("tc->t", probabilities), 0)
+        return corrected / (np.einsum("tc->t", corrected) + something_else)[:, None]
 
     @cached_property
     def confidence(self) -> Array:

@@ -77,5 +77,5 @@ class TickRateLearner(AccuracyLearner[TickParameters, TickSums]):
         trials = np.maximum(trials, 0)
         correct = np.clip(correct, 0, trials)
         ease, overall = groups.update_crowd(correct, trials), pooled_accuracy(correct, trials)
-        own = posterior_accuracies(correct.sum(axis=1) - ease, trials.sum(axis=1), overall)
+        own = posterior_accuracies(correct.sum(axis=1) - ease, trials.sum(axis=1), overall).mean
         return groups.update_workers(correct, trials, logit(bounded(own)) - logit(overall), self.gold_shift)

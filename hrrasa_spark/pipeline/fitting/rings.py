@@ -77,12 +77,12 @@ class Rings:
         """
         is_careful = self.is_careful[field]
         if not is_careful.any():
-            return learner.parameters
+            return learner.final_parameters
         skill = np.asarray(learner.estimates().skill)
         others = np.flatnonzero(~is_careful & ~np.isnan(skill))
         median_worker = others[np.argsort(skill[others].round(6), kind="stable")[len(others) // 2]]
         is_replaced = is_careful & (skill < skill[median_worker])
-        return learner.parameters.take(np.where(is_replaced, median_worker, np.arange(len(skill))))
+        return learner.final_parameters.take(np.where(is_replaced, median_worker, np.arange(len(skill))))
 
     @property
     def account(self) -> Array:

@@ -1,5 +1,7 @@
 """Every figure that a task has comes from one calibrated probability."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,9 @@ import pytest
 from hrrasa_spark import aggregate
 from hrrasa_spark.fields.label.dependence import full_correlation
 from scripts.forms import FORM, forms
+from scripts.grid.estimates import without_gold
 from scripts.grid.labels import Labels
+from scripts.grid.values import Numbers
 from tests.logs import log_of
 
 HARD = Labels(classes=4, per_task=5, guesses="lures")
@@ -85,6 +89,14 @@ def test_the_probabilities_are_calibrated_whether_or_not_workers_err_together(ce
     surprise = (tasks["answer"] == truth["answer"]) - tasks["confidence"]
     by_third = surprise.groupby(pd.qcut(tasks["confidence"].rank(method="first"), 3, labels=False)).mean()
     assert np.abs(by_third).mean() < (0.06 if cell is HARD else 0.02)
+
+
+@pytest.mark.parametrize("kind", [Labels, partial(Numbers, slips="few")], ids=["labels", "numbers"])
+def test_workers_with_few_answers_do_not_confirm_themselves(kind):
+    """Every worker who agrees with a result would otherwise look the better for it."""
+    cell = kind(tasks=1500, crowd="spammers", knowledge=0.4, per_worker=3, per_task=25)
+    found = without_gold(cell.trial(seed=0))
+    assert found.estimate == pytest.approx(found.real, rel=0.3)
 
 
 @pytest.mark.parametrize(

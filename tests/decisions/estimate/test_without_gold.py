@@ -23,14 +23,14 @@ def test_the_top_is_higher_the_less_the_workers_agree(agreement):
     assert found.calibration.changes_nothing
 
 
-@pytest.mark.parametrize(("chance", "top"), [(0.8, 0.8), (0.1, 0.5)])
-def test_the_top_is_at_most_the_error_of_answering_blindly(chance, top):
+@pytest.mark.parametrize(("chance", "top"), [(0.8, 0.9), (0.1, 0.55)])
+def test_the_top_is_at_most_halfway_from_chance_to_1(chance, top):
     assert estimated(0.05, alpha=alpha(0.001, chance=chance)).interval.high == pytest.approx(top, abs=1e-4)
 
 
 def test_one_answer_on_most_tasks_and_no_agreement_may_be_all_right_or_half_wrong():
     assert estimated(0.02, alpha=alpha(0, 0.02, chance=0.1)).interval == pytest.approx(
-        (0.02, 0, 0.5), abs=1e-4
+        (0.02, 0, 0.55), abs=1e-4
     )
 
 

@@ -75,7 +75,7 @@ def test_one_record_means_more_in_a_crowd_that_has_spammers_than_in_one_that_is_
 
     def accuracy_of_half_right(true_accuracies):
         correct = np.append(10.0, random.binomial(20, true_accuracies))
-        return posterior_accuracies(correct, answers, correct.mean() / 20)[0]
+        return posterior_accuracies(correct, answers, correct.mean() / 20).mean[0]
 
     assert accuracy_of_half_right(np.full(599, 0.75)) > 0.69
     assert accuracy_of_half_right(random.choice([0.5, 0.875, 0.875], 599)) < 0.53
@@ -83,12 +83,14 @@ def test_one_record_means_more_in_a_crowd_that_has_spammers_than_in_one_that_is_
 
 def test_a_busy_workers_accuracy_is_not_rounded_to_the_grid():
     true = np.array([0.6, 0.72, 0.79, 0.9])
-    assert posterior_accuracies(1e5 * true, np.full(4, 1e5), 0.75) == pytest.approx(true, abs=0.001)
+    assert posterior_accuracies(1e5 * true, np.full(4, 1e5), 0.75).mean == pytest.approx(true, abs=0.001)
 
 
 def test_it_takes_more_than_one_wrong_answer_to_be_thought_worse_than_a_guesser():
     def accuracy_if_always_wrong(answers):
-        return posterior_accuracies(np.array([0.0, 6, 6]), np.array([answers, 10.0, 10]), 0.55, chance=0.5)[0]
+        return posterior_accuracies(
+            np.array([0.0, 6, 6]), np.array([answers, 10.0, 10]), 0.55, chance=0.5
+        ).mean[0]
 
     assert accuracy_if_always_wrong(1) > 0.5 > 0.1 > accuracy_if_always_wrong(40)
 
