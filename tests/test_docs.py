@@ -35,6 +35,7 @@ PAGES_WITH_EXAMPLES = [
     "docs/classes.md",
     "docs/decisions.md",
     "docs/defences.md",
+    "docs/estimates.md",
     "docs/exports.md",
     "docs/forms.md",
     "docs/fusion.md",

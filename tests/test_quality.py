@@ -9,8 +9,10 @@ from rapidfuzz.distance import Levenshtein
 
 from hrrasa_spark import aggregate, evaluate
 from scripts.bench import data as bench_data
+from scripts.bench.data import log_and_truth
 from scripts.bench.deciding import review_scores
 from scripts.bench.quality import LABELS, QUIZZES, RATINGS, label_scores, rating_correlations
+from scripts.grid.estimates import scored
 from scripts.synthetic import EMOTIONS
 from tests.logs import crowdspeech, crowdwsa, read_tsv
 
@@ -128,6 +130,11 @@ def test_labels_beat_a_vote_and_dawid_skene(data):
     # In `entity_links` several busy workers share one bias, as docs/quality.md describes.
     assert [name for name, has_lost in zip(LABELS, ours < vote, strict=True) if has_lost] == ["entity_links"]
     assert gap.mean() < 7
+
+
+def test_without_gold_the_interval_holds_on_at_least_eight_of_the_label_sets(data):
+    sets = (log_and_truth(data / "labels", name) for name in LABELS)
+    assert sum(scored(aggregate(log), truth).holds for log, truth in sets) >= 8
 
 
 def test_in_quizzes_a_few_experts_outweigh_many_guessers(data):

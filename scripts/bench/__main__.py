@@ -5,7 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scripts.bench import against_crowd_kit, commands, deciding, interfaces, on_spark, quality, text_quality
+from scripts.bench import (
+    against_crowd_kit,
+    commands,
+    deciding,
+    estimates,
+    interfaces,
+    on_spark,
+    quality,
+    text_quality,
+)
 from scripts.bench.data import DATA
 from scripts.bench.logs import Logs
 from scripts.bench.runs import Runs
@@ -13,7 +22,6 @@ from scripts.bench.tables import Rows, print_table
 from scripts.grid import (
     cells,
     doubts,
-    estimates,
     gold_needed,
     labels,
     ratings,
@@ -23,6 +31,7 @@ from scripts.grid import (
     texts,
     values,
 )
+from scripts.grid import estimates as estimate_grid
 
 SPEED_TABLES: dict[str, Callable[[Runs], Rows]] = {
     "floors": on_spark.floors,
@@ -52,7 +61,7 @@ QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
     "gold-needed": gold_needed.settled,
     "doubts": doubts.reasons,
     "review-grid": reviews.fairness,
-    "estimate-grid": estimates.summary,
+    "estimate-grid": estimate_grid.summary,
 }
 # These give each cell of a grid a row. They are long, so they are printed only if they are named.
 CELL_TABLES: dict[str, Callable[[], Rows]] = {
@@ -66,7 +75,8 @@ if DATA.is_dir():
         "attacks": partial(text_quality.attacks, DATA),
         "transcriptions": partial(text_quality.transcriptions, DATA),
         "translations": partial(text_quality.translations, DATA),
-        "estimates": partial(deciding.estimates, DATA),
+        "estimates": partial(estimates.without_gold, DATA),
+        "audits": partial(estimates.with_gold, DATA),
         "relabelling": partial(deciding.relabelling, DATA),
         "reviews": partial(deciding.reviews, DATA),
         "labels": partial(quality.labels, DATA),

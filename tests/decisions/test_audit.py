@@ -61,12 +61,10 @@ def test_a_batch_of_nothing_but_gold_has_nothing_to_audit():
 
 def test_an_audit_is_valid_and_narrow_where_easy_gold_is_not():
     trials = [HardFifth(tasks=1500, knowledge=0.9).trial(seed) for seed in range(0, 40, 2)]
-    audited, easy = (
-        pd.DataFrame(map(score, trials)).mean() for score in (with_audited_gold, with_first_gold)
-    )
-    assert audited["holds"] >= 0.9 and easy["holds"] >= 0.9
-    assert audited["estimate"] == pytest.approx(audited["real"], abs=0.015)
-    assert audited["width"] < 0.8 * easy["width"]
+    audited, easy = ([score(trial) for trial in trials] for score in (with_audited_gold, with_first_gold))
+    assert all(np.mean([each.holds for each in scores]) >= 0.9 for scores in (audited, easy))
+    assert abs(np.mean([each.estimate - each.real for each in audited])) < 0.015
+    assert sum(each.width for each in audited) < 0.8 * sum(each.width for each in easy)
 
 
 def test_the_commands_file_comes_back_as_gold(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""The rules of a batch's estimated error and its agreement, as docs/decisions.md states them."""
+"""The rules of a batch's estimated error and its agreement, as the docs state them."""
 
 import numpy as np
 import pandas as pd
