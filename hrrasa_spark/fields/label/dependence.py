@@ -4,14 +4,14 @@ The E-step measures ρ, the correlation between two answers about the truth that
 a task's workers share an error, that error is taken for the truth and adds nothing to ρ. So ρ shows that
 errors are shared, and understates by how much. The full correlation ρ* has a multiple of its odds:
 
-    r = ρ max(0, 1 − s² / ρ²)        ρ* / (1 − ρ*) = 10 r / (1 − r)        ρ* ≥ ρ
+    r = ρ max(0, 1 − s² / ρ²)        ρ* / (1 − ρ*) = 15 r / (1 − r)        ρ* ≥ ρ
 
 s = 1 / √pairs is the standard error of ρ among independent workers, and r is the James–Stein estimate. Where
 workers err independently, r is 0 or close to it, and the probabilities are those of Dawid and Skene's model.
 """
 
-# Simulated tasks with tempting wrong answers are calibrated at about 7, and the public sets at about 20.
-_HIDDEN_FACTOR = 10
+# No log without gold can show this. The public label sets are best calibrated by factors from 1 to over 20.
+_HIDDEN_FACTOR = 15
 
 
 def full_correlation(correlation: float, pairs: float) -> float:

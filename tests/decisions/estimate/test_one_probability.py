@@ -101,9 +101,9 @@ def test_workers_with_few_answers_do_not_confirm_themselves(kind):
 
 @pytest.mark.parametrize(
     ("correlation", "pairs", "full"),
-    [(0.02, 1000, 0.02), (0.02, 10**9, 0.2 / 1.18), (0.02, 5000, 0.1 / 1.09)],
+    [(0.02, 1000, 0.02), (0.02, 10**9, 0.3 / 1.28), (0.02, 5000, 0.15 / 1.14)],
 )
-def test_a_correlation_beyond_chance_has_its_odds_multiplied_by_10(correlation, pairs, full):
+def test_a_correlation_beyond_chance_has_its_odds_multiplied_by_15(correlation, pairs, full):
     assert full_correlation(correlation, pairs) == pytest.approx(full, rel=1e-4)
 
 

@@ -73,7 +73,7 @@ class LabelModel:
     def posterior(self, task):
         pairs = sum(math.comb(len(each), 2) for each in self.tasks)
         beyond_chance = max(self.rho - 1 / (self.rho * pairs), 0) if self.rho else 0
-        odds = 10 * beyond_chance / (1 - beyond_chance)
+        odds = 15 * beyond_chance / (1 - beyond_chance)
         return softmax(self.score(task) / (1 + (len(task) - 1) * max(self.rho, odds / (1 + odds))))
 
     def votes(self, task):
