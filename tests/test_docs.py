@@ -46,6 +46,7 @@ PAGES_WITH_EXAMPLES = [
     "docs/ratings.md",
     "docs/results.md",
     "docs/screening.md",
+    "docs/slices.md",
 ]
 ALL_PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{page.name}" for page in PROJECT.glob("docs/*.md"))]
 

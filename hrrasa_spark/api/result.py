@@ -14,6 +14,7 @@ from hrrasa_spark.core.parsers import COUNT, one_of, parse_value, text
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.core.typing import Path, Table
 from hrrasa_spark.decisions import export, reading
+from hrrasa_spark.decisions.slices import table as slices
 from hrrasa_spark.decisions.soft_labels import with_class_columns
 from hrrasa_spark.engines.engine import Engine, Frame
 from hrrasa_spark.engines.selection import engine_for
@@ -22,7 +23,7 @@ from hrrasa_spark.pipeline.results import publish
 from hrrasa_spark.report import page, summary
 from hrrasa_spark.report.explanation import Explanation, explain
 from hrrasa_spark.storage.class_tables import class_schemas
-from hrrasa_spark.storage.contents import CLASSES, CONFUSION, SUMMARY_TABLES, TABLES, stored_tables
+from hrrasa_spark.storage.contents import CLASSES, CONFUSION, SLICES, SUMMARY_TABLES, TABLES, stored_tables
 from hrrasa_spark.storage.folder import ResultFolder
 from hrrasa_spark.storage.manifest import Manifest
 from hrrasa_spark.storage.tables import read_table
@@ -83,6 +84,11 @@ class Result(Generic[Table]):
     def confusion(self) -> Table:
         """The estimated `tasks` for each `true_label` and delivered `label`, the commonest errors first."""
         return self._data_frame(CONFUSION)
+
+    @property
+    def slices(self) -> Table:
+        """A row for every field and every value of the columns of `by`, with its error and its agreement."""
+        return self._data_frame(SLICES)
 
     @property
     def converged(self) -> bool:
@@ -159,7 +165,7 @@ class Result(Generic[Table]):
 
     def save_as_tables(self, prefix: str, overwrite: bool = False) -> list[str]:
         """Save the tables in Spark's catalog, and return their names, such as `main.crowd.run_tasks`."""
-        names = list(self.manifest["tables"])
+        names = [*self.manifest["tables"], *([SLICES] if self.manifest["slices"] else [])]
         publish.check_tables(prefix, names, self.manifest["inputs"], overwrite, self._engine.spark)
         for name in names:
             publish.save_table(self._engine.native(self._as_written(name)), prefix + name, overwrite)
@@ -215,6 +221,7 @@ def open_result(path: Path, spark: SparkSession[Table] | None = None) -> Result[
         manifest = folder.manifest()
         read = partial(_read_unchanged, folder, manifest, spark)
         empty = {name: schema.empty_table for name, schema in class_schemas(pa.string()).items()}
+        empty[SLICES] = slices.SCHEMA.empty_table
         stored = {name: partial(read, name, None) for name in stored_tables(manifest)}
         return Result(manifest, empty | stored, engine, read)
 

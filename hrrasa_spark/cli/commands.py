@@ -20,7 +20,7 @@ from hrrasa_spark.decisions.verdict import is_sound
 from hrrasa_spark.engines.spark.session import is_given
 from hrrasa_spark.readers.files.listing import looks_like_table
 from hrrasa_spark.storage.chain import earlier_in_series
-from hrrasa_spark.storage.contents import REPORT, TABLES
+from hrrasa_spark.storage.contents import REPORT, SLICES, TABLES
 from hrrasa_spark.storage.filesystems import is_remote, storage_for
 from hrrasa_spark.storage.folder import ResultFolder
 
@@ -150,7 +150,8 @@ def _check_destinations(job: Job, settings: Settings, spark: Any) -> None:
     if job.save_as:
         from hrrasa_spark.pipeline.results.publish import check_tables
 
-        check_tables(job.save_as, TABLES, job.inputs, job.overwrite, spark)
+        names = [*TABLES, *([SLICES] if settings.by else [])]
+        check_tables(job.save_as, names, job.inputs, job.overwrite, spark)
 
 
 def _write(result: "hrrasa_spark.Result[Any]", job: Job) -> list[str]:

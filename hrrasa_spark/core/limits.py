@@ -22,6 +22,9 @@ WHOLE_FILE_BYTES = 2**30
 # This limits the distinct spellings of a field's labels or options, which the driver holds.
 CLASSES = 50_000
 
+# This limits the distinct values of a column of `--by`, for each of which the driver holds a sample.
+SLICES = 1_000
+
 # Where unrelated texts are compared, only this many characters of each are read, and nothing is refused.
 # The edit distance of unrelated texts costs the square of their length.
 COMPARED_CHARACTERS = 2_000

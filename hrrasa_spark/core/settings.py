@@ -77,6 +77,11 @@ class Settings:
         (), parsers.names, "C1,C2,...", Group.OUTPUT,
         "Copy these columns, which describe a task, from the log to the `tasks` table.",
     )
+    by: _Columns = setting(
+        (), parsers.names, "C1,C2,...", Group.OUTPUT,
+        "Give the error and the agreement for each value of these columns, such as a language or a vendor, "
+        "in the `slices` table.",
+    )
     anonymous: bool = switch(False, Group.READING, "Read a log that has no worker ids.")
     allow_repeats: bool = switch(
         False, Group.READING, "Go on even if workers often gave different answers to the same task."
@@ -315,6 +320,8 @@ class Settings:
             yield "history needs the method guarded, which is the default. Leave out method."
         if len(set(self.ratings)) < len(self.ratings):
             yield "ratings names a column twice."
+        if len(set(self.by)) < len(self.by):
+            yield "by names a column twice."
         for name in ("output_col", "embedding_col", "encoder", "fuse", "keep_embeddings"):
             if self.ratings and getattr(self, name):
                 yield f"{name} is for text, and cannot go with ratings."

@@ -15,6 +15,7 @@ from hrrasa_spark.decisions.estimate.batch import Estimate, Estimator
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
 from hrrasa_spark.decisions.estimate.stating import Calibrator, Stater
 from hrrasa_spark.decisions.review import table as review
+from hrrasa_spark.decisions.slices.table import sliced
 from hrrasa_spark.decisions.verdict import verdict
 from hrrasa_spark.engines.engine import itself
 from hrrasa_spark.fields.error_scales import ErrorScale
@@ -44,7 +45,8 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
         manifest["gold_errors"][column.name] = estimated.gold.as_json()
     classes = estimated_classes(names.fields, run.sums.classes, manifest)
     manifest["verdict"] = verdict(manifest, names, limits_on_recall(manifest, names.fields, classes))
-    summaries = class_tables(classes)
+    manifest["slices"], slice_tables = sliced(run, manifest)
+    summaries = class_tables(classes) | slice_tables
     manifest["summary_tables"] = {name: len(table) for name, table in summaries.items() if len(table)}
 
     def calibrated(name: str, expected: float) -> float:

@@ -9,7 +9,7 @@ Every model is fitted by expectation and maximisation (EM), or by a loop of the 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
@@ -21,6 +21,7 @@ from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import B, BoundBlock, P
 from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.features import Features
 from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.layout import Columns, Layout
@@ -186,6 +187,10 @@ class Model(ABC, Generic[OwnParser, B, Details, S, P]):
     @abstractmethod
     def decide(self, bound: BoundBlock[B, P], details: Details) -> Decision:
         """Give each task of a block its result, under the fitted parameters."""
+
+    def difficulties(self, bound: BoundBlock[B, P], decision: Decision) -> Sequence[Difficulty | None]:
+        """Return, for each estimated result, any terms by which `--by` refits the model to each slice."""
+        return [None] * len(self.layout.estimated)
 
     def features(self, block: B, details: Details) -> list[Features]:
         """Return any features of the answers, on which `review` compares each worker with their peers."""

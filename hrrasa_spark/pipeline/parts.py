@@ -10,6 +10,7 @@ from hrrasa_spark.engines.engine import Slot
 from hrrasa_spark.fields.block import Block
 
 Blocks = tuple[Block | None, ...]  # Each field's block, or None if the batch has no usable answer to it.
+NO_SLICE = -1
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class BlockRows:
     tasks: Array  # (the block's tasks,)
     answers: Array  # (the block's answers,)
     details: Any
+
+
+@dataclass(frozen=True)
+class BatchSlices:
+    """One column of `--by` in one batch. An earlier answer that has rejoined its task has `NO_SLICE`."""
+
+    values: pa.Array  # (the batch's slices,)
+    of_tasks: Array  # (tasks,), as positions in `values`
+    of_answers: Array  # (answers,), likewise
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class BatchRows:
         answers: For each answer that is used, its worker and the other columns that belong to no field.
         task: Each such answer's task, as a position in `task_ids`.
         of_blocks: For each field, where its block's rows are.
+        slices: Each column of `--by`.
     """
 
     task_ids: pa.Array  # (tasks,)
@@ -44,6 +55,7 @@ class BatchRows:
     task: Array  # (answers,)
     worker_keys: Array  # (answers,)
     of_blocks: tuple[BlockRows | None, ...]
+    slices: tuple[BatchSlices, ...]
 
 
 BLOCKS = Slot[Blocks]("blocks")

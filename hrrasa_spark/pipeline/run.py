@@ -20,6 +20,7 @@ from hrrasa_spark.pipeline.results.decide import ANSWERS, SUMS, TASKS, Decider, 
 from hrrasa_spark.pipeline.results.doubts import DoubtRule
 from hrrasa_spark.pipeline.results.manifest import make_manifest
 from hrrasa_spark.pipeline.results.schemas import Schemas, refuse_taken_names
+from hrrasa_spark.pipeline.results.slice_sample import Slicing
 from hrrasa_spark.pipeline.results.tables import (
     DecidedAnswers,
     DecidedTasks,
@@ -63,6 +64,7 @@ def run(log: Log, fields: Sequence[Field], settings: Settings, engine: Engine, m
         packed.usual_answers,
         packed.busy_workers,
         DoubtRule.of(packed, fitted),
+        [Slicing.of(counts) for counts in packed.statistics.slices or ()],
     )
     decided = decider.decide_all(packed.parts)
     sums = decided.reduce(itself, SUMS)

@@ -5,7 +5,7 @@ It is written for whoever accepts the batch, so it opens with the verdict and en
 
 from collections.abc import Iterator
 
-from hrrasa_spark.report import classes, details, summary, verdict, wording
+from hrrasa_spark.report import classes, details, slices, summary, verdict, wording
 from hrrasa_spark.report.doubtful_tasks import doubtful_tasks
 from hrrasa_spark.report.markup import Html, footnote, side_by_side, table, tag
 from hrrasa_spark.report.style import STYLE
@@ -40,6 +40,7 @@ def fragment(manifest: Manifest, folder: str = "") -> Html:
     sections = {
         "What needs attention": _attention(manifest),
         "Quality by class": classes.classes(manifest),
+        "Slices": slices.section(manifest),
         "The trend": trend(manifest),
         "Tasks to look at": doubtful_tasks(manifest),
         "Workers to review": _workers(manifest),
@@ -99,7 +100,7 @@ def _error_figures(manifest: Manifest) -> Iterator[Html]:
 
 
 def _attention(manifest: Manifest) -> Iterator[Html]:
-    problems = [*_rings_and_defences(manifest), *_counted_problems(manifest)]
+    problems = [*slices.attention(manifest), *_rings_and_defences(manifest), *_counted_problems(manifest)]
     if not manifest["converged"]:
         problems.append(Line("The fit", "it did not converge."))
     problems += [Line("Note", note) for note in manifest["notes"]]

@@ -29,7 +29,9 @@ STYLE = Html("""
 .hrrasa .task h3, .hrrasa .task p { width: 0; min-width: 100%; }
 .hrrasa .task p { margin: 2px 0; overflow-wrap: anywhere; }
 .hrrasa .why { color: #7b341e; }
-.hrrasa .trend td { white-space: nowrap; }
+.hrrasa .slices svg { display: block; }
+.hrrasa .slices td:first-child { min-width: 7em; }
+.hrrasa .trend td, .hrrasa .whole { white-space: nowrap; }
 .hrrasa .figure { width: 160px; overflow-wrap: anywhere; align-self: flex-end; }
 .hrrasa .figure b { display: block; font-size: 26px; line-height: 1.2; }
 .hrrasa figure { margin: 0; width: 340px; max-width: 100%; }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hrrasa_spark.pipeline.names import fields_in
-from hrrasa_spark.report import classes, verdict, wording
+from hrrasa_spark.report import classes, slices, verdict, wording
 from hrrasa_spark.report.wording import Line, breakdown, counted, interval
 from hrrasa_spark.storage.manifest import Agreement, Counts, IntraclassCorrelations, Manifest
 
@@ -136,6 +136,7 @@ def _quality(manifest: Manifest) -> Iterator[Line]:
         yield Line("Agreement", naming(column, _agreement(alpha)))
         if "icc" in alpha and alpha["icc"]["forms"]:
             yield Line("", naming(column, _intraclass(alpha["icc"])))
+    yield from slices.summary_lines(manifest)
     yield from verdict.summary_lines(manifest)
 
 

@@ -6,8 +6,8 @@ FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 TABLES = ("tasks", "workers", "answers", "rejected")
-CLASSES, CONFUSION = "classes", "confusion"
-SUMMARY_TABLES = (CLASSES, CONFUSION)  # A folder has these only if they have rows.
+CLASSES, CONFUSION, SLICES = "classes", "confusion", "slices"
+SUMMARY_TABLES = (CLASSES, CONFUSION, SLICES)  # A folder has these only if they have rows.
 KNOWN_ANSWERS = "known_answers"  # This table is there for a later run that uses the result as its history.
 
 

@@ -221,6 +221,33 @@ class Highlights(TypedDict):
     review: ReviewHighlights
 
 
+class ShownSlice(TypedDict):
+    """`error_of_rest` is the mean error of the column's other slices."""
+
+    value: str | None
+    answers: int
+    agreement: float | None
+    error: Bounded
+    error_of_rest: float | None
+    stands_out: bool
+
+
+class SlicedField(TypedDict):
+    """`shown` has the first few slices: those that stand out, and then the worst of the others."""
+
+    standing_out: int
+    shown: list[ShownSlice]
+
+
+class SlicedColumn(TypedDict):
+    """One column of `--by`, with the number of its slices."""
+
+    column: str
+    describes: Literal["tasks", "answers"]
+    slices: int
+    fields: dict[str, SlicedField]
+
+
 class Manifest(TypedDict):
     """The dicts of estimates go by the name of a result's column, and are empty if it has no estimates.
 
@@ -257,5 +284,6 @@ class Manifest(TypedDict):
     estimated_error: dict[str, EstimatedError]
     agreement: dict[str, Agreement]
     gold_errors: dict[str, GoldErrorLists]
+    slices: list[SlicedColumn]
     trend: list[TrendEntry]
     verdict: Verdict | None

@@ -28,6 +28,7 @@ from scripts.grid import (
     reviews,
     rings,
     sets,
+    slices,
     texts,
     values,
 )
@@ -60,6 +61,8 @@ QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
     "screening-grid": ratings.screening,
     "gold-needed": gold_needed.settled,
     "doubts": doubts.reasons,
+    "slices": slices.intervals,
+    "slice-alarms": slices.false_alarms,
     "review-grid": reviews.fairness,
     "estimate-grid": estimate_grid.summary,
 }

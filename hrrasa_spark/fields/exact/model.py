@@ -1,6 +1,6 @@
 """Connects the one-coin model to the pipeline. A new exact kind can use `ExactModel` as it is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,9 +14,11 @@ from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
+from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.exact.accuracy import ExactStatistics
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.decision import ExactDecision
+from hrrasa_spark.fields.exact.difficulty import ExactDifficulty
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.exact.parser import ExactParser
 from hrrasa_spark.fields.exact.skips import EmptyPairs
@@ -74,6 +76,15 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
 
     def decide(self, bound: BoundBlock[Any, Any], details: Any) -> Decision:
         return ExactDecision(bound, self.parser.role, details)
+
+    def difficulties(self, bound: BoundBlock[Any, Any], decision: Decision) -> Sequence[Difficulty | None]:
+        assert isinstance(decision, ExactDecision)
+        return [ExactDifficulty.without_classes(decision, self.gives_result(decision))]
+
+    def gives_result(self, decision: ExactDecision) -> Array:
+        """Say whether each answer equals its task's result."""
+        block, results = decision.block, self.parser.hashes(self.parser.read(decision.results()))
+        return np.asarray(block.hashes[block.value] == results[block.task])
 
     def answer_hashes(self, block: ValueBlock) -> Array | None:
         return block.hashes[block.value]

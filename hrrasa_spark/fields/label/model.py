@@ -1,5 +1,6 @@
 """Connects the models of labels to the pipeline. The number of classes decides which model is used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,15 @@ from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import BoundBlock
 from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.confusion_counts import count_confusions, split_keys
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel
 from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.features import Features, indicators
-from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES
+from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES, ConfusionMatrices
+from hrrasa_spark.fields.label.difficulty import label_difficulty
 from hrrasa_spark.fields.label.expected_classes import expected_label_counts
 from hrrasa_spark.fields.label.matrix_learner import ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
@@ -55,6 +58,13 @@ class LabelModel(ExactModel[LabelParser]):
         if self.parser.classes is None:
             return super().decide(bound, details)
         return LabelDecision(bound, self.parser.role, self.given_labels(bound.block, details), self)
+
+    def difficulties(self, bound: BoundBlock[Any, Any], decision: Decision) -> Sequence[Difficulty | None]:
+        if self.parser.classes is None or not isinstance(bound.parameters, ConfusionMatrices):
+            return super().difficulties(bound, decision)
+        assert isinstance(decision, ExactDecision)
+        commonest = int(np.argmax(self.parser.classes.counts))
+        return [label_difficulty(bound, self.gives_result(decision), commonest)]
 
     def features(self, block: ValueBlock, details: pa.Array) -> list[Features]:
         if (classes := self.parser.classes) is None:

@@ -1,7 +1,7 @@
 """Connects the two models of ratings, in linear_raters.py and published.py, to the pipeline."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from hrrasa_spark.core.arrays import Array, ratio, scramble, unique_inverse
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock, P
+from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.features import Features, rating_feature
 from hrrasa_spark.fields.gold import GoldSums, best_in_task
 from hrrasa_spark.fields.layout import CONFIDENCE, EXPECTED_ERROR, WEIGHT, Columns, Estimated, Layout
@@ -20,6 +21,7 @@ from hrrasa_spark.fields.learner import StartingPoint
 from hrrasa_spark.fields.model import Decision, Errors, Model, Packed, Summary
 from hrrasa_spark.fields.rating import linear_raters, published
 from hrrasa_spark.fields.rating.block import RatingBlock, Scores, mean_square
+from hrrasa_spark.fields.rating.difficulty import rating_difficulties
 from hrrasa_spark.fields.rating.gold_trust import GoldMoments
 from hrrasa_spark.fields.rating.learner import LinearRaterLearner, RatingStatistics
 from hrrasa_spark.fields.rating.parser import RatingParser
@@ -168,6 +170,12 @@ class LinearRaterModel(RatingModel[linear_raters.LinearRaters]):
         return RatingDecision(
             self.parser, bound.block, scores_of(bound.block, bound.parameters, bound.weights)
         )
+
+    def difficulties(
+        self, bound: BoundBlock[RatingBlock, linear_raters.LinearRaters], decision: Decision
+    ) -> Sequence[Difficulty | None]:
+        assert isinstance(decision, RatingDecision)
+        return rating_difficulties(bound, decision.scores)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Batch:
         gold: The known answers, in order of task, or None if there are none.
         differing_repeats: The rows that are repeats, and whose answer is not the one that was kept.
         novelty: None unless some of the rows come from the history.
+        by: The names of the columns of `--by`.
     """
 
     rows: pa.Table
@@ -65,6 +66,7 @@ class Batch:
     checkpoints: Checkpoints
     differing_repeats: Array
     novelty: Novelty | None
+    by: Sequence[str]
 
     @property
     def is_today(self) -> Array:
@@ -138,6 +140,7 @@ def take_in(rules: Rules, rows: pa.Table) -> Batch | None:
         checkpoints=checkpoints,
         differing_repeats=repeats.differing,
         novelty=novelty,
+        by=rules.by,
     )
 
 

@@ -23,6 +23,7 @@ from hrrasa_spark.pipeline.history.earlier import Removed
 from hrrasa_spark.pipeline.history.reused_ids import SharedTasks
 from hrrasa_spark.pipeline.intake.batch import Batch, best_reason
 from hrrasa_spark.pipeline.intake.counts import LogCounts, Workers
+from hrrasa_spark.pipeline.intake.slices import SliceCounts, slices_of
 from hrrasa_spark.pipeline.mode import Mode
 from hrrasa_spark.pipeline.parts import BatchRows, BlockRows, Blocks, selected
 
@@ -54,6 +55,7 @@ class LogStatistics(Sums):
     counts: LogCounts
     workers: Workers | None = None
     shared_tasks: SharedTasks | None = None
+    slices: tuple[SliceCounts, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ def pack(fields: Sequence[Field], mode: Mode, removed: Removed, batch: Batch | N
         counts=LogCounts.of(batch, rows),
         workers=Workers.of(batch),
         shared_tasks=None if batch.novelty is None else _shared_tasks(fields, batch),
+        slices=tuple(SliceCounts.of(*column, rows) for column in zip(batch.by, rows.slices, strict=True)),
     )
     return PackedBatch(
         blocks=tuple(each.block for each in packed),
@@ -170,6 +173,7 @@ def _batch_rows(batch: Batch, of_blocks: tuple[BlockRows | None, ...]) -> BatchR
         task=_positions(batch.is_listed)[batch.task[is_used]],
         worker_keys=batch.worker_keys[is_used],
         of_blocks=of_blocks,
+        slices=slices_of(batch),
     )
 
 

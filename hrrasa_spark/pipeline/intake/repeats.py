@@ -18,6 +18,7 @@ from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.fields.answers import is_from_history
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.parser import Parsed
+from hrrasa_spark.readers.columns.mapping import BY_PREFIX
 
 
 class Repeats(NamedTuple):
@@ -56,6 +57,9 @@ def find_repeats(
     ]
     tie_breakers += answer_ranks
     tie_breakers += [_row_hashes(each.matrix[rivals]) for each in parsed if each.matrix is not None]
+    # Copies of one answer may differ in a column of `--by`. This comes last, so it never changes an answer.
+    by_roles = [role for role in table.column_names if role.startswith(BY_PREFIX)]
+    tie_breakers = [*(cells.ranks(cells.as_text(table[role])) for role in by_roles), *tie_breakers]
     is_earlier = is_from_history(table)
 
     def repeats_by(times: Array) -> Repeats:

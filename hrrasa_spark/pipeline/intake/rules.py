@@ -28,6 +28,7 @@ class Rules:
         worker_type: The type that worker ids are given.
         vector_roles: The roles of the log's columns that hold vectors.
         blanks_vote: Whether a wholly empty answer is an answer.
+        by: The names of the columns of `--by`.
     """
 
     fields: Sequence[Field]
@@ -41,6 +42,7 @@ class Rules:
     history_decay: float
     blanks_vote: bool
     anonymous: bool
+    by: Sequence[str]
 
 
 def make_rules(
@@ -78,6 +80,7 @@ def make_rules(
         history_decay=settings.history_decay,
         blanks_vote=settings.blank == "answer",
         anonymous=settings.anonymous,
+        by=settings.by,
     )
 
 

@@ -21,6 +21,7 @@ from hrrasa_spark.fields.broadcast import Broadcast
 from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.defences import AnswerWeights
+from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.features import usual_answer_feature
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.model import SecondPass, Summary
@@ -34,6 +35,9 @@ from hrrasa_spark.pipeline.results.doubts import DoubtRule, has_differing_answer
 from hrrasa_spark.pipeline.results.measures import Measures, measure_batch
 from hrrasa_spark.pipeline.results.sample import ReportSample, sample_of
 from hrrasa_spark.pipeline.results.schemas import Schemas
+from hrrasa_spark.pipeline.results.slice_items import FieldAnswers
+from hrrasa_spark.pipeline.results.slice_sample import Slicing
+from hrrasa_spark.pipeline.results.slices import SliceSums, measure_slices
 from hrrasa_spark.pipeline.results.tables import (
     DecidedAnswers,
     DecidedTasks,
@@ -52,6 +56,7 @@ class ResultSums(Sums):
         worker_errors: The errors of today's answers to each field.
         comparisons: How today's answers to each field compare with their peers'.
         measures: What is needed to judge each estimated result.
+        slices: For each estimated result, the sums of each column of `--by`, if there are any.
     """
 
     decisions: tuple[Sums | None, ...]
@@ -60,6 +65,7 @@ class ResultSums(Sums):
     measures: tuple[Measures, ...] | None = None
     sample: ReportSample | None = None
     classes: tuple[ClassSums | None, ...] | None = None
+    slices: tuple[tuple[SliceSums, ...], ...] | None = None
 
     def summaries(self, fields: Sequence[Field], workers: int) -> list[Summary]:
         return [
@@ -90,6 +96,7 @@ class _Outcome:
     second_pass: SecondPass | None
     answer_errors: Array | None
     class_counts: ClassCounts | None
+    difficulties: Sequence[Difficulty | None]
 
     def revised(self, log_sums: Several[Sums]) -> FieldColumns:
         if self.second_pass is None:
@@ -138,6 +145,7 @@ class Decider:
     usual_answers: Sequence[int | None]
     compared_workers: Array
     doubt_rule: DoubtRule
+    slicings: Sequence[Slicing]
 
     def decide_all(self, packed: Parts) -> Parts:
         """Return a `DecidedBatch` for each batch."""
@@ -226,7 +234,8 @@ class Decider:
         self, number: int, broadcast: Broadcast[Any], block: Block, rows: BlockRows, with_answers: bool
     ) -> _Outcome:
         field = self.schemas.fields[number]
-        decision = field.model.decide(broadcast.bind(block), rows.details)
+        bound = broadcast.bind(block)
+        decision = field.model.decide(bound, rows.details)
         task_columns = decision.task_columns()
         answer_columns = decision.answer_columns() if with_answers else {}
         answer_errors = class_counts = None
@@ -237,7 +246,10 @@ class Decider:
             answer_errors, class_counts = errors.of_answers, decision.class_counts(errors)
         winners = decision.winners() if field.model.layout.names_winner else None
         columns = FieldColumns(number, rows.tasks, rows.answers, task_columns, answer_columns, winners)
-        return _Outcome(columns, decision.sums(), decision.second_pass(), answer_errors, class_counts)
+        difficulties = field.model.difficulties(bound, decision) if self.slicings and with_answers else []
+        return _Outcome(
+            columns, decision.sums(), decision.second_pass(), answer_errors, class_counts, difficulties
+        )
 
     def _finish(self, log_sums: Several[Sums], outcomes: _Outcomes) -> DecidedBatch:
         schemas, rows, sums = self.schemas, outcomes.rows, outcomes.sums
@@ -254,12 +266,23 @@ class Decider:
         sample = sample_of(schemas, tasks, answers, rows, doubts, is_split)
         expected = self._by_field({each.columns.field: each.class_counts for each in outcomes.decided})
         sums = replace(sums, classes=class_sums(schemas, expected, tasks, rows.gold))
+        if self.slicings:
+            judged = [_field_answers(own, outcomes.held_out, len(rows.task)) for own in outcomes.decided]
+            slices = measure_slices(schemas, self.slicings, tasks, judged, rows, self.counts)
+            sums = replace(sums, slices=slices)
         decided_answers = DecidedAnswers.of(schemas, answers, tasks, rows)
         return DecidedBatch(tasks, decided_answers, replace(sums, measures=measures, sample=sample))
 
     def _by_field(self, values: Mapping[int, Any]) -> tuple[Any, ...]:
         """Lay values out in the order of the fields, with None for a field that has no block in the batch."""
         return tuple(values.get(number) for number in range(len(self.schemas.fields)))
+
+
+def _field_answers(outcome: _Outcome, held_out: Sequence[_Outcome], answers: int) -> FieldAnswers:
+    columns = outcome.columns
+    assert outcome.answer_errors is not None, "The run must estimate errors."
+    unaided = _unaided_errors(columns.field, held_out, answers)[columns.answers]
+    return FieldAnswers(columns, outcome.answer_errors, unaided, outcome.difficulties)
 
 
 def _unaided_errors(field: int, held_out: Sequence[_Outcome], answers: int) -> Array:

@@ -73,6 +73,7 @@ def make_manifest(
         "estimated_error": {},
         "agreement": {},
         "gold_errors": {},
+        "slices": [],
         "trend": [],
         "verdict": None,
     }

@@ -5,6 +5,7 @@ A role is the name that a column has inside a run:
 - `task` and `worker` are the ids, and each of the fields' inputs has a role of its own.
 - `time`, `status` and `assignment` say when the work was done, how the platform judged it, and its id there.
 - `keep0`, `keep1` and so on are the columns of `--keep-cols`.
+- `by0`, `by1` and so on are the columns of `--by`.
 - `part0`, `part1` and so on are the columns that the user joined to make a task's id.
 - `true_` before an answer's role marks a platform's gold for that answer.
 - `section` and `heading` are described in `Platform`.
@@ -25,6 +26,8 @@ FILE = "_file"
 NOTE = "_note"
 # The role of a platform's gold is that of its answer after this prefix.
 GOLD_PREFIX = "true_"
+# The role of a column of `--by` is its position after this prefix.
+BY_PREFIX = "by"
 
 
 def normalized_name(name: str) -> str:

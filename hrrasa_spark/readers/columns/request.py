@@ -8,11 +8,12 @@ from hrrasa_spark.core.settings import KINDS, Settings
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.fields.inputs import Input
 from hrrasa_spark.readers.columns.header import ColumnKinds, Header, unsupported_kind_error
-from hrrasa_spark.readers.columns.mapping import FILE, GOLD_PREFIX, ColumnMapping, normalized_name
+from hrrasa_spark.readers.columns.mapping import BY_PREFIX, FILE, GOLD_PREFIX, ColumnMapping, normalized_name
 from hrrasa_spark.readers.platforms.known import PLATFORMS
 from hrrasa_spark.readers.platforms.platform import Platform
 
 _ID_ROLES = ("task", "worker", "time")
+_CARRIED = ("--keep-cols", "--by")  # These flags name columns that are neither ids nor answers.
 # No `*` matches a column without a name, those that Google Forms adds to a sheet, or the file's name.
 _NEVER_ITEMS = ("", "timestamp", "email address", "username", FILE)
 
@@ -47,15 +48,16 @@ class ColumnRequest:
 
     @classmethod
     def for_log(cls, settings: Settings, fields: Sequence[Field]) -> "ColumnRequest":
-        """Ask for the ids, the columns that the user wants kept, and the fields' inputs."""
+        """Ask for the ids, the columns that the user wants kept or sliced by, and the fields' inputs."""
         id_roles = ["task"]
         if not settings.anonymous:
             id_roles.append("worker")
         if settings.time_col:
             id_roles.append("time")
         kept = [Input(f"keep{i}", name, (), "--keep-cols") for i, name in enumerate(settings.keep_cols)]
+        by = [Input(f"{BY_PREFIX}{i}", name, (), "--by") for i, name in enumerate(settings.by)]
         answers = [wanted for answer_field in fields for wanted in answer_field.parser.inputs]
-        return cls([*id_inputs(settings, *id_roles), *kept, *answers], settings, is_log=True)
+        return cls([*id_inputs(settings, *id_roles), *kept, *by, *answers], settings, is_log=True)
 
     @classmethod
     def beside_log(cls, settings: Settings, inputs: Sequence[Input]) -> "ColumnRequest":
@@ -99,7 +101,7 @@ class ColumnRequest:
 
     @property
     def _answer_inputs(self) -> list[Input]:
-        return [each for each in self.inputs if each.role not in _ID_ROLES and each.flag != "--keep-cols"]
+        return [each for each in self.inputs if each.role not in _ID_ROLES and each.flag not in _CARRIED]
 
     def _match_inputs(self, header: Header) -> ColumnMapping:
         """Match each input to one column, or else to check boxes, or else to a pattern."""

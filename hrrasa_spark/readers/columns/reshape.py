@@ -18,7 +18,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.cells import Column, as_text, is_blank
 from hrrasa_spark.core.dates import as_iso_times
 from hrrasa_spark.core.errors import InputError
-from hrrasa_spark.readers.columns.mapping import GOLD_PREFIX, NOTE, ColumnMapping
+from hrrasa_spark.readers.columns.mapping import BY_PREFIX, GOLD_PREFIX, NOTE, ColumnMapping
 from hrrasa_spark.readers.platforms.platform import Platform
 
 # Every answer of a log without workers' ids is given to this one worker.
@@ -144,7 +144,8 @@ def _unpivoted(mapping: ColumnMapping, table: pa.Table, shared: dict[str, Column
 
         if is_sheet or "worker" in item_columns:
             # Here an empty cell is a task that the worker was never given, and not a blank answer.
-            is_empty = np.all([is_blank(columns[role]) for role in item_columns if role != "task"], axis=0)
+            filled_in = [role for role in item_columns if role != "task" and not role.startswith(BY_PREFIX)]
+            is_empty = np.all([is_blank(columns[role]) for role in filled_in or item_columns], axis=0)
             tables.append(pa.table(columns).filter(~is_empty))
         else:
             # The column `slot` marks an answer that counts only if some worker filled this item in.

@@ -116,6 +116,7 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "settings": {"min_recall": []} | manifest["settings"],
         "summary_tables": {},
         "history_tables": {},
+        "slices": [],
         "history": history,
         "agreement": agreement,
         "estimated_error": {
