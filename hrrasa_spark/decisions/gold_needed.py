@@ -29,7 +29,7 @@ from hrrasa_spark.storage.manifest import Bounded
 _POWER = 0.75
 _NORMAL = NormalDist()
 _Z_95 = _NORMAL.inv_cdf(0.975)
-# An interval from a few gold tasks owes much to its prior, so it is credited to this many tasks more.
+# The precision that each gold task has added so far is shrunk toward the usual one by this pseudo-count.
 _PRIOR_STRENGTH = 10
 _TINY = 1e-9  # This keeps logarithms and precisions finite.
 
@@ -59,9 +59,13 @@ class Gold:
         return math.log(max(figure, _TINY))
 
     @property
-    def least_precision(self) -> float:
-        """One task's variance is 1/4 on the scale of a share, and 1/2 on that of a normal error's size."""
-        return max(self.worth, _TINY) * (4 if self.is_share else 2)
+    def usual_precision(self) -> float:
+        """A right-or-wrong task has the variance 1/4 on the scale of a share.
+
+        On the scale of log RMSE a task has (kurtosis − 1) / 4. That is 1/2 for normal errors, and is taken to
+        be 1, since ratings' errors have heavier tails.
+        """
+        return max(self.worth, _TINY) * (4 if self.is_share else 1)
 
 
 def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> int | None:
@@ -73,11 +77,12 @@ def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> in
     if gold.open_tasks <= 0:
         return None
     distance, standard_error = _distance_and_standard_error(figure, limit, is_upper, gold)
-    precision = task_precision = 0.0
+    precision, task_precision = 0.0, gold.usual_precision
     if gold.tasks and figure["value"] is not None:
         precision = standard_error**-2
-        task_precision = precision / (gold.tasks + gold.earlier_tasks + _PRIOR_STRENGTH)
-    task_precision = max(task_precision, gold.least_precision)
+        # Earlier gold counts for less than today's by an unknown factor, so it shows no task's precision.
+        if not gold.earlier_tasks:
+            task_precision = (precision + _PRIOR_STRENGTH * task_precision) / (gold.tasks + _PRIOR_STRENGTH)
 
     def is_enough(more: int) -> bool:
         later_error = (precision + more * task_precision) ** -0.5

@@ -37,11 +37,10 @@ def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
             if u <= (good + hard) / 2:
                 ratio *= (hard / u) ** e * ((1 - hard) / (1 - u)) ** (1 - e)
                 values.append(answer.answer)
-        do_differ = len(set(values)) > 1
-        if expected_error[task] < 0.1 and not (do_differ and ratio >= 2):
-            expected[task] = None
-        elif do_differ and ratio > 1:
+        if len(set(values)) > 1 and ratio >= 1.5:
             expected[task] = "good_workers_differ"
+        elif expected_error[task] < 0.1:
+            expected[task] = None
         else:
             expected[task] = "poor_workers" if len(values) <= len(answers) / 2 else "too_few_answers"
     assert column(result.tasks, "doubt") == expected
@@ -57,6 +56,13 @@ def test_a_lone_answer_a_missing_one_and_a_known_one():
     assert [doubts[-task] for task in (1, 2, 3, 4)] == ["too_few_answers", "poor_workers", "no_answer", None]
     assert "It got poor workers" in result.explain(-2).reason
     assert "doubt" not in result.explain(-4).reason
+
+
+def test_a_split_among_middling_workers_calls_for_more_answers_and_blames_nobody():
+    random = np.random.default_rng(0)
+    rows = [(task, worker, (task % 2 == 0) != (random.random() < 0.25)) for task in range(1500) for worker in random.choice(30, 3, replace=False)]
+    doubts = aggregate(log_of(*rows), fields="output:label").tasks["doubt"].dropna()
+    assert (doubts == "too_few_answers").mean() > 0.95
 
 
 def test_a_flawless_batch_has_no_task_in_doubt():

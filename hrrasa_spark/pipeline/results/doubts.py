@@ -10,10 +10,11 @@ rate h. With e as each answer's estimated error, the likelihood ratio of the sec
     Λ = Π (h / u)^e ((1 − h) / (1 − u))^(1 − e)         for errors from 0 to 1, taken as Bernoulli
     Λ = Π √(u / h) exp(e / 2u − e / 2h)                 for squared errors, taken as normal
 
-A task is in doubt if it has one answer, if its expected error is high, or if its good workers differ with
-Λ ≥ 2. The reason is that good workers differ if they do with Λ > 1. Otherwise it is poor workers if they gave
-at least half of the answers, and too few answers if they did not. Each field of a form is one more
-opportunity for a split by chance, so there Λ is divided by the number of fields.
+Each field of a form is one more opportunity for a split by chance, so there Λ is divided by their number.
+
+A task is in doubt if its good workers differ with Λ ≥ 1.5, and that is then the reason. It is also in doubt
+if it has one answer, or if its expected error is high. The reason is then poor workers if they gave at least
+half of the answers, and too few answers if they did not.
 """
 
 from collections.abc import Mapping, Sequence
@@ -39,7 +40,8 @@ from hrrasa_spark.pipeline.results.tables import DecidedTasks, FieldColumns
 
 _HIGH_ERROR = 0.1  # An expected error from 0 to 1 is high from here on.
 _HIGH_SHARE_OF_SPREAD = 0.5  # One in a column's own units is high from this share of the answers' spread.
-_RATIO_FOR_DOUBT = 2
+# At this ratio a split of two to one counts among workers who are right 85% of the time, but not 80%.
+_LEAST_RATIO = 1.5
 _NO_WEIGHT = 1e-3  # An answer with less than this share of its task's weight, as if pasted, is a poor one.
 _DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change a reason.
 
@@ -176,12 +178,12 @@ def _reasons(
     is_good = standing.is_good[worker] & ~is_poor
     terms = standing.slope[worker] * errors + standing.intercept[worker]
     log_ratio = (summed(terms * is_good) - np.log(fields)).round(_DIGITS)
-    do_differ = _do_differ(field, own, rows, is_good & (log_ratio > 0)[task])
+    do_differ = _do_differ(field, own, rows, is_good & (log_ratio >= np.log(_LEAST_RATIO))[task])
 
     answers = np.bincount(task, minlength=count)
     reason = np.where(2 * summed(is_poor) >= answers, Doubt.POOR_WORKERS, Doubt.TOO_FEW_ANSWERS)
     reason[do_differ] = Doubt.GOOD_WORKERS_DIFFER
-    return reason, (answers == 1) | (do_differ & (log_ratio >= np.log(_RATIO_FOR_DOUBT)))
+    return reason, (answers == 1) | do_differ
 
 
 def _do_differ(field: Field, own: FieldColumns, rows: BatchRows, is_compared: Array) -> Array:
