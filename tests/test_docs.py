@@ -138,7 +138,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
 
 def test_the_guide_ends_in_a_delivery(tmp_path):
     current = with_current_output((PROJECT / "docs/guide.md").read_text(), tmp_path)
-    assert re.findall(r"Verdict +(\w+)", current) == ["UNPROVEN", "passes"]
+    assert re.findall(r"Verdict +(\w+)", current) == ["UNPROVEN", "UNPROVEN", "passes"]
     assert len(pd.read_excel(tmp_path / "out/delivery.xlsx")) == 60
     assert "block" in set(pd.read_csv(tmp_path / "out/workers.csv")["decision"])
 

@@ -75,13 +75,13 @@ class WorkerEstimates:
     Attributes:
         skill: 1 for a typical worker, and null for one of whom nothing is known.
         columns: The model's other columns of the `workers` table.
-        mean_error: About the mean error of the log's answers, in the terms of the metric, if the model knows.
+        typical_error: About the error of a worker whose skill is 1, in the metric's terms, if it is known.
     """
 
     skill: pa.Array
     records: WorkerRecords
     columns: Columns = field(default_factory=dict)
-    mean_error: float | None = None
+    typical_error: float | None = None
 
 
 class Learner(ABC, Generic[P, R]):

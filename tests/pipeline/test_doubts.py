@@ -26,7 +26,7 @@ def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
     result = aggregate(planted("number", 500, overlap=4)[0], fields={"answer": "number"})
     workers = result.workers.set_index("worker")
     mean_error = np.average(1 - workers["answer_accuracy"], weights=workers["n_answers"])
-    usual = mean_error / workers["skill"] / np.average(1 / workers["skill"], weights=workers["n_answers"])
+    usual = mean_error / workers["skill"]
     good = sorted(usual[result.answers["worker"]])[math.ceil(len(result.answers) / 4) - 1]
     hard = good + 0.3 * (1 - good)
     expected_error, expected = column(result.tasks, "expected_error"), {}
@@ -60,7 +60,11 @@ def test_a_lone_answer_a_missing_one_and_a_known_one():
 
 def test_a_split_among_middling_workers_calls_for_more_answers_and_blames_nobody():
     random = np.random.default_rng(0)
-    rows = [(task, worker, (task % 2 == 0) != (random.random() < 0.25)) for task in range(1500) for worker in random.choice(30, 3, replace=False)]
+    rows = [
+        (task, worker, (task % 2 == 0) != (random.random() < 0.25))
+        for task in range(1500)
+        for worker in random.choice(30, 3, replace=False)
+    ]
     doubts = aggregate(log_of(*rows), fields="output:label").tasks["doubt"].dropna()
     assert (doubts == "too_few_answers").mean() > 0.95
 
@@ -80,10 +84,12 @@ def test_a_form_has_the_gravest_reason_of_its_fields():
     assert (doubts[sort == "unlucky"] == "poor_workers").mean() > 0.5
 
 
-def test_more_fields_make_no_more_splits_by_chance():
+@pytest.mark.parametrize("gold_tasks", [0, 100])
+def test_more_fields_make_no_more_splits_by_chance(gold_tasks):
     """No task of the simulated form is unclear."""
-    doubts = aggregate(forms(300)[0], fields=FORM).tasks["doubt"].fillna("")
-    assert (doubts == "good_workers_differ").mean() < 0.2
+    log, truth = forms(300)
+    tasks = aggregate(log, fields=FORM, gold=truth.head(gold_tasks) if gold_tasks else None).tasks
+    assert (tasks["doubt"][~tasks["is_gold"]].fillna("") == "good_workers_differ").mean() < 0.2
 
 
 def test_the_report_shows_tasks_whose_answers_differ_before_unanimous_ones():

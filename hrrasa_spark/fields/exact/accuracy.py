@@ -189,7 +189,7 @@ class AccuracyLearner(Learner[P, R]):
             skill=pa.array(bounded_skill(self.skill()), mask=is_unknown),
             records=WorkerRecords.of(self.keys, self._answers, self._errors),
             columns={"accuracy": pa.array(self.accuracy, mask=is_unknown)},
-            mean_error=float(np.average(1 - self.accuracy, weights=self._answers + 1e-9)),
+            typical_error=float(np.average(1 - self.accuracy, weights=self._answers + 1e-9)),
         )
 
     def skill(self) -> Array:

@@ -178,7 +178,7 @@ class LinearRaterLearner(Learner[LinearRaters, RatingSums]):
             skill=pa.array(bounded_skill(skill), from_pandas=True),
             records=self._sums.to_records(self._evidence, self._in_name_order, self._scale),
             columns={name: pa.array(column, from_pandas=True) for name, column in columns.items()},
-            mean_error=float(column_means(raters.noise, self._sums.degrees_of_freedom) @ unit**2 / len(unit)),
+            typical_error=float(np.mean(raters.crowd.noise * unit**2)),
         )
 
 

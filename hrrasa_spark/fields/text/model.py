@@ -259,8 +259,10 @@ class TextLearner(ReliabilityLearner[TextParameters]):
 
     def estimates(self) -> WorkerEstimates:
         """β describes what a worker typed. Their skill also falls with the share that they skipped."""
-        # The errors of two answers add up to about the distance between them.
-        estimates = replace(super().estimates(), mean_error=self._fixed.mean_disagreement / 2)
+        # Two answers' errors add up to about the distance between them, and each is in proportion to 1 / β.
+        mean_inverse = np.average(1 / bounded_skill(self.reliabilities.beta), weights=self._compared + 1e-9)
+        typical_error = float(self._fixed.mean_disagreement / 2 / mean_inverse)
+        estimates = replace(super().estimates(), typical_error=typical_error)
         if self._blanks is None:
             return estimates
         answered = 1 - self._blanks.skip_rate

@@ -1,8 +1,8 @@
 """Why a task is in doubt: its good workers differ, it got poor workers, or it has too few answers.
 
-A worker's *usual error* u is the log's mean error, shared out in inverse proportion to the workers' skills.
-Let g be the lower quartile of u over the answers, and h the least error that the field's scale takes for
-guessing, given g. A worker is poor if u is nearer to h than to g, or if they are in a ring.
+A worker's *usual error* u is a typical worker's error divided by their skill. Let g be the lower quartile of
+u over the answers, and h the least error that the field's scale takes for guessing, given g. A worker is
+poor if u is nearer to h than to g, or if they are in a ring.
 
 A task's good workers either err as they usually do, or find the task so hard or unclear that they err at the
 rate h. With e as each answer's estimated error, the likelihood ratio of the second case to the first is
@@ -77,11 +77,9 @@ class Standing:
     def of(cls, estimates: WorkerEstimates, answers: Array, is_in_ring: Array, scale: ErrorScale) -> Self:
         skill = np.asarray(estimates.skill)
         is_known = (skill > 0) & (answers > 0)
-        if not (estimates.mean_error and is_known.any()):
+        if not (estimates.typical_error and is_known.any()):
             return cls(np.zeros(len(skill), bool), is_in_ring, np.zeros(len(skill)), np.zeros(len(skill)))
-        relative_error = 1 / np.where(is_known, skill, 1)
-        usual = estimates.mean_error * relative_error / np.average(relative_error, weights=answers * is_known)
-        usual = np.minimum(usual, 0.99 * scale.upper_bound)
+        usual = np.minimum(estimates.typical_error / np.where(is_known, skill, 1), 0.99 * scale.upper_bound)
         good = _lower_quartile(usual, answers * is_known)
         hard = float(scale.least_guessing_error(np.array(good)))
         is_poor = is_in_ring | (is_known & (usual > (good + hard) / 2))
