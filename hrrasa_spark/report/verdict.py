@@ -80,6 +80,6 @@ def _advice(manifest: Manifest, verdict: Verdict, folder: str) -> tuple[str, str
     command = f"hrrasa-spark audit {folder} --size {needed}"
     if needed >= open_tasks(manifest):
         rest = counted(needed, "task")
-        return f"No sample of so few tasks is likely to settle it. To have the {rest} checked, run:", command
+        return f"A sample of so few tasks may not settle it. To have the {rest} checked, run:", command
     more = counted(needed, "more gold task" if manifest["counts"]["gold_tasks"] else "gold task")
     return f"About {more} should settle it. To choose them, run:", command

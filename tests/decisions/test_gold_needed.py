@@ -62,5 +62,5 @@ def test_a_small_batch_is_to_be_checked_whole_and_one_that_is_all_gold_needs_non
     limit = aggregate(log, gold=truth.head(10)).manifest["estimated_error"]["label"]["value"]
     result = aggregate(log, gold=truth.head(10), max_error=limit)
     assert result.manifest["verdict"]["gold_needed"] == 30
-    assert "No sample of so few tasks" in repr(result)
+    assert "A sample of so few tasks" in repr(result)
     assert gold_needed(figure_of(RATE, np.arange(40) < 4), 0.1, True, Gold(40, 0)) is None
