@@ -1,7 +1,7 @@
 """The counts from which each class's precision and recall follow, for labels and for sets.
 
-Tasks are counted by *stratum*: the class that was delivered, and the *band* in which the task's expected
-error lies. Gold that is picked by those two things, as `audit` picks it, is a fair sample of each stratum.
+Tasks are counted by *stratum*: the class that was delivered, and the task's *band*, which says how doubtful
+it is. Gold that is picked by result and by doubt, as `audit` picks it, is a fair sample of each stratum.
 
 An error is a pair of a delivered class and a true one, and either may be `NO_CLASS`. A label's error has
 both, unless the model cannot name the true class. A set's error has one: an option that is delivered and does
@@ -18,9 +18,10 @@ from hrrasa_spark.core.statistics import KeyCounts, Sums
 
 NO_CLASS = -1
 MOST_PAIRED_CLASSES = 32  # A label with up to this many classes has a count for every pair of them.
-# A band's errors span a factor of five at most, apart from the first, whose tasks all look safe.
-_BAND_EDGES = np.array([0.01, 0.05, 0.2])
-BANDS = len(_BAND_EDGES) + 1
+BANDS = 4
+# Three answers of three are in the first band, two of two in the second, and one of one in the third.
+_AGREEMENT_EDGES = np.array([0.79, 0.69])
+_DOUBTFUL_ERROR = 0.25
 
 
 class Cells(NamedTuple):
@@ -90,10 +91,9 @@ class ClassCounts(Sums):
 
     @classmethod
     def of(
-        cls, classes: int, expected_error: Array, is_counted: Array, results: Memberships, errors: ClassErrors
+        cls, classes: int, band: Array, is_counted: Array, results: Memberships, errors: ClassErrors
     ) -> Self:
-        """Count the tasks that `is_counted` marks. It and `expected_error` have an entry for each task."""
-        band = band_of(expected_error)
+        """Count the tasks that `is_counted` marks. It and `band` have an entry for each task."""
         no_class = np.full(len(results.task), NO_CLASS)
         strata = Cells(results.number, no_class, band[results.task], is_counted[results.task])
         mistakes = Cells(
@@ -102,8 +102,22 @@ class ClassCounts(Sums):
         return cls(np.bincount(band, is_counted, BANDS), strata.summed(classes), mistakes.summed(classes))
 
 
-def band_of(expected_error: Array) -> Array:
-    return np.searchsorted(_BAND_EDGES, expected_error.round(9), side="right")
+class ExpectedClasses(NamedTuple):
+    """What a model expects of one block: the counts of its open tasks, and the band of each of its tasks."""
+
+    counts: ClassCounts
+    band: Array
+
+
+def band_of(agreeing: Array, answers: Array, expected_error: Array) -> Array:
+    """Put the doubtful tasks in the last band, and divide the rest by the answers that agree with the result.
+
+    Small expected errors would not divide them fairly. A gold task's comes from a fit without half of the
+    gold, which can move most of the gold across an edge that the open tasks do not cross.
+    """
+    agreement = (agreeing + 1) / (answers + 2)
+    by_agreement = (agreement[:, None] < _AGREEMENT_EDGES).sum(axis=1)
+    return np.where(expected_error.round(9) >= _DOUBTFUL_ERROR, BANDS - 1, by_agreement)
 
 
 def real_errors(results: Memberships, truths: Memberships, classes: int, is_set: bool) -> ClassErrors:

@@ -20,7 +20,7 @@ from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import Sums
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import B, BoundBlock, P
-from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.class_counts import ExpectedClasses
 from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.features import Features
 from hrrasa_spark.fields.gold import GoldSums
@@ -94,7 +94,7 @@ class Decision(ABC):
         """Return the statistics, if there are any, that `Model.summarise` gets for the whole log."""
         return None
 
-    def class_counts(self, errors: Errors) -> ClassCounts | None:
+    def class_counts(self, errors: Errors) -> ExpectedClasses | None:
         """Count the open tasks and their expected errors by class, if the parser `HasClasses`."""
         return None
 

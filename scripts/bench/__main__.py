@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scripts.bench import (
     against_crowd_kit,
+    classes,
     commands,
     deciding,
     estimates,
@@ -63,6 +64,7 @@ QUALITY_TABLES: dict[str, Callable[[], Rows]] = {
     "doubts": doubts.reasons,
     "slices": slices.intervals,
     "slice-alarms": slices.false_alarms,
+    "classes": classes.simulated,
     "review-grid": reviews.fairness,
     "estimate-grid": estimate_grid.summary,
 }
@@ -83,6 +85,7 @@ if DATA.is_dir():
         "relabelling": partial(deciding.relabelling, DATA),
         "reviews": partial(deciding.reviews, DATA),
         "labels": partial(quality.labels, DATA),
+        "public-classes": partial(classes.public, DATA),
         "quizzes": partial(quality.quizzes, DATA),
         "ratings": partial(quality.ratings, DATA),
     }

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ class RareClass(Cell):
         accuracy: The probability that a typical worker is right.
         sensitivity: That probability for the last class, if it differs. Its misses go to the first class.
         hidden: The share of the last class's tasks that look to every worker like the first class.
+        kind: The kind as which the log is aggregated. As a set, each answer has one option.
     """
 
     tasks: int = 2_000
@@ -28,6 +30,7 @@ class RareClass(Cell):
     sensitivity: float | None = None
     hidden: float = 0.0
     per_task: int = 3
+    kind: Literal["label", "set"] = "label"
 
     def log_and_truth(self, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         random = np.random.default_rng(zlib.crc32(self.name.encode()) + seed)
@@ -49,3 +52,22 @@ class RareClass(Cell):
         task = np.repeat(np.arange(self.tasks), self.per_task)
         log = pd.DataFrame({"task": task, "worker": worker.ravel(), "label": given.ravel()})
         return log, pd.DataFrame({"task": np.arange(self.tasks), "label": truth})
+
+
+GRID = {
+    "2 even classes": RareClass(),
+    "2 even classes, workers 65% right": RareClass(accuracy=0.65),
+    "5 even classes, workers 70% right": RareClass(classes=5, accuracy=0.7),
+    "50 even classes, workers 75% right": RareClass(classes=50, accuracy=0.75),
+    "2% class, each worker misses 40%": RareClass(rare=0.02, accuracy=0.97, sensitivity=0.6),
+    "10% class, each worker misses 45%": RareClass(rare=0.1, sensitivity=0.55, per_task=5),
+    "5% class of four, each worker misses 50%": RareClass(
+        classes=4, rare=0.05, accuracy=0.85, sensitivity=0.5
+    ),
+    "2% class, all miss 35% together": RareClass(rare=0.02, accuracy=0.97, sensitivity=0.85, hidden=0.35),
+    "10% class, all miss 50% together": RareClass(rare=0.1, accuracy=0.97, hidden=0.5),
+    "5% option of a set, each worker misses 40%": RareClass(
+        classes=4, rare=0.05, sensitivity=0.6, kind="set"
+    ),
+    "5% option of a set, all miss 40% together": RareClass(classes=4, rare=0.05, hidden=0.4, kind="set"),
+}

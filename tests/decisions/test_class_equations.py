@@ -9,8 +9,7 @@ from scipy import stats
 
 from hrrasa_spark.decisions.classes.posterior import ErrorPosterior
 from hrrasa_spark.decisions.classes.scores import class_scores
-from hrrasa_spark.fields.class_counts import ClassCounts, Memberships, real_errors
-from hrrasa_spark.fields.label.expected_classes import expected_label_counts
+from hrrasa_spark.fields.class_counts import ClassCounts, ClassErrors, Memberships, band_of, real_errors
 from hrrasa_spark.pipeline.results.class_sums import ClassSums
 
 CLASSES = 3
@@ -22,18 +21,21 @@ def simulated(tasks, gold_tasks):
     probabilities = random.dirichlet([0.3, 0.15, 0.05], tasks)
     result, expected_error = probabilities.argmax(axis=1), 1 - probabilities.max(axis=1)
     truth = np.array([random.choice(CLASSES, p=row) for row in probabilities])
-    is_gold, candidates = np.arange(tasks) < gold_tasks, np.tile(np.arange(CLASSES), (tasks, 1))
-    expected = expected_label_counts(CLASSES, candidates, probabilities, result, expected_error, ~is_gold)
+    answers = 1 + np.arange(tasks) % 3  # They all agree with the result.
+    is_gold, band = np.arange(tasks) < gold_tasks, band_of(answers, answers, expected_error)
     results, truths = (Memberships(np.arange(tasks), each) for each in (result, truth))
+    task, other = np.nonzero(np.arange(CLASSES) != result[:, None])
+    possible = ClassErrors(task, result[task], other, probabilities[task, other])
+    expected = ClassCounts.of(CLASSES, band, ~is_gold, results, possible)
     errors = real_errors(results, truths, CLASSES, is_set=False)
-    return probabilities, truth, expected, ClassCounts.of(CLASSES, expected_error, is_gold, results, errors)
+    return probabilities, truth, expected, ClassCounts.of(CLASSES, band, is_gold, results, errors)
 
 
 def reference(probabilities, truth, gold_tasks):
     """Return the beta-binomial of each cell, by (delivered class, true class, band)."""
     tasks, gold, expected, real = Counter(), Counter(), Counter(), Counter()
     for task, row in enumerate(probabilities):
-        delivered, band = row.argmax(), sum(1 - row.max() >= edge for edge in (0.01, 0.05, 0.2))
+        delivered, band = row.argmax(), 3 if row.max() <= 0.75 else 2 - task % 3
         (gold if task < gold_tasks else tasks)[delivered, band] += 1
         for true in set(range(CLASSES)) - {delivered}:
             expected[delivered, true, band] += row[true] * (task >= gold_tasks)
@@ -50,7 +52,7 @@ def reference(probabilities, truth, gold_tasks):
     for (delivered, true, band), errors in expected.items():
         count, seen = tasks[delivered, band], real[delivered, true, band]
         scale = math.sqrt(size[delivered] * min(size[delivered], size[true]))
-        strength = 1 + (8 if gold_tasks else 30) * count / scale
+        strength = 1 + (5 if gold_tasks else 15) * count / scale
         wrong = seen + strength * errors / count
         cells[delivered, true, band] = stats.betabinom(count, wrong, gold[delivered, band] + strength - wrong)
     return cells
@@ -72,7 +74,7 @@ def test_the_intervals_are_near_those_of_draws_from_the_cells():
     random = np.random.default_rng(0)
     draws = {cell: each.rvs(4_000, random_state=random) for cell, each in cells.items()}
     error = expected.errors.count.sum() / 4_000
-    scores = class_scores(ClassSums(expected, gold, np.zeros(CLASSES), 0), False, error)
+    scores = class_scores(ClassSums(expected, gold, np.zeros(CLASSES), 0), False, error, error)
     for number in range(CLASSES):
         delivered = (probabilities[2_000:].argmax(axis=1) == number).sum()
         right = delivered - sum(each for cell, each in draws.items() if cell[0] == number)

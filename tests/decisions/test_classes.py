@@ -96,6 +96,16 @@ def test_each_option_of_a_set_has_its_figures(gold_tasks):
     assert commonest["true_label"] == "faint" and pd.isna(commonest["label"])
 
 
+def test_with_no_gold_an_option_that_the_model_takes_for_rarer_than_it_is_has_room_for_its_misses():
+    log, truth = RareClass(classes=4, rare=0.05, sensitivity=0.6).log_and_truth(0)
+    assert holds(aggregate(log, fields="label:set"), truth, "recall")["3"]
+
+
+def test_a_flawless_batch_has_narrow_intervals():
+    log, _ = RareClass(tasks=1_000, classes=3, per_task=25).log_and_truth(0)
+    assert (labelled(log).classes[FIGURES] > 0.97).all(axis=None)
+
+
 def test_a_class_that_is_never_delivered_has_no_precision_and_no_recall():
     log, _ = RareClass(tasks=300, per_task=5).log_and_truth(0)
     log.loc[0, "label"] = 7
@@ -109,6 +119,33 @@ def test_a_class_whose_tasks_all_became_gold_is_unknown():
     log, truth = RareClass(tasks=300, rare=0.05, accuracy=0.98, per_task=5).log_and_truth(0)
     rare = labelled(log, gold=truth[truth["label"] == 1]).classes.iloc[1]
     assert rare["tasks"] == truth["label"].sum() and rare[FIGURES].isna().all()
+
+
+@pytest.mark.parametrize("shape", [{"per_task": 1}, {"accuracy": 1.0, "rare": 1e-9}])
+def test_where_the_batchs_error_is_unknown_so_are_the_figures(shape):
+    log, _ = RareClass(tasks=300, **shape).log_and_truth(0)
+    result = labelled(log, min_recall={0: 0.1})
+    assert result.classes["tasks"].sum() == 300 and result.classes[FIGURES].isna().all(axis=None)
+    assert result.confusion.empty and result.manifest["verdict"]["outcome"] == "unproven"
+    assert "weakest" not in repr(result) and "unknown, as the error is" in result._repr_html_()
+
+
+@pytest.mark.parametrize("hidden", [0.0, 0.4])
+def test_a_rare_classs_recall_is_in_its_interval_with_audited_gold(hidden):
+    held = []
+    for seed in range(20):
+        log, truth = RareClass(rare=0.05, accuracy=0.96, sensitivity=0.7, hidden=hidden).log_and_truth(seed)
+        gold = truth[truth["task"].isin(labelled(log).audit(200)["task"])]
+        held.append(holds(labelled(log, gold=gold), truth, "recall")[1])
+    assert sum(held) >= 18
+
+
+def test_gold_that_is_like_the_batch_falls_in_the_same_strata():
+    """A held-out fit moves the expected errors of unanimous tasks, which must not move them out of a band."""
+    for seed in range(4):
+        log, truth = RareClass(rare=0.1, accuracy=0.97, sensitivity=0.9, hidden=0.5).log_and_truth(seed)
+        rare = labelled(log, gold=truth.head(500)).classes.iloc[1]
+        assert rare["recall_high"] - rare["recall_low"] < 0.3
 
 
 def test_a_batch_of_nothing_but_gold_is_judged_unaided():

@@ -32,11 +32,12 @@ def estimated_classes(
             continue
         assert isinstance(field.parser, HasClasses)
         classes, is_set = len(own.known), field.parser.is_set
-        error = manifest["estimated_error"][field.name]["value"]
-        if error is None or not (own.expected.tasks.any() or own.gold.tasks.any()):
+        estimate = manifest["estimated_error"][field.name]
+        error, error_high = estimate["value"], estimate["high"]
+        if error is None or error_high is None or not (own.expected.tasks.any() or own.gold.tasks.any()):
             scores = ClassScores.unknown(classes)
         else:
-            scores = class_scores(own, is_set, error)
+            scores = class_scores(own, is_set, error, error_high)
         tasks = Strata.of(own.expected, classes).delivered.sum(axis=1) + own.known
         estimated.append(FieldClasses(field.name, is_set, field.parser.class_names(), tasks, scores))
     return estimated

@@ -24,8 +24,10 @@ from hrrasa_spark.fields.class_counts import BANDS, MOST_PAIRED_CLASSES, NO_CLAS
 
 # These are m. With no gold the model has to be believed. With gold it is not, since gold alone can show the
 # errors that workers share. Both give the coverage that the benchmark's table `classes` shows.
-_PRIOR_TASKS_WITHOUT_GOLD = 30
-_PRIOR_TASKS_WITH_GOLD = 8
+_PRIOR_TASKS_WITHOUT_GOLD = 15
+_PRIOR_TASKS_WITH_GOLD = 5
+# An unseen false positive stands for at most this share of its class, however little gold there is.
+_UNSEEN_SHARE = 1 / 8
 
 
 class Moments(NamedTuple):
@@ -113,15 +115,17 @@ class ErrorPosterior:
         """Sum the cells by `cells.delivered`, for the false positives, or by `cells.true`, for the misses."""
         return Moments(*(sums_by_class(numbers, each, self.classes) for each in self.counts))
 
-    def weights_of_unseen_errors(self) -> tuple[Array, Array]:
-        """Say how many open tasks one more false positive on gold would stand for, and one more miss.
+    def weights_of_unseen_errors(self, most_without_gold: float) -> tuple[Array, Array]:
+        """Say how many open tasks one more false positive would stand for in each class, and one more miss.
 
-        Each is the mean of the sampling weights over the tasks where that error can be. With little gold,
-        a miss stands for at most the class's size, and a false positive for what one does under the prior.
-        With no gold, an error stands for itself.
+        With gold, each is the mean of the sampling weights over the tasks where that error can be, and a miss
+        stands for at most the class's size. With none, a miss has the weight of one of the prior's tasks, up
+        to `most_without_gold`, since a model may take a class for rarer than it is and never see its misses.
         """
+        sizes = self._class_sizes
         if not self.has_gold:
-            return np.ones(self.classes), np.ones(self.classes)
+            in_prior = _scale(self._average_size, sizes) / _PRIOR_TASKS_WITHOUT_GOLD
+            return np.ones(self.classes), 1 + np.minimum(in_prior, most_without_gold)
         strata, gold = self.strata, self.gold_strata
         where_delivered = self._summed_weights(strata.delivered, gold.delivered)
         # The tasks that lack a label are in the strata of the other labels.
@@ -131,8 +135,8 @@ class ErrorPosterior:
         false_positive = ratio(where_delivered, self.delivered)
         miss = ratio(elsewhere, strata.by_band.sum() - self.delivered)
         return (
-            1 + false_positive / (1 + _PRIOR_TASKS_WITH_GOLD * false_positive / self._class_sizes),
-            1 + miss / (1 + miss / self._class_sizes),
+            1 + false_positive / (1 + false_positive / (_UNSEEN_SHARE * sizes)),
+            1 + miss / (1 + miss / sizes),
         )
 
     def _summed_weights(self, tasks: Array, gold_tasks: Array) -> Array:
@@ -143,15 +147,16 @@ class ErrorPosterior:
     def _prior_strengths(self) -> Array:
         """Return s for each cell. A miss that names no delivered class is taken to go to an average one."""
         cells, sizes = self.cells, self._class_sizes
-        average = self.strata.by_band.sum() / (2 if self.is_set else self.classes)
         # `NO_CLASS` picks the appended entry.
-        of_delivered, of_true = (
-            np.append(sizes, average)[cells.delivered],
-            np.append(sizes, np.inf)[cells.true],
-        )
-        scale = np.sqrt(of_delivered * np.minimum(of_delivered, of_true))
+        of_delivered = np.append(sizes, self._average_size)[cells.delivered]
+        of_true = np.append(sizes, np.inf)[cells.true]
         prior_tasks = _PRIOR_TASKS_WITH_GOLD if self.has_gold else _PRIOR_TASKS_WITHOUT_GOLD
-        return 1 + prior_tasks * self.strata.sizes(cells) / scale
+        return 1 + prior_tasks * self.strata.sizes(cells) / _scale(of_delivered, of_true)
+
+    @property
+    def _average_size(self) -> float:
+        """The tasks of an average class. Each option of a set makes two classes: with it, and without."""
+        return float(self.strata.by_band.sum()) / (2 if self.is_set else self.classes)
 
     @cached_property
     def gold_strata(self) -> Strata:
@@ -206,6 +211,11 @@ class ErrorPosterior:
         """Each class's share of what was delivered, with a pseudo-count of one task for them all."""
         counts = self.delivered + 1 / self.classes
         return counts / counts.sum()
+
+
+def _scale(delivered_size: Array | float, true_size: Array) -> Array:
+    """Return the number of tasks for which the prior is worth m gold ones."""
+    return np.sqrt(delivered_size * np.minimum(delivered_size, true_size))
 
 
 def _one_sided(false_positives: Array, misses: Array) -> Cells:

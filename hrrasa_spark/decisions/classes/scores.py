@@ -8,14 +8,15 @@ Precision is given the beta distribution that has its mean and variance. FN and 
 gamma distribution, so their ratio has an F distribution.
 
 A little gold may happen to miss an error that is common. So a lower bound is found with half of one more
-error on gold, as Fay and Feuer (1997) add a whole one for a weighted sum of rare counts.
+error on gold, as Fay and Feuer (1997) add a whole one for a weighted sum of rare counts. With no gold,
+half a miss is added to the prior, as far as the top of the batch's interval leaves room for it.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import KeyCounts
@@ -71,12 +72,16 @@ class ClassScores:
         return cls(figures, figures, nothing, nothing, Cells.of(KeyCounts.none(), classes))
 
 
-def class_scores(sums: ClassSums, is_set: bool, error: float) -> ClassScores:
-    """`error` is the batch's estimated error, in which a task with no result counts as wrong."""
+def class_scores(sums: ClassSums, is_set: bool, error: float, error_high: float) -> ClassScores:
+    """`error` is the batch's estimated error, in which a task with no result counts as wrong.
+
+    `error_high` is the top of its interval.
+    """
     classes, unanswered = len(sums.known), sums.unanswered_tasks
     # A batch of nothing but gold is judged as if its answers were not known.
     judged = sums.expected if sums.expected.tasks.any() else sums.gold
-    wrong_tasks = max(error * (judged.tasks.sum() + unanswered) - unanswered, 0)
+    tasks = judged.tasks.sum() + unanswered
+    wrong_tasks = max(error * tasks - unanswered, 0)
     posterior = ErrorPosterior(classes, is_set, judged, sums.gold, wrong_tasks)
     cells, delivered = posterior.cells, posterior.delivered
     # A task with no result misses whatever it truly has.
@@ -85,7 +90,7 @@ def class_scores(sums: ClassSums, is_set: bool, error: float) -> ClassScores:
     errors = cells._replace(amount=posterior.counts.mean if is_set else _raked(posterior))
     right = np.maximum(delivered - sums_by_class(cells.delivered, errors.amount, classes), 0)
     cases = right + sums_by_class(cells.true, errors.amount, classes) + lost
-    precision_bounds, recall_bounds = _bounds(posterior, lost)
+    precision_bounds, recall_bounds = _bounds(posterior, lost, (error_high - error) * tasks)
     precision = Intervals.around(ratio(right, delivered, np.nan), *precision_bounds)
     recall = Intervals.around(ratio(right, cases), *recall_bounds)
 
@@ -95,12 +100,18 @@ def class_scores(sums: ClassSums, is_set: bool, error: float) -> ClassScores:
     return ClassScores(precision, recall, right, cases, errors)
 
 
-def _bounds(posterior: ErrorPosterior, lost: Array) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """Return the low and high bounds of precision, and those of recall. `lost` has misses with no result."""
+def _bounds(
+    posterior: ErrorPosterior, lost: Array, room: float
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """Return the low and high bounds of precision, and those of recall.
+
+    `lost` has the misses that have no result. `room` is how many more wrong tasks the batch may have.
+    """
     cells, delivered = posterior.cells, posterior.delivered
     false_positives = posterior.by_class(cells.delivered)
     misses = Moments(*(each + lost for each in posterior.by_class(cells.true)))
-    unseen_false_positive, unseen_miss = posterior.weights_of_unseen_errors()
+    most_unseen_errors = gammaincinv(_UNSEEN_ERRORS, 1 - _TAIL)
+    unseen_false_positive, unseen_miss = posterior.weights_of_unseen_errors(room / most_unseen_errors)
 
     more_false_positives = _with_unseen_errors(false_positives, unseen_false_positive)
     least_right = delivered * _precision_quantile(delivered, more_false_positives, _TAIL) - _HALF_A_TASK

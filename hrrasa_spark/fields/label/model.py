@@ -11,7 +11,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, find, offsets_of, run_heads
 from hrrasa_spark.core.statistics import KeyCounts
 from hrrasa_spark.fields.broadcast import BoundBlock
-from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.class_counts import ExpectedClasses
 from hrrasa_spark.fields.difficulty import Difficulty
 from hrrasa_spark.fields.exact.block import ValueBlock
 from hrrasa_spark.fields.exact.confusion_counts import count_confusions, split_keys
@@ -21,7 +21,7 @@ from hrrasa_spark.fields.exact.one_coin import OneCoinLearner
 from hrrasa_spark.fields.features import Features, indicators
 from hrrasa_spark.fields.label.confusion_matrices import MOST_CLASSES, ConfusionMatrices
 from hrrasa_spark.fields.label.difficulty import label_difficulty
-from hrrasa_spark.fields.label.expected_classes import expected_label_counts
+from hrrasa_spark.fields.label.expected_classes import expected_labels
 from hrrasa_spark.fields.label.matrix_learner import ConfusionMatrixLearner
 from hrrasa_spark.fields.label.parser import LabelParser
 from hrrasa_spark.fields.layout import EXPECTED_ERROR, PROBABILITIES, PROBABILITY, Columns, Layout
@@ -116,16 +116,9 @@ class LabelDecision(ExactDecision):
             columns[PROBABILITIES] = self.model.parser.ranked_labels(classes, self.choice.probabilities)
         return columns
 
-    def class_counts(self, errors: Errors) -> ClassCounts:
+    def class_counts(self, errors: Errors) -> ExpectedClasses:
         assert self.model.parser.classes is not None
-        return expected_label_counts(
-            len(self.model.parser.classes.names),
-            self.posterior.candidates.values,
-            self.choice.probabilities,
-            self.choice.place,
-            errors.of_tasks[EXPECTED_ERROR],
-            is_open=~self.block.is_gold,
-        )
+        return expected_labels(len(self.model.parser.classes.names), self, errors.of_tasks[EXPECTED_ERROR])
 
     def sums(self) -> KeyCounts | None:
         if not self.model.shows_probabilities:

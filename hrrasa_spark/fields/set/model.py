@@ -12,7 +12,7 @@ from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of, owners, run_heads
 from hrrasa_spark.fields.answers import Answers
 from hrrasa_spark.fields.broadcast import BoundBlock
-from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.class_counts import ExpectedClasses
 from hrrasa_spark.fields.exact.decision import ExactDecision
 from hrrasa_spark.fields.exact.model import ExactModel, statistics_of
 from hrrasa_spark.fields.features import Features, indicators
@@ -20,7 +20,7 @@ from hrrasa_spark.fields.layout import EXPECTED_ERROR
 from hrrasa_spark.fields.learner import StartingPoint, Statistics
 from hrrasa_spark.fields.model import Decision, Errors, Packed
 from hrrasa_spark.fields.set.block import SetBlock
-from hrrasa_spark.fields.set.expected_classes import expected_option_counts
+from hrrasa_spark.fields.set.expected_classes import expected_options
 from hrrasa_spark.fields.set.parser import SetParser, set_sizes
 from hrrasa_spark.fields.set.tick_learner import TickRateLearner
 from hrrasa_spark.fields.set.ticks import SetPosterior, TickParameters
@@ -94,11 +94,9 @@ class SetDecision(ExactDecision):
         of_sets = self._sets.given[block.given_sets.of_answer]
         return np.where(block.is_gold[block.task], of_sets, np.minimum(of_sets, self.confidence[block.task]))
 
-    def class_counts(self, errors: Errors) -> ClassCounts:
+    def class_counts(self, errors: Errors) -> ExpectedClasses:
         block, parameters, is_chosen = self.bound.block, self.bound.parameters, self._winners[0]
-        return expected_option_counts(
-            block, parameters, self._sets, is_chosen, errors.of_tasks[EXPECTED_ERROR]
-        )
+        return expected_options(block, parameters, self._sets, is_chosen, errors.of_tasks[EXPECTED_ERROR])
 
     def results(self) -> pa.Array:
         """List each task's options in alphabetical order."""

@@ -18,7 +18,7 @@ from hrrasa_spark.core.statistics import Several, Sums
 from hrrasa_spark.engines.engine import Parts, Slot, itself
 from hrrasa_spark.fields.block import Block
 from hrrasa_spark.fields.broadcast import Broadcast
-from hrrasa_spark.fields.class_counts import ClassCounts
+from hrrasa_spark.fields.class_counts import ExpectedClasses
 from hrrasa_spark.fields.comparisons import Comparisons
 from hrrasa_spark.fields.defences import AnswerWeights
 from hrrasa_spark.fields.difficulty import Difficulty
@@ -95,7 +95,7 @@ class _Outcome:
     sums: Sums | None
     second_pass: SecondPass | None
     answer_errors: Array | None
-    class_counts: ClassCounts | None
+    class_counts: ExpectedClasses | None
     difficulties: Sequence[Difficulty | None]
 
     def revised(self, log_sums: Several[Sums]) -> FieldColumns:
@@ -264,8 +264,8 @@ class Decider:
         tasks = with_doubts(schemas, tasks, doubts)
         is_split = has_differing_answers(schemas.fields, decided, rows, is_wanted=doubts > 0)
         sample = sample_of(schemas, tasks, answers, rows, doubts, is_split)
-        expected = self._by_field({each.columns.field: each.class_counts for each in outcomes.decided})
-        sums = replace(sums, classes=class_sums(schemas, expected, tasks, rows.gold))
+        classes = class_sums(schemas, outcomes.decided, outcomes.held_out, tasks, rows.gold)
+        sums = replace(sums, classes=classes)
         if self.slicings:
             judged = [_field_answers(own, outcomes.held_out, len(rows.task)) for own in outcomes.decided]
             slices = measure_slices(schemas, self.slicings, tasks, judged, rows, self.counts)
