@@ -171,7 +171,7 @@ SCENARIOS = {
 }
 
 
-def intervals(draws: int = 10) -> Rows:
+def intervals(draws: int = 20) -> Rows:
     """Say how often the intervals hold in the slice that differs and in the rest, and if it is flagged."""
     yield (
         "Scenario",

@@ -33,10 +33,14 @@ def stated_errors(sums: SliceSums) -> Array:
 
 
 def dispersion_of_gold(sums: SliceSums, scale: ErrorScale) -> Array:
-    """Return the variance of one real error in its slice, as a multiple of the widest, as gold shows it."""
+    """Return the variance of one real error in each slice, as a multiple of the widest.
+
+    A slice's own gold may miss its large errors, so no slice gets less than all the gold shows.
+    """
     real, mean = sums.gold_real, np.nan_to_num(sums.gold_real.mean)
     of_slices = scale.dispersion(real.count, mean, np.maximum(real.squares - real.total * mean, 0))
-    return ratio(of_slices @ real.count, real.count.sum(), 1.0)
+    pooled = ratio(of_slices @ real.count, real.count.sum(), 1.0)
+    return np.where(real.count > 0, np.maximum(of_slices, pooled), pooled)
 
 
 def _gold_log_likelihoods(sums: SliceSums, stated: Array, centre: Array, scale: ErrorScale) -> Array:

@@ -8,12 +8,15 @@ The method is that of Berndt, Hall, Hall and Hausman (1974): Newton's, with the 
 sum over tasks of the outer products of their scores. Its inverse gives the parameters' covariance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import splu
 
 from hrrasa_spark.core.arrays import Array, ratio, run_heads
@@ -115,12 +118,19 @@ def _fitted(design: _Design, slices: int) -> tuple[Array, Array]:
     pace = np.ones(2 * slices)
     for _ in range(_MOST_STEPS):
         gradient, information = design.gradient_and_information(parameters)
-        solver = splu(information)
-        step = np.clip(solver.solve(gradient), -_LONGEST_STEP, _LONGEST_STEP)
+        solve = _solver(information)
+        step = np.clip(solve(gradient), -_LONGEST_STEP, _LONGEST_STEP)
         # A few tasks may understate the information, so a parameter that has overshot takes shorter steps.
         pace[step * last_step < -(_TOLERANCE**2)] /= 2
         last_step = pace * step
         parameters += last_step
         if np.abs(last_step).max() < _TOLERANCE:
             break
-    return parameters, solver.solve(np.eye(2 * slices))
+    return parameters, solve(np.eye(2 * slices))
+
+
+def _solver(information: sparse.csc_matrix) -> Callable[[Array], Array]:
+    """Slices of tasks never meet, so their matrix is in blocks of two. Any other is solved as dense."""
+    if information.nnz <= 2 * information.shape[0]:
+        return splu(information).solve
+    return partial(cho_solve, cho_factor(information.toarray()))
