@@ -53,12 +53,9 @@ def test_slices_of_tasks_average_to_about_the_batch(kind, gold, difference):
     assert 0.999 * batch["value"] < mean < (1.1 * batch["value"] if difference == "none" else batch["high"])
 
 
-def test_the_interval_of_a_small_slice_of_guesses_reaches_the_error_of_guessing():
-    scenario = Slices(difference="none", slices=100, tasks=2_000)
-    log = scenario.simulated(0).log
-    log.loc[log["slice"] == 0, "answer"] = np.tile([0, 0, 1, 0, 1, 1, 1, 0, 1, 0, 0, 0], 5)
-    high = aggregate(log, **scenario.settings).slices["error_high"]
-    assert high[0] > 0.6 > 2 * high.median()
+def test_the_interval_of_a_small_slice_that_may_be_guesses_reaches_the_error_of_guessing():
+    high = scored(Slices(slices=100, tasks=2_000)).set_index("value")["error_high"]
+    assert high["0"].min() > 0.6 > 2 * high.median()
 
 
 def test_one_answer_everywhere_gives_no_figure():
