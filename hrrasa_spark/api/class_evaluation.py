@@ -86,7 +86,8 @@ class TruthCounts(Sums):
         delivered = np.array([self.delivered[key] for key in spelling_of], float)
         right = delivered - sums_by_class(errors.delivered, errors.amount, len(delivered))
         cases = right + sums_by_class(errors.true, errors.amount, len(delivered))
-        scores = ClassScores(_wilson(right, delivered), _wilson(right, cases), right, cases, errors)
+        recall = _wilson(right, cases)
+        scores = ClassScores(_wilson(right, delivered), recall, recall, right, cases, errors)
         is_set = pa.types.is_list(result_type)
         labels = pa.array([spelling.strip() for spelling in spelling_of.values()], pa.string())
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # The truth may have text among numbers.

@@ -58,6 +58,11 @@ def classes(manifest: Manifest) -> Iterator[Html]:
         yield _chart(shown)
         if not manifest["estimated_error"][field]["gold_tasks"]:
             yield footnote("With no gold, these leave out the cases that all the workers miss together.")
+        else:
+            yield footnote(
+                "An audit turns many of a rare class's found cases into gold, which lowers the recall of the "
+                "tasks that are left. A limit on recall is judged with the gold tasks included."
+            )
         if shown["confused"]:
             yield from _confusions(shown)
 

@@ -11,7 +11,7 @@ from scripts.bench.tables import Rows
 from scripts.grid.classes import GRID
 
 _GOLD = ("No gold", "100 random", "500 random", "200 audited")
-_SIMULATED_DRAWS, _PUBLIC_DRAWS = 30, 10
+_SIMULATED_DRAWS, _PUBLIC_DRAWS = 24, 10
 
 
 def simulated() -> Rows:

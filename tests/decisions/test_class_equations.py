@@ -42,7 +42,7 @@ def reference(probabilities, truth, gold_tasks):
             real[delivered, true, band] += task < gold_tasks and truth[task] == true
 
     size = dict.fromkeys(range(CLASSES), 1.0)
-    for (delivered, _), count in tasks.items():
+    for (delivered, _), count in (tasks + gold).items():
         size[delivered] += count
     for (delivered, true, band), errors in expected.items():
         by_gold = real[delivered, true, band] * tasks[delivered, band] / max(gold[delivered, band], 1)
@@ -66,6 +66,13 @@ def test_each_cell_has_the_moments_of_its_beta_binomial(gold_tasks):
     assert len(posterior.cells.amount) == len(cells)
     for *cell, mean, variance in zip(*posterior.cells[:3], *posterior.counts, strict=True):
         assert (mean, variance) == pytest.approx((cells[tuple(cell)].mean(), cells[tuple(cell)].var()))
+
+
+def test_a_batchs_estimate_that_the_gold_contradicts_moves_the_errors_by_two_standard_deviations():
+    _, _, expected, gold = simulated(6_000, 2_000)
+    mean, variance = (each.sum() for each in ErrorPosterior(CLASSES, False, expected, gold, 0).counts)
+    scores = class_scores(ClassSums(expected, gold, np.zeros(CLASSES), 0), False, 0, 0)
+    assert scores.errors.amount.sum() == pytest.approx(mean - 2 * variance**0.5)
 
 
 def test_the_intervals_are_near_those_of_draws_from_the_cells():

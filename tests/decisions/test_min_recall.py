@@ -38,6 +38,15 @@ def test_the_gold_that_is_asked_for_settles_it():
     assert verdict(GOOD, 50 + verdict(GOOD, 50, 0.8)["gold_needed"], 0.8)["outcome"] == "pass"
 
 
+@pytest.mark.parametrize(("cell", "outcome"), [(GOOD, "pass"), (HIDDEN, "fail")])
+def test_gold_that_takes_every_found_case_of_a_class_does_not_change_the_outcome(cell, outcome):
+    log, truth = cell.log_and_truth(0)
+    found = aggregate(log, fields="label:label").tasks.query("label == 1")["task"]
+    gold = truth[truth["task"].isin(found) | (truth["task"] < 600)]
+    result = aggregate(log, fields="label:label", gold=gold, min_recall={1: 0.8})
+    assert result.manifest["verdict"]["outcome"] == outcome
+
+
 def test_misses_that_the_model_sees_fail_without_gold():
     found = verdict(RareClass(accuracy=0.7), 0, 0.975)
     assert found["outcome"] == "fail"

@@ -22,14 +22,15 @@ def limits_on_recall(
         # A gold task of a form may lack this field, and can then still be given it.
         without_field = max(manifest["counts"]["gold_tasks"] - error["gold_tasks"], 0)
         tasks = open_tasks(manifest) + without_field
-        cases = own.tasks[number] if error["value"] is None else own.scores.cases[number]
+        share = max(own.tasks[number], 1) / manifest["counts"]["tasks"]
+        scope = ", gold tasks included," if error["gold_tasks"] else ""
         yield Limit(
             setting="min_recall",
             field=field.name,
-            subject=f"the recall of {label_text(own, number)!r} in {field.name}",
-            figure=own.scores.recall.of_class(number),
+            subject=f"the recall of {label_text(own, number)!r} in {field.name}{scope}",
+            figure=own.scores.recall_with_gold.of_class(number),
             limit=limit,
             is_upper=False,
-            gold=Gold(error["gold_tasks"], tasks, worth=min(max(cases, 1) / max(tasks, 1), 1)),
-            why_unknown="So is the error." if error["value"] is None else "Only gold tasks have that result.",
+            gold=Gold(error["gold_tasks"], tasks, worth=share),
+            why_unknown="So is the error.",
         )

@@ -171,7 +171,8 @@ class ErrorPosterior:
         """A class's tasks, right or wrong. Gold's misses count, for a class that is seldom found."""
         cells = self.cells
         by_gold = self._gold_errors * ratio(self.strata.sizes(cells), self.gold_strata.sizes(cells))
-        return 1 + self.delivered + sums_by_class(cells.true, np.maximum(cells.amount, by_gold), self.classes)
+        delivered = self.delivered + self.gold_strata.delivered.sum(axis=1)
+        return 1 + delivered + sums_by_class(cells.true, np.maximum(cells.amount, by_gold), self.classes)
 
     def _prior(self) -> Cells:
         """Make the model's expected errors add up to the batch's estimate.

@@ -44,6 +44,9 @@ class Intervals(NamedTuple):
         """Keep each interval around its value, and within 0 to 1."""
         return cls(value, np.clip(low, 0, value), np.clip(high, value, 1))
 
+    def where(self, is_kept: Array, otherwise: Array | float) -> Self:
+        return type(self)(*(np.where(is_kept, each, otherwise) for each in self))
+
     def of_class(self, number: int) -> Bounded:
         value, low, high = (None if np.isnan(each[number]) else float(each[number]) for each in self)
         return {"value": value, "low": low, "high": high}
@@ -54,6 +57,8 @@ class ClassScores:
     """One field's figures, by class number.
 
     Attributes:
+        recall_with_gold: The recall of all the tasks, where a gold one counts by its unaided result. Unlike
+            that of the open tasks, it does not fall when an audit turns a class's found cases into gold.
         right: The open tasks that were rightly delivered as each class.
         cases: The open tasks that truly have each class.
         errors: The expected number of open tasks in each cell.
@@ -61,6 +66,7 @@ class ClassScores:
 
     precision: Intervals
     recall: Intervals
+    recall_with_gold: Intervals
     right: Array
     cases: Array
     errors: Cells
@@ -69,7 +75,7 @@ class ClassScores:
     def unknown(cls, classes: int) -> Self:
         nothing = np.full(classes, np.nan)
         figures = Intervals(nothing, nothing, nothing)
-        return cls(figures, figures, nothing, nothing, Cells.of(KeyCounts.none(), classes))
+        return cls(figures, figures, figures, nothing, nothing, Cells.of(KeyCounts.none(), classes))
 
 
 def class_scores(sums: ClassSums, is_set: bool, error: float, error_high: float) -> ClassScores:
@@ -79,50 +85,73 @@ def class_scores(sums: ClassSums, is_set: bool, error: float, error_high: float)
     """
     classes, unanswered = len(sums.known), sums.unanswered_tasks
     # A batch of nothing but gold is judged as if its answers were not known.
-    judged = sums.expected if sums.expected.tasks.any() else sums.gold
+    is_all_gold = not sums.expected.tasks.any()
+    judged = sums.gold if is_all_gold else sums.expected
     tasks = judged.tasks.sum() + unanswered
-    wrong_tasks = max(error * tasks - unanswered, 0)
-    posterior = ErrorPosterior(classes, is_set, judged, sums.gold, wrong_tasks)
+    posterior = ErrorPosterior(classes, is_set, judged, sums.gold, max(error * tasks - unanswered, 0))
     cells, delivered = posterior.cells, posterior.delivered
     # A task with no result misses whatever it truly has.
     lost = unanswered * (delivered / judged.tasks.sum() if is_set else posterior.shares)
 
     errors = cells._replace(amount=posterior.counts.mean if is_set else _raked(posterior))
     right = np.maximum(delivered - sums_by_class(cells.delivered, errors.amount, classes), 0)
-    cases = right + sums_by_class(cells.true, errors.amount, classes) + lost
-    precision_bounds, recall_bounds = _bounds(posterior, lost, (error_high - error) * tasks)
-    precision = Intervals.around(ratio(right, delivered, np.nan), *precision_bounds)
-    recall = Intervals.around(ratio(right, cases), *recall_bounds)
+    missed = sums_by_class(cells.true, errors.amount, classes) + lost
+    bounds = _Bounds.of(posterior, lost, room=(error_high - error) * tasks)
+    precision = Intervals.around(ratio(right, delivered, np.nan), *bounds.precision())
 
+    def recall_with(gold_right: Array, gold_missed: Array) -> Intervals:
+        value = ratio(right + gold_right, right + gold_right + missed + gold_missed)
+        return Intervals.around(value, *bounds.recall(gold_right, gold_missed))
+
+    on_gold, gold_delivered = Cells.of(sums.gold.errors, classes), posterior.gold_strata.delivered.sum(axis=1)
+    gold_right = gold_delivered - sums_by_class(on_gold.delivered, on_gold.amount, classes)
+    with_gold = recall_with(gold_right, sums_by_class(on_gold.true, on_gold.amount, classes))
+    with_gold = with_gold.where(delivered + gold_delivered > 0, 0.0)
     # If every task that was delivered as a class has become gold, the open tasks say nothing about it.
-    if_not_delivered = np.where(posterior.gold_strata.delivered.any(axis=1), np.nan, 0.0)
-    recall = Intervals(*(np.where(delivered > 0, each, if_not_delivered) for each in recall))
-    return ClassScores(precision, recall, right, cases, errors)
+    recall = recall_with(np.zeros(classes), np.zeros(classes))
+    recall = recall.where(delivered > 0, np.where(gold_delivered > 0, np.nan, 0.0))
+    return ClassScores(precision, recall, recall if is_all_gold else with_gold, right, right + missed, errors)
 
 
-def _bounds(
-    posterior: ErrorPosterior, lost: Array, room: float
-) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """Return the low and high bounds of precision, and those of recall.
+@dataclass(frozen=True)
+class _Bounds:
+    """The counts from which the bounds follow. Those named `more_` have the unseen errors too."""
 
-    `lost` has the misses that have no result. `room` is how many more wrong tasks the batch may have.
-    """
-    cells, delivered = posterior.cells, posterior.delivered
-    false_positives = posterior.by_class(cells.delivered)
-    misses = Moments(*(each + lost for each in posterior.by_class(cells.true)))
-    most_unseen_errors = gammaincinv(_UNSEEN_ERRORS, 1 - _TAIL)
-    unseen_false_positive, unseen_miss = posterior.weights_of_unseen_errors(room / most_unseen_errors)
+    delivered: Array
+    false_positives: Moments
+    more_false_positives: Moments
+    misses: Moments
+    more_misses: Moments
 
-    more_false_positives = _with_unseen_errors(false_positives, unseen_false_positive)
-    least_right = delivered * _precision_quantile(delivered, more_false_positives, _TAIL) - _HALF_A_TASK
-    most_right = delivered * _precision_quantile(delivered, false_positives, 1 - _TAIL) + _HALF_A_TASK
+    @classmethod
+    def of(cls, posterior: ErrorPosterior, lost: Array, room: float) -> Self:
+        """`lost` has the misses with no result. `room` is how many more wrong tasks the batch may have."""
+        false_positives = posterior.by_class(posterior.cells.delivered)
+        misses = Moments(*(each + lost for each in posterior.by_class(posterior.cells.true)))
+        most_unseen_errors = gammaincinv(_UNSEEN_ERRORS, 1 - _TAIL)
+        unseen_false_positive, unseen_miss = posterior.weights_of_unseen_errors(room / most_unseen_errors)
+        return cls(
+            posterior.delivered,
+            false_positives,
+            _with_unseen_errors(false_positives, unseen_false_positive),
+            misses,
+            _with_unseen_errors(misses, unseen_miss),
+        )
 
-    found = Moments(np.maximum(delivered - false_positives.mean, _TINY), false_positives.variance)
-    most_misses = _misses_quantile(_with_unseen_errors(misses, unseen_miss), found, 1 - _TAIL) + _HALF_A_TASK
-    least_misses = np.maximum(_misses_quantile(misses, found, _TAIL) - _HALF_A_TASK, 0)
-    recall_low = (least_right > 0) * found.mean / (found.mean + most_misses)
-    recall_high = found.mean / (found.mean + least_misses)
-    return (ratio(least_right, delivered), ratio(most_right, delivered)), (recall_low, recall_high)
+    def precision(self) -> tuple[Array, Array]:
+        correction = ratio(np.full(len(self.delivered), _HALF_A_TASK), self.delivered)
+        low = _precision_quantile(self.delivered, self.more_false_positives, _TAIL) - correction
+        return low, _precision_quantile(self.delivered, self.false_positives, 1 - _TAIL) + correction
+
+    def recall(self, gold_right: Array, gold_missed: Array) -> tuple[Array, Array]:
+        """Bound the recall of the open tasks together with some gold ones, whose outcomes are known."""
+        right = np.maximum(self.delivered - self.false_positives.mean + gold_right, _TINY)
+        found = Moments(right, self.false_positives.variance)
+        most_misses = _misses_quantile(self.more_misses, found, 1 - _TAIL) + _HALF_A_TASK
+        least_misses = np.maximum(_misses_quantile(self.misses, found, _TAIL) - _HALF_A_TASK, 0)
+        low, high = (right / (right + gold_missed + misses) for misses in (most_misses, least_misses))
+        has_found_any = (self.precision()[0] > 0) | (gold_right > 0)
+        return low * has_found_any, high
 
 
 def _with_unseen_errors(errors: Moments, weight: Array) -> Moments:
@@ -150,15 +179,18 @@ def _misses_quantile(misses: Moments, found: Moments, share: float) -> Array:
 def _raked(posterior: ErrorPosterior) -> Array:
     """Make the wrong labels add up to the batch's estimate, changing the least certain cells the most.
 
-    Each cell's mean is multiplied by exp(λ variance / mean), and Newton's method finds λ.
+    Each cell's mean is multiplied by exp(λ variance / mean), and Newton's method finds λ. The total moves by
+    at most two standard deviations, since beyond that the cells' own gold contradicts it.
     """
     (mean, variance), cells = posterior.counts, posterior.cells
     dispersion, is_counted = ratio(variance, mean), cells.delivered != NO_CLASS
+    own_total, margin = mean[is_counted].sum(), 2 * np.sqrt(variance[is_counted].sum())
+    target = max(np.clip(posterior.wrong_tasks, own_total - margin, own_total + margin), _TINY)
     raked = mean
     for _ in range(_RAKING_STEPS):
         total, slope = raked[is_counted].sum(), (raked * dispersion)[is_counted].sum()
         if slope < _TINY:
             break
-        step = np.log(max(posterior.wrong_tasks, _TINY) / total) * total / slope
+        step = np.log(target / total) * total / slope
         raked = raked * np.exp(np.clip(step * dispersion, -1, 1))
     return np.minimum(raked, posterior.strata.sizes(cells))
