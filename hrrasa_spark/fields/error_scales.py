@@ -164,12 +164,15 @@ class Share(ErrorScale):
 
         The variance at such a mean is the greater of two: `variance` scaled as the widest is, or `variance`
         plus what the widest gains. The second covers errors in tasks that have shown none.
+
+        Wilson's interval is too short toward the nearer bound, so that end moves out by half an error.
         """
         widest = mean * (1 - mean)
         ends = [*_wilson_ends(mean, variance, count)]
         if widest > 0:
             ends += _wilson_ends(mean, variance, max(widest / variance, count))
-        return max(min(ends), 0), min(max(ends), 1)
+        low, high = min(ends) - (mean <= 0.5) * 0.5 / count, max(ends) + (mean > 0.5) * 0.5 / count
+        return max(low, 0), min(high, 1)
 
     def link(self, errors: Array) -> Array:
         return np.asarray(logit(np.clip(errors, _LEAST_SHARE, 1 - _LEAST_SHARE)))

@@ -13,10 +13,11 @@ earlier runs' gold has the drift.
 
 Gold that is easier than the batch may be so in ways that x does not show. Let W and G be the shares of the
 open tasks and of the gold whose x is under the batch's mean. Then the share 1 − W / G of the batch is unlike
-the gold. For the top of the interval, those tasks are taken to be worse than the batch's harder tasks by
-2 (1 − R²) standard deviations of one task, where R² is the share of the errors' variance that x explains. In
-the estimate they count with the model's error, if that is above the gold's. Chance alone can make their share
-positive, so there it is multiplied by z² / (z² + 1), where z is its ratio to its standard error.
+the gold, though no more than the share by which the gold's mean x falls short. For the top of the interval,
+those tasks are taken to be worse than the batch's harder tasks by 2 (1 − R²) standard deviations of one task,
+where R² is the share of the errors' variance that x explains. In the estimate they count with the model's
+error, if that is above the gold's. Chance alone can make their share positive, so there it is multiplied by
+z² / (z² + 1), where z is its ratio to its standard error.
 """
 
 from typing import NamedTuple
@@ -134,9 +135,10 @@ class _Unlike(NamedTuple):
         hard = strata.where(strata.expected > strata.mean)
         easy_in_batch = 1 - hard.tasks.sum() / strata.tasks.sum()
         easy_in_gold = (gold.expected <= strata.mean).mean()
-        if not 0 < easy_in_batch < easy_in_gold:
+        if not 0 < easy_in_batch < easy_in_gold or gold.expected.mean() >= strata.mean:
             return cls()
-        share = 1 - easy_in_batch / easy_in_gold
+        # Where all tasks have nearly one x, the least shift would otherwise make all the gold easy.
+        share = min(1 - easy_in_batch / easy_in_gold, 1 - gold.expected.mean() / strata.mean)
         z = share / np.sqrt((1 - easy_in_batch) / easy_in_batch / len(gold))
         beyond_chance = share * z**2 / (z**2 + 1)
 

@@ -20,11 +20,14 @@ def width(found):
 
 
 @pytest.mark.parametrize(("wrong", "tasks"), [(0, 1), (0, 40), (3, 40), (20, 100), (90, 100)])
-def test_where_all_tasks_are_alike_the_interval_is_wilsons(wrong, tasks):
+def test_where_all_tasks_are_alike_the_interval_is_wilsons_and_half_a_task_more_toward_the_nearer_bound(
+    wrong, tasks
+):
     expected = max(wrong / tasks, 1e-4)
     found = estimated(expected, [expected] * tasks, outcomes(wrong, tasks)).interval
     wilson = binomtest(wrong, tasks).proportion_ci(method="wilson")
-    assert (found.low, found.high) == pytest.approx(tuple(wilson), abs=2e-4)
+    half_a_task = np.array([-1, 0] if expected < 0.5 else [0, 1]) * 0.5 / tasks
+    assert (found.low, found.high) == pytest.approx(np.clip(wilson + half_a_task, 0, 1), abs=2e-4)
 
 
 def test_the_models_own_figure_counts_for_one_and_a_half_gold_tasks():
@@ -95,6 +98,14 @@ def test_gold_with_too_few_hard_tasks_raises_the_top_and_leaves_the_bottom():
     within, between = 0.8 * 0.01 * 0.99 + 0.2 * 0.2 * 0.8, 0.16 * 0.19**2
     allowance = (1 - 0.8 / 0.9) * 2 * np.sqrt(0.2 * 0.8) * within / (within + between)
     assert easy.interval.high - fair.interval.high == pytest.approx(allowance, abs=0.005)
+
+
+def test_gold_is_not_easier_for_a_slight_shift_among_tasks_that_are_all_alike():
+    shifted, fair = (
+        estimated([0.19, 0.21], np.repeat([0.19, 0.21], counts), np.tile([1, 0, 0, 0, 0], 200))
+        for counts in ([600, 400], [500, 500])
+    )
+    assert not shifted.is_gold_easier and shifted.interval.high < fair.interval.high + 0.015
 
 
 def test_tasks_that_are_unlike_the_gold_keep_the_models_error():
