@@ -42,7 +42,7 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
         estimated = estimator(measures, alpha)
         calibrators[column.name] = Calibrator(estimated.calibration, field.model.layout.even_probability)
         manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
-        manifest["gold_errors"][column.name] = estimated.gold.as_json()
+        manifest["gold_errors"][column.name] = estimated.gold_for_later.as_json()
     classes = estimated_classes(names.fields, run.sums.classes, manifest)
     manifest["verdict"] = verdict(manifest, names, limits_on_recall(manifest, names.fields, classes))
     manifest["slices"], slice_tables = sliced(run, manifest)
@@ -88,7 +88,7 @@ def _estimate_as_json(estimated: Estimate, scale: ErrorScale) -> EstimatedError:
         "basis": "gold" if len(estimated.gold) else "model",
         "gold_tasks": len(estimated.gold) - earlier_gold_tasks,
         "earlier_gold_tasks": earlier_gold_tasks,
-        "is_gold_easier": bool(estimated.is_gold_easier),
+        "gold_bias": estimated.gold_bias,
         "why": estimated.why_unknown,
     }
 

@@ -23,6 +23,7 @@ class Limit:
         format: Writes the figure for a reader. The limit is written in the same unit.
         gold: The gold behind the figure, if it is one that cannot pass without gold.
         why_unknown: A sentence that is added if the figure has no value.
+        gold_bias: How that gold is unlike the batch, if it is. It then cannot make the figure pass.
     """
 
     setting: str
@@ -34,6 +35,7 @@ class Limit:
     format: Callable[[float], str] = percent
     gold: Gold | None = None
     why_unknown: str | None = None
+    gold_bias: str | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -48,7 +50,7 @@ class Limit:
         best, worst = (low, high) if self.is_upper else (high, low)
         if not self._allows(best):
             return "fail"
-        return "pass" if self._allows(worst) and not self._lacks_gold else "unproven"
+        return "pass" if self._allows(worst) and not (self._lacks_gold or self.gold_bias) else "unproven"
 
     def judged(self) -> JudgedLimit:
         """Return the limit's entry in the manifest."""
@@ -83,6 +85,8 @@ class Limit:
         statement = f"{self.subject} is {self._figure_in_words()}, and the {side} limit is {limit}"
         if self.outcome == "unproven" and self._lacks_gold:
             statement += ", but a pass needs gold in this batch"
+        elif self.outcome == "unproven" and self.gold_bias:
+            statement += f", but the gold {self.gold_bias}"
         return statement
 
     def _figure_in_words(self) -> str:

@@ -81,6 +81,7 @@ def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
             format=scale.format,
             gold=gold,
             why_unknown=estimate["why"],
+            gold_bias=estimate["gold_bias"],
         )
 
 

@@ -85,10 +85,11 @@ class ErrorScale(ABC):
         """Return the probability that `count` errors with the widest variance average this much or more."""
 
     @abstractmethod
-    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
+    def score_interval(self, mean: float, variance: float, count: float, gross: float) -> tuple[float, float]:
         """Return the 95% interval for a weighted mean of errors that has this variance.
 
         Were all the errors to have the widest variance at one mean, it would be worth `count` of them.
+        `gross` is the size of a rare and gross error, on a scale that has no bound to give one.
         """
 
     @abstractmethod
@@ -159,7 +160,7 @@ class Share(ErrorScale):
     def upper_tail(self, mean: Array, count: Array, expected: Array) -> Array:
         return binomial_tail(mean * count, count, expected)
 
-    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
+    def score_interval(self, mean: float, variance: float, count: float, gross: float) -> tuple[float, float]:
         """As in Wilson's interval, an end is the mean from which the estimate is 1.96 standard errors off.
 
         The variance at such a mean is the greater of two: `variance` scaled as the widest is, or `variance`
@@ -219,8 +220,8 @@ class SquaredError(ErrorScale):
         return 6 * typical
 
     def blind_error(self, chance: float) -> float:
-        """This is the variance of the answers, which is the error of giving every task their mean."""
-        return chance / 2
+        """Results that are as spread as the answers, and unrelated to the tasks, are this far off."""
+        return chance
 
     def widest_variance(self, mean: Array) -> Array:
         """This is the variance of the square of a normal error."""
@@ -237,10 +238,15 @@ class SquaredError(ErrorScale):
         count = np.maximum(count, _LEAST_COUNT)
         return np.asarray(chdtrc(count, count * ratio(mean, expected)))
 
-    def score_interval(self, mean: float, variance: float, count: float) -> tuple[float, float]:
-        widest = 2 * mean**2
-        low, high = self.interval(np.array(mean), np.array(min(widest / variance, count) if mean else count))
-        return float(low), float(high)
+    def score_interval(self, mean: float, variance: float, count: float, gross: float) -> tuple[float, float]:
+        """The top is a score bound, as Wilson's is, and the bottom takes the mean to be log-normal.
+
+        A mean that is d higher has more variance, by 4 d mean / count if all its errors are that much larger,
+        and by d gross / count if it has gross errors of which the sample met none.
+        """
+        half_rise = Z_95**2 * (4 * mean + gross) / count / 2
+        high = mean + half_rise + math.sqrt(half_rise**2 + Z_95**2 * variance)
+        return (mean * math.exp(-Z_95 * math.sqrt(variance) / mean) if mean else 0.0), high
 
     def link(self, errors: Array) -> Array:
         return np.asarray(np.log(np.maximum(errors, _LEAST_SQUARED_ERROR)))

@@ -56,8 +56,8 @@ def _basis(estimate: EstimatedError) -> str:
     if estimate["earlier_gold_tasks"]:
         gold += f" and {estimate['earlier_gold_tasks']:,} of earlier days"
     basis = f"From {gold}, scored as if unknown. The interval is 95%."
-    if estimate["is_gold_easier"]:
-        return f"{basis} The gold is easier than the batch, which widens it. Choose gold with audit."
+    if bias := estimate["gold_bias"]:
+        return f"{basis} It is wide because the gold {bias}. Use an audit's tasks as gold instead."
     return basis
 
 

@@ -41,13 +41,13 @@ class Bounded(TypedDict):
 
 
 class EstimatedError(Bounded):
-    """`why` says why the error is unknown, if it is. `is_gold_easier` compares the gold with the batch."""
+    """`why` says why the error is unknown, and `gold_bias` how the gold is unlike the batch, if so."""
 
     unit: str
     basis: Literal["gold", "model"]
     gold_tasks: int
     earlier_gold_tasks: int
-    is_gold_easier: bool
+    gold_bias: str | None
     why: str | None
 
 

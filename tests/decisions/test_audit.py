@@ -35,9 +35,10 @@ def test_a_task_is_drawn_in_proportion_to_its_standard_deviation():
     assert share > 1.3 * is_split.mean()
 
 
-def test_a_rare_class_gets_about_a_quarter_of_an_even_share(batch):
+def test_a_rare_class_gets_about_a_quarter_of_an_even_share_of_any_number_of_draws(batch):
     assert batch.tasks["answer"].mean() < 0.012
-    assert drawn(batch, 400)["answer"].mean() == pytest.approx(0.25 / 2, abs=0.045)
+    for size in (100, 400, 800):
+        assert drawn(batch, size)["answer"].sum() == pytest.approx(size * 0.125 / (0.125 + 0.985), abs=4)
 
 
 def test_a_smaller_audit_is_the_start_of_a_larger_one_and_has_no_gold(batch):

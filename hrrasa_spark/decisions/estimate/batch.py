@@ -10,7 +10,8 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.estimate.calibration import Calibration
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
-from hrrasa_spark.decisions.estimate.with_gold import by_gold
+from hrrasa_spark.decisions.estimate.representative import has_other_mix, is_audit
+from hrrasa_spark.decisions.estimate.with_gold import by_gold, is_easier
 from hrrasa_spark.decisions.estimate.without_gold import Crowd, by_model
 from hrrasa_spark.fields.error_scales import ErrorScale, Interval
 from hrrasa_spark.pipeline.results.measures import ErrorSums, Measures
@@ -20,6 +21,8 @@ from hrrasa_spark.storage.manifest import Alpha
 _NO_RESULT = "No task has a result."
 _NO_OVERLAP = "Too few tasks have more than one answer, so only gold can show how wrong they are."
 _ONE_ANSWER_EVERYWHERE = "Every answer is the same, so only gold can show whether it is right."
+_EASIER = "is easier than the batch"
+_OTHER_CLASSES = "has another mix of classes than the batch"
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,19 @@ class Estimate:
         interval: It is None where nothing can be known.
         why_unknown: A sentence that says why, if so.
         gold: All the gold that it rests on.
-        is_gold_easier: Whether that gold is shown to be easier than the batch.
+        gold_bias: A clause that says how today's gold is unlike the batch, if it is shown to be.
     """
 
     interval: Interval | None
     calibration: Calibration
     gold: GoldTasks
     why_unknown: str | None = None
-    is_gold_easier: bool = False
+    gold_bias: str | None = None
+
+    @property
+    def gold_for_later(self) -> GoldTasks:
+        """The gold that a later run may use."""
+        return self.gold.take(self.gold.is_earlier) if self.gold_bias == _OTHER_CLASSES else self.gold
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,8 @@ class Estimator:
     earlier: GoldTasks
     decay: float
 
-    def __call__(self, measures: Measures, alpha: Alpha) -> Estimate:
+    def __call__(self, measures: Measures, alpha: Alpha, gold_bias: str | None = None) -> Estimate:
+        """`gold_bias` says how today's gold is unlike the batch, if the caller already knows that it is."""
         sums, as_it_is = measures.errors, Calibration(self.scale)
         today, strata = GoldTasks.of_today(sums.gold), sums.open_tasks
         if not len(strata.keys):  # A batch of nothing but gold is judged as if its answers were not known.
@@ -63,29 +72,35 @@ class Estimator:
             return Estimate(None, as_it_is, self.earlier, _NO_RESULT)
         gold = today.joined_by(self.earlier, strata.mean) if self.decay else today
 
-        crowd, overlap = None, _answers_by_task(measures)
-        if alpha["value"] is None or alpha["low"] is None or alpha["high"] is None or not alpha["chance"]:
-            has_overlap = (overlap > 1).sum() > 1
-            # Earlier gold cannot show that today's workers have all taken to giving one answer.
-            if not len(today if has_overlap else gold):
-                return Estimate(None, as_it_is, gold, _ONE_ANSWER_EVERYWHERE if has_overlap else _NO_OVERLAP)
-        else:
-            crowd = Crowd(
-                Interval(alpha["value"], alpha["low"], alpha["high"]), alpha["chance"], overlap.mean()
-            )
+        overlap = _answers_by_task(measures)
+        crowd, has_overlap = _crowd(alpha, overlap), (overlap > 1).sum() > 1
+        # Earlier gold cannot show that today's workers have all taken to giving one answer.
+        if crowd is None and not len(today if has_overlap else gold):
+            return Estimate(None, as_it_is, gold, _ONE_ANSWER_EVERYWHERE if has_overlap else _NO_OVERLAP)
 
-        if len(gold):
+        if not len(gold):
+            interval, curve = self._without_gold(strata, crowd), as_it_is
+        else:
             curve = Calibration.fitted(gold, strata, self.scale)
-            interval, is_easier = by_gold(gold, strata, curve, self.decay)
-            calibration = curve.averaging_to(interval.value, strata)
-            return Estimate(self._of_all_tasks(interval, sums), calibration, gold, is_gold_easier=is_easier)
-        assert crowd is not None
-        interval = by_model(strata.mean, crowd, self.scale, self.assumes_shared_errors)
-        calibration = (
-            as_it_is if interval.value == strata.mean else as_it_is.averaging_to(interval.value, strata)
-        )
-        interval = _with_sampling_error(interval, strata.tasks.sum(), self.scale)
-        return Estimate(self._of_all_tasks(interval, sums), calibration, gold)
+            interval = by_gold(gold, strata, curve, self.decay, alpha["chance"] or 0.0)
+            if gold_bias := gold_bias or _bias(today, strata):
+                own = self._without_gold(strata, crowd)
+                # Easy gold still speaks for the easy tasks. Any other bias may be in every part of it.
+                value, curve = (interval.value, curve) if gold_bias == _EASIER else (own.value, as_it_is)
+                interval = Interval(value, min(interval.low, own.low), max(interval.high, own.high))
+        if interval.value != strata.mean:
+            curve = curve.averaging_to(interval.value, strata)
+        return Estimate(self._of_all_tasks(interval, sums), curve, gold, gold_bias=gold_bias)
+
+    def _without_gold(self, strata: Strata, crowd: Crowd | None) -> Interval:
+        """Widen the model's interval, which is for endlessly many tasks, to one for the mean of these."""
+        if crowd is None:
+            return Interval(
+                strata.mean, 0.0, self.scale.upper_bound if self.scale.is_bounded else strata.mean
+            )
+        value, low, high = by_model(strata.mean, crowd, self.scale, self.assumes_shared_errors)
+        lows, highs = self.scale.interval(np.array([low, high]), strata.tasks.sum())
+        return Interval(value, float(lows[0]), float(highs[1]))
 
     def _of_all_tasks(self, interval: Interval, sums: ErrorSums) -> Interval:
         """Count in the tasks that have no result, where the scale has an error for those."""
@@ -107,7 +122,18 @@ def _answers_by_task(measures: Measures) -> Array:
     return np.unique(np.asarray(answers["task"])[np.asarray(answers["is_used"])], return_counts=True)[1]
 
 
-def _with_sampling_error(interval: Interval, tasks: float, scale: ErrorScale) -> Interval:
-    """Widen an interval for the mean of endlessly many tasks to one for the mean of these."""
-    lows, highs = scale.interval(np.array([interval.low, interval.high]), np.array(tasks))
-    return Interval(interval.value, float(lows[0]), float(highs[1]))
+def _crowd(alpha: Alpha, overlap: Array) -> Crowd | None:
+    if alpha["value"] is None or alpha["low"] is None or alpha["high"] is None or not alpha["chance"]:
+        return None
+    return Crowd(Interval(alpha["value"], alpha["low"], alpha["high"]), alpha["chance"], overlap.mean())
+
+
+def _bias(gold: GoldTasks, strata: Strata) -> str | None:
+    """Say how today's gold is shown to be unlike the open tasks. An audit is unlike them by design."""
+    if not len(gold) or is_audit(gold.keys, len(gold) + strata.tasks.sum()):
+        return None
+    classes = np.append(gold.result_class, strata.result_class)
+    in_batch = np.bincount(classes, np.append(np.ones(len(gold)), strata.tasks))
+    if has_other_mix(np.bincount(gold.result_class, minlength=len(in_batch)), in_batch):
+        return _OTHER_CLASSES
+    return _EASIER if is_easier(gold, strata) else None

@@ -8,9 +8,9 @@ where α is the low end of the workers' agreement. The less they agree, the more
 more room there is for errors that they share. At α = 0.5 an error of 10% may be as high as 25%. The top never
 passes the error of answering blindly.
 
-If α may be 0, the answers are not shown to depend on the tasks. Where one answer makes up most of the log, it
-may yet be right everywhere. Where none does, the estimate moves toward the error of guessing, by the
-posterior probability that α is 0.
+Workers who never differ may be flawless. If α may be 0, the answers are not shown to depend on the tasks.
+Where one answer makes up most of the log, it may yet be right everywhere. Where none does, the estimate moves
+toward the error of guessing, by the posterior probability that α is 0.
 """
 
 from dataclasses import dataclass
@@ -50,11 +50,13 @@ def by_model(expected: float, crowd: Crowd, scale: ErrorScale, assumes_shared_er
     value, low = expected, shifted(-_DOWNWARD_SD)
     blind = max(scale.blind_error(crowd.chance), shifted(_UPWARD_SD))
     high = min(shifted(_UPWARD_SD / np.sqrt(crowd.alpha.low)), blind) if crowd.alpha.low > 0 else blind
-    if scale.is_bounded and crowd.alpha.low <= 0:
-        if crowd.chance < _EVEN_CHANCE:
-            low = 0.0
-        else:
-            value += _probability_of_guessing(crowd.alpha) * max(crowd.chance - expected, 0)
+    has_majority = scale.is_bounded and crowd.chance < _EVEN_CHANCE
+    if crowd.alpha.value >= 1 or (crowd.alpha.low <= 0 and has_majority):
+        low = 0.0
+    elif crowd.alpha.low <= 0:
+        # A rating is near the mean of all the answers, which halves its squared distance from another.
+        guessing = crowd.chance if scale.is_bounded else crowd.chance / 2
+        value += _probability_of_guessing(crowd.alpha) * max(guessing - expected, 0)
     if assumes_shared_errors:
         low = min(low, _all_wrong(crowd))
     return Interval(value, min(low, value), max(high, value))

@@ -15,7 +15,7 @@ Where nothing differs by more than chance, every strength is large, and the mode
 exact/accuracy.py has the objective and the loss.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -25,6 +25,7 @@ from hrrasa_spark.fields.exact.accuracy import AccuracyLearner, bounded
 from hrrasa_spark.fields.exact.block import EMPTY
 from hrrasa_spark.fields.exact.dirichlet import normalised, shrunk
 from hrrasa_spark.fields.exact.groups import GroupAccuracies, crowd_weight
+from hrrasa_spark.fields.gold import GoldSums
 from hrrasa_spark.fields.label.confusion_matrices import ConfusionMatrices, Fitted, MatrixSums
 from hrrasa_spark.fields.label.dependence import full_correlation
 from hrrasa_spark.fields.learner import StartingPoint
@@ -48,6 +49,7 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         self._diagonal, self._error_strength = GroupAccuracies(), np.inf
         self._class_shares = np.full(self._classes, 1 / self._classes)
         self._fitted: Fitted | None = None
+        self._kept_correlation: float | None = None
         if not self.has_evidence:
             counts = self._no_counts()
             self._diagonal.crowd = np.full(self._classes, self.crowd_accuracy)
@@ -77,6 +79,12 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         self._class_shares = self.truth_shares(sums.tasks_by_class, even, is_empty)
         self._fitted = self._fit(counts, correlation, other_answers, _reliability(sums))
         return loss + float(((self._class_shares - before) ** 2).sum())
+
+    def held_out_copy(self, fold: Any, gold_left: GoldSums) -> Self:
+        """Keep ρ*, which changes no result, so that gold's expected errors are on the open tasks' scale."""
+        learner = super().held_out_copy(fold, gold_left)
+        learner._kept_correlation = None if self._fitted is None else self._fitted.full_correlation
+        return learner
 
     def skill(self) -> Array:
         """Compare error rates in which every class counts alike, so that always giving one earns nothing."""
@@ -127,7 +135,9 @@ class ConfusionMatrixLearner(AccuracyLearner[ConfusionMatrices, MatrixSums]):
         usual_shares = normalised(np.einsum("wk->k", answers))
         routing_strength = reliability * shrunk(answers / reliability, usual_shares).strength
         class_shares = normalised(answers + routing_strength * self._class_shares)
-        full = full_correlation(correlation, pairs)
+        full = (
+            full_correlation(correlation, pairs) if self._kept_correlation is None else self._kept_correlation
+        )
         return Fitted(np.maximum(confusions, 1e-12), class_shares, correlation, full, self._vote_log_odds)
 
     def _usual_errors(self, crowd_errors: Array, ability: Array) -> Array:

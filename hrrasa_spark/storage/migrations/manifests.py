@@ -120,7 +120,7 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         "history": history,
         "agreement": agreement,
         "estimated_error": {
-            name: {"is_gold_easier": False, "why": None} | estimate
+            name: {"gold_bias": None, "why": None} | estimate
             for name, estimate in manifest["estimated_error"].items()
         },
         "gold_errors": {name: {"classes": None} | gold for name, gold in manifest["gold_errors"].items()},

@@ -1,5 +1,7 @@
 """Made-up batches, from which the estimator is called without a run."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 
@@ -19,7 +21,10 @@ def alpha(value=0.5, margin=0.0, chance=0.5):
 
 
 def estimated(open_tasks, expected=(), real=(), *, copies=MANY, classes=None, scale=RATE, **changes):
-    """Estimate a batch with `copies` of each open task. `classes` has the open tasks', then the gold's."""
+    """Estimate a batch with `copies` of each open task. `classes` has the open tasks', then the gold's.
+
+    The gold is taken for an audit's unless `is_audit` is false, so that the regression is seen by itself.
+    """
     open_tasks, expected, real = (np.atleast_1d(each).astype(float) for each in (open_tasks, expected, real))
     of_open, of_gold = classes or (np.zeros(len(open_tasks), int), np.zeros(len(real), int))
     strata = Strata.of(open_tasks, np.asarray(of_open), scale)
@@ -29,7 +34,8 @@ def estimated(open_tasks, expected=(), real=(), *, copies=MANY, classes=None, sc
     sample = Rows(pa.table({"task": np.repeat([0, 1], 3), "is_used": [True] * 6}))
     earlier, decay = changes.get("earlier", GoldTasks.none()), changes.get("decay", 1)
     estimator = Estimator(scale, changes.get("assumes_shared_errors", False), earlier, decay)
-    return estimator(Measures(sums, sample), changes.get("alpha", alpha()))
+    with patch("hrrasa_spark.decisions.estimate.batch.is_audit", return_value=changes.get("is_audit", True)):
+        return estimator(Measures(sums, sample), changes.get("alpha", alpha()))
 
 
 def as_earlier(expected, real):

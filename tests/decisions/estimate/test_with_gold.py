@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
 from hrrasa_spark.fields.error_scales import SquaredError
-from tests.decisions.estimate.batches import as_earlier, estimated
+from tests.decisions.estimate.batches import alpha, as_earlier, estimated
 
 
 def outcomes(wrong, tasks):
@@ -35,7 +35,7 @@ def test_the_models_own_figure_counts_for_one_and_a_half_gold_tasks():
     assert found == pytest.approx((6 * 0.5 + 1.5 * 0.2) / 7.5)
 
 
-def test_much_gold_gives_each_bands_mean_weighted_as_the_batch_has_them():
+def test_much_gold_gives_the_mean_at_each_expected_error_weighted_as_the_batch_has_them():
     """The model is wrong in no straight line, and the gold has too many of the harder tasks."""
     expected = np.repeat([0.02, 0.15, 0.45], 20_000)
     real = np.concatenate([outcomes(20_000 * error, 20_000) for error in (0.05, 0.4, 0.3)])
@@ -79,6 +79,12 @@ def test_the_interval_of_squared_errors_holds_where_they_span_orders_of_magnitud
     assert np.mean(holds) >= 0.9
 
 
+def test_squared_errors_leave_room_for_gross_ones_that_the_gold_did_not_meet():
+    """As in the rule of three, 3.84 tasks in 30 may be as far off as answers to different tasks are."""
+    found = estimated(1e-4, [1e-4] * 30, [1e-4] * 30, scale=SquaredError("", ""), alpha=alpha(chance=0.2))
+    assert found.interval.high == pytest.approx(1.96**2 / 30 * 0.2, rel=0.01)
+
+
 def test_errors_that_are_fractions_give_a_narrower_interval_than_whole_ones():
     fractions, whole = np.tile([0.05, 0.15], 50), outcomes(10, 100)
     assert width(estimated(0.1, [0.1] * 100, fractions)) < width(estimated(0.1, [0.1] * 100, whole)) / 2
@@ -92,8 +98,7 @@ def test_gold_with_too_few_hard_tasks_raises_the_top_and_leaves_the_bottom():
         real = np.append(outcomes((2000 - count) / 100, 2000 - count), outcomes(count / 5, count))
         return estimated([0.01] * 4 + [0.2], expected, real)
 
-    easy, fair, hard = map(with_hard_gold, (200, 400, 800))
-    assert [each.is_gold_easier for each in (easy, fair, hard)] == [True, False, False]
+    easy, fair = map(with_hard_gold, (200, 400))
     assert easy.interval.low == pytest.approx(fair.interval.low, abs=0.004)
     within, between = 0.8 * 0.01 * 0.99 + 0.2 * 0.2 * 0.8, 0.16 * 0.19**2
     allowance = (1 - 0.8 / 0.9) * 2 * np.sqrt(0.2 * 0.8) * within / (within + between)
@@ -105,7 +110,7 @@ def test_gold_is_not_easier_for_a_slight_shift_among_tasks_that_are_all_alike():
         estimated([0.19, 0.21], np.repeat([0.19, 0.21], counts), np.tile([1, 0, 0, 0, 0], 200))
         for counts in ([600, 400], [500, 500])
     )
-    assert not shifted.is_gold_easier and shifted.interval.high < fair.interval.high + 0.015
+    assert shifted.interval.high < fair.interval.high + 0.015
 
 
 def test_tasks_that_are_unlike_the_gold_keep_the_models_error():

@@ -48,6 +48,10 @@ def test_the_bottom_for_text_is_the_share_of_words_that_every_worker_would_miss(
     assert found.interval.low == pytest.approx(0.1**3, rel=0.01)
 
 
+def test_workers_who_never_differ_may_be_flawless():
+    assert estimated(0.01, alpha=alpha(1)).interval.low == 0 < estimated(0.01, alpha=alpha(0.99)).interval.low
+
+
 def test_a_few_tasks_leave_room_for_chance():
     found = estimated(1e-4, copies=20).interval
     assert (found.low, found.high > 0.15) == (0, True)
