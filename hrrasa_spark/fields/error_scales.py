@@ -104,9 +104,13 @@ class ErrorScale(ABC):
     def inverse_link_derivative(self, errors: Array) -> Array:
         """Return how fast `inverse_link` rises where it gives these errors."""
 
+    def variances_about(self, means: Array) -> Array:
+        """Return the variance that each of some tasks' errors has about its own mean, up to a dispersion."""
+        return self.widest_variance(means)
+
     @abstractmethod
     def dispersion_about(self, errors: Array, means: Array) -> float:
-        """Return how much errors vary about their own means, as a multiple of the widest variance."""
+        """Return how much errors vary about their own means, as a multiple of `variances_about`."""
 
     def dispersion(self, count: Array, mean: Array, squared_deviations: Array) -> Array:
         """Return a sample's variance as a multiple of the widest. The sample counts more as it grows."""
@@ -239,14 +243,14 @@ class SquaredError(ErrorScale):
         return np.asarray(chdtrc(count, count * ratio(mean, expected)))
 
     def score_interval(self, mean: float, variance: float, count: float, gross: float) -> tuple[float, float]:
-        """The top is a score bound, as Wilson's is, and the bottom takes the mean to be log-normal.
+        """The top is a score bound, as Wilson's is, and the bottom takes the mean to be normal.
 
         A mean that is d higher has more variance, by 4 d mean / count if all its errors are that much larger,
         and by d gross / count if it has gross errors of which the sample met none.
         """
         half_rise = Z_95**2 * (4 * mean + gross) / count / 2
         high = mean + half_rise + math.sqrt(half_rise**2 + Z_95**2 * variance)
-        return (mean * math.exp(-Z_95 * math.sqrt(variance) / mean) if mean else 0.0), high
+        return max(mean - Z_95 * math.sqrt(variance), 0), high
 
     def link(self, errors: Array) -> Array:
         return np.asarray(np.log(np.maximum(errors, _LEAST_SQUARED_ERROR)))
@@ -257,9 +261,13 @@ class SquaredError(ErrorScale):
     def inverse_link_derivative(self, errors: Array) -> Array:
         return errors
 
+    def variances_about(self, means: Array) -> Array:
+        """Half is that of the average task, or one large error where a tiny one was expected would rule."""
+        return (self.widest_variance(means) + self.widest_variance(means.mean())) / 2
+
     def dispersion_about(self, errors: Array, means: Array) -> float:
         """This is Pearson's estimate. It is at least 1, since a sample seldom shows all of a heavy tail."""
-        return max(float(((errors - means) ** 2 / self.widest_variance(means)).mean()), 1)
+        return max(float(((errors - means) ** 2 / self.variances_about(means)).mean()), 1)
 
 
 def _wilson_ends(mean: float, variance: float, count: float) -> tuple[float, float]:

@@ -44,13 +44,15 @@ class Calibration:
             mean = scale.inverse_link(linked + design @ change)
             dispersion = scale.dispersion_about(gold.real, mean)
             derivative = scale.inverse_link_derivative(mean)
-            score_factor = derivative / (dispersion * scale.widest_variance(mean))
+            score_factor = derivative / (dispersion * scale.variances_about(mean))
             score = design.T @ (score_factor * (gold.real - mean)) - prior_precision * change
             information = design.T * (score_factor * derivative) @ design + np.diag(prior_precision)
             step = np.linalg.solve(information, score)
             # A step from far off would overshoot, so none moves a task by much more than a unit.
             change += step / max(np.abs(step / _PRIOR_SDS).max() * 2, 1)
-        shift, slope = float(change[0]), max(1 + float(change[1]), _LEAST_SLOPE)
+        # With no bound, a slope over 1 would blow up the few tasks whose errors are far beyond the gold's.
+        most_slope = np.inf if scale.is_bounded else 1.0
+        shift, slope = float(change[0]), float(np.clip(1 + change[1], _LEAST_SLOPE, most_slope))
         return cls(scale, shift + (1 - slope) * centre, slope)
 
     @property

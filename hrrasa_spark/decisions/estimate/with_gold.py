@@ -63,7 +63,7 @@ def by_gold(gold: GoldTasks, strata: Strata, curve: Calibration, decay: float, c
     # The open tasks are a finite sample, so their real mean also varies about the regression's.
     tasks, imbalance = strata.tasks.sum(), of_batch - weights @ of_gold
     of_open_tasks = strata.shares @ scale.widest_variance(curve(strata.expected)) / tasks
-    of_gold_tasks = weights**2 @ (scale.widest_variance(fitted) / worth)
+    of_gold_tasks = weights**2 @ (scale.variances_about(fitted) / worth)
     variance = dispersion * (of_gold_tasks + of_open_tasks) + imbalance @ imbalance
     count = 1 / (dispersion * (weights**2 @ (1 / worth) + 1 / tasks))
     low, high = scale.score_interval(regressed, variance, count, chance / dispersion)

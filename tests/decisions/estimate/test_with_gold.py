@@ -140,6 +140,11 @@ def test_gold_that_reverses_the_models_order_does_not_reverse_the_tasks():
     assert np.diff(found.calibration(np.array([0.1, 0.4]))) > 0
 
 
+def test_the_curve_of_squared_errors_is_never_steeper_than_the_models():
+    expected = np.tile([1.0, 10.0], 100)
+    assert estimated(expected, expected, expected**2, scale=SquaredError("", "")).calibration.slope == 1
+
+
 def test_gold_can_show_errors_in_tasks_of_which_the_model_is_certain():
     found = estimated(1e-12, [1e-12] * 200, outcomes(40, 200))
     assert found.calibration(np.array(1e-12)) == pytest.approx(0.2, abs=0.005)
