@@ -148,3 +148,8 @@ def test_gold_does_not_silence_the_middling_workers_of_a_hard_job(data):
         for gold in (None, truth.sample(100, random_state=0))
     )
     assert with_gold > without - 0.005
+
+
+def test_the_fit_converges_where_gold_checks_a_busy_worker_who_is_near_chance(data):
+    log, truth = log_and_truth(data / "labels", "products")
+    assert aggregate(log, gold=truth.sample(400, random_state=0), n_iter=20).converged

@@ -4,7 +4,7 @@
 
 g is the scale's link: the log odds of a share, or the logarithm of a squared error. For probabilities this is
 Platt's scaling (Advances in Large Margin Classifiers, 1999). Gold fits a and b by maximum quasi-likelihood,
-under normal priors that are centred on the model's own figures. Then a is set so that the tasks' stated
+under normal priors: that of b is centred on 1, and that of a is wide. Then a is set so that the tasks' stated
 errors average to the batch's estimate.
 """
 
@@ -39,9 +39,12 @@ class Calibration:
         """Fit the curve by Fisher scoring."""
         centre, linked = float(scale.link(np.array(strata.mean))), scale.link(gold.expected)
         design = np.column_stack([np.ones(len(gold)), linked - centre])
+        # The search starts from the shift between the gold's two means, each with one task like the batch's.
+        real, expected = (np.append(errors, strata.mean).mean() for errors in (gold.real, gold.expected))
+        first_shift = float(scale.link(real) - scale.link(expected))
         change, prior_precision = np.zeros(2), _PRIOR_SDS**-2.0
         for _ in range(_SCORING_STEPS):
-            mean = scale.inverse_link(linked + design @ change)
+            mean = scale.inverse_link(linked + first_shift + design @ change)
             dispersion = scale.dispersion_about(gold.real, mean)
             derivative = scale.inverse_link_derivative(mean)
             score_factor = derivative / (dispersion * scale.variances_about(mean))
@@ -52,7 +55,7 @@ class Calibration:
             change += step / max(np.abs(step / _PRIOR_SDS).max() * 2, 1)
         # With no bound, a slope over 1 would blow up the few tasks whose errors are far beyond the gold's.
         most_slope = np.inf if scale.is_bounded else 1.0
-        shift, slope = float(change[0]), float(np.clip(1 + change[1], _LEAST_SLOPE, most_slope))
+        shift, slope = first_shift + change[0], float(np.clip(1 + change[1], _LEAST_SLOPE, most_slope))
         return cls(scale, shift + (1 - slope) * centre, slope)
 
     @property

@@ -142,6 +142,7 @@ class AccuracyLearner(Learner[P, R]):
         self.tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_FOR_ONE_ANSWER / answers)
         self._earlier, self._gold = start.earlier, start.gold
         self._answers, self._errors = start.earlier.evidence, start.earlier.residuals
+        self._damped_shift = _Damping()
         self._estimate_accuracies(ease=0.0)
 
     @property
@@ -153,7 +154,7 @@ class AccuracyLearner(Learner[P, R]):
 
     def held_out_copy(self, fold: Any, gold_left: GoldSums) -> Self:
         learner = super().held_out_copy(fold, gold_left)
-        learner._gold = gold_left
+        learner._gold, learner._damped_shift = gold_left, _Damping()
         return learner
 
     def update_accuracies(self, sums: AccuracySums, ease: Array | float = 0.0) -> float:
@@ -208,8 +209,30 @@ class AccuracyLearner(Learner[P, R]):
         self.ability = logit(bounded(on_usual_tasks)) - logit(self.crowd_accuracy)
         ease_of_each = ratio(np.broadcast_to(ease, answers.shape), answers)
         log_odds = logit(bounded(self.crowd_accuracy + ease_of_each)) + self.ability
-        self.gold_shift = _gold_shift(self._gold, log_odds)
+        self.gold_shift = self._damped_shift(_gold_shift(self._gold, log_odds))
         self.accuracy = bounded(expit(log_odds + self.gold_shift))
+
+
+class _Damping:
+    """Follows an estimate from round to round, and halves its steps whenever they swing back undiminished.
+
+    The gold shift of a busy worker who is near chance could otherwise alternate between two values for ever.
+    """
+
+    def __init__(self) -> None:
+        self._value: Array | None = None
+        self._last_change: Array | None = None
+        self._step = 1.0
+
+    def __call__(self, target: Array) -> Array:
+        if self._value is None:
+            self._value = target
+            return target
+        change, last = target - self._value, self._last_change
+        if last is not None and change @ last < -(last @ last) / 2:
+            self._step /= 2
+        self._value, self._last_change = self._value + self._step * change, change
+        return self._value
 
 
 def _gold_shift(gold: GoldSums, log_odds: Array) -> Array:

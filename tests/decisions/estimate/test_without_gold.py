@@ -92,7 +92,7 @@ def test_no_figure_is_given_where_nothing_can_be_known_until_there_is_gold(kind,
 
     gold = pd.DataFrame({"task": range(20), "output": "3"})
     found = aggregate(log, fields={"output": kind}, gold=gold).manifest["estimated_error"]["output"]
-    assert found["why"] is None and 0.3 < found["low"] <= found["value"] <= found["high"]
+    assert found["why"] is None and found["low"] <= found["value"] <= found["high"] and found["value"] > 0.5
 
 
 def test_earlier_gold_does_not_vouch_for_a_day_with_one_answer_everywhere(tmp_path):
