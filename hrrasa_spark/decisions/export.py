@@ -15,15 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from hrrasa_spark.core import cells
+from hrrasa_spark.core import cells, formulas
 from hrrasa_spark.core.errors import ResultError
-from hrrasa_spark.core.numbers import NUMBER
 from hrrasa_spark.decisions.workbook import write_workbook
 from hrrasa_spark.storage.contents import MANIFEST, SUMMARY_TABLES, TABLES
 
-# A formula may start with a tab or a carriage return, or after any spaces with one of = + - @ in either
-# their ASCII or their full-width form.
-_FORMULA_START = r"^(?:[\t\r]|[\s\pZ]*[=+\-@＝＋－＠])"
 # An Excel sheet has 2**20 rows, and the header takes one.
 _SHEET_ROWS = 2**20 - 1
 # Excel takes a CSV file for UTF-8 only if it starts with this mark.
@@ -84,18 +80,9 @@ def write_csv(stream: IO[bytes], pieces: Iterable[pa.Table]) -> None:
 
 def _without_formulas(table: pa.Table) -> pa.Table:
     """Escape the formulas in a table's text columns, and in the names of its columns."""
-    columns = [_escape_formulas(column) if cells.is_text(column.type) else column for column in table.columns]
-    names = _escape_formulas(pa.array(table.column_names, pa.string()))
+    columns = [formulas.escaped(column) if cells.is_text(column.type) else column for column in table.columns]
+    names = formulas.escaped(pa.array(table.column_names, pa.string()))
     return pa.table(columns, names.to_pylist())
-
-
-def _escape_formulas(texts: cells.Column) -> cells.Column:
-    """Put an apostrophe before each text that starts like a formula, unless it is a number such as -4."""
-    starts_like_formula = pc.match_substring_regex(texts, _FORMULA_START)
-    if not pc.any(starts_like_formula).as_py():
-        return texts
-    is_formula = pc.and_not(starts_like_formula, pc.match_substring_regex(texts, NUMBER))
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
 def _flattened(table: pa.Table) -> pa.Table:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hrrasa_spark.core import cells, limits
+from hrrasa_spark.core import cells, formulas, limits
 from hrrasa_spark.core.arrays import Array, run_heads
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.core.parsers import is_table
@@ -57,11 +57,20 @@ def _read_until_past_limit(name: Any, request: ColumnRequest, spark: Any) -> pa.
     sources = log.mapped_sources(log.find_files([name], spark), request, spark)
     schema = common_schema(sources)
     tables = [schema.empty_table()]
-    for table in log.read_on_driver(sources, schema, spark):
-        tables.append(refuse_faults(table))
-        if sum(map(len, tables)) > limits.KNOWN_ANSWERS:
-            break
+    for source in sources:
+        for table in map(refuse_faults, log.read_on_driver([source], schema, spark)):
+            tables.append(_as_before_export(table) if source.format == "delimited" else table)
+            if sum(map(len, tables)) > limits.KNOWN_ANSWERS:
+                return pa.concat_tables(tables)
     return pa.concat_tables(tables)
+
+
+def _as_before_export(table: pa.Table) -> pa.Table:
+    """An audit, a review or an export may come back as a CSV file, with its formulas escaped."""
+    columns = [
+        formulas.unescaped(column) if cells.is_text(column.type) else column for column in table.columns
+    ]
+    return pa.table(columns, schema=table.schema)
 
 
 def read_reference(

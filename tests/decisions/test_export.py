@@ -12,7 +12,7 @@ from hrrasa_spark import ResultError, aggregate
 from hrrasa_spark.cli import main
 from hrrasa_spark.decisions.export import write_file
 from scripts.forms import FORM, forms
-from tests.logs import log_of
+from tests.logs import column, log_of
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", " =1", "＝1+1", '=HYPERLINK("x")']
 PLAIN = [
@@ -179,3 +179,26 @@ def test_a_workbook_that_finds_no_room_is_refused_and_leaves_nothing(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_ids_and_answers_that_start_like_formulas_come_back_as_they_were(tmp_path, suffix):
+    texts = [*FORMULAS, "'=1+1", "''-x", "'plain", "-4"]
+    if suffix == "xlsx":  # The spaces around a workbook's cell are not read.
+        texts = [text for text in texts if text == text.strip()]
+    log = log_of(*((text, text, text) for text in texts), ("other", "other", "other"))
+    first = aggregate(log[:-1], fields="output:text")
+    first.export(tmp_path / f"gold.{suffix}")
+    tasks = aggregate(log.assign(output="x"), fields="output:text", gold=tmp_path / f"gold.{suffix}").tasks
+    assert column(tasks, "output") == column(first.tasks, "output") | {"other": "x"}
+    write_file(str(tmp_path / f"ban.{suffix}"), [pa.Table.from_pandas(first.review()[["worker"]])], "review")
+    workers = aggregate(log, banned_file=tmp_path / f"ban.{suffix}").workers
+    assert workers["worker"][~workers["removed"]].tolist() == ["other"]
+
+
+def test_an_audits_file_comes_back_as_gold(tmp_path):
+    log = log_of(*((f"-t{task}", worker, f"c{task % 2}") for task in range(30) for worker in "abc"))
+    aggregate(log).write(tmp_path / "out")
+    main(["audit", str(tmp_path / "out"), "--size=10", f"--to={tmp_path}/audit.csv"])
+    pd.read_csv(tmp_path / "audit.csv").assign(output="c0").to_csv(tmp_path / "gold.csv", index=False)
+    assert aggregate(log, gold=tmp_path / "gold.csv").tasks["is_gold"].sum() == 10

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from hrrasa_spark.core import cells
+from hrrasa_spark.core import cells, formulas
 from hrrasa_spark.core.errors import SettingsError
 from hrrasa_spark.core.reasons import Reason
 from hrrasa_spark.core.settings import Settings
@@ -92,6 +91,5 @@ def banned_ids(settings: Settings, spark: Any) -> pa.Array:
     worker = id_inputs(settings, "worker")
     listed = read_small(settings.banned_file, worker, settings, spark, "list of banned workers")
     ids = cells.whole(cells.as_text(listed["worker"])).drop_null()
-    # A CSV export puts an apostrophe before an id that looks like a formula, so both spellings are banned.
-    unescaped = pc.replace_substring_regex(ids, "^'([-=+@])", r"\1")
-    return pa.concat_arrays([named, ids, unescaped]).unique()
+    # A table may have been read from a CSV export, whose ids are escaped, so both spellings are banned.
+    return pa.concat_arrays([named, ids, formulas.unescaped(ids)]).unique()
