@@ -70,6 +70,7 @@ def reasons() -> Rows:
         "Kind",
         "Answers a task",
         "Unclear: good workers differ",
+        "Unclear: too few answers",
         "Unclear: poor workers",
         "Unlucky: poor workers",
         "Unlucky: good workers differ",
@@ -77,9 +78,15 @@ def reasons() -> Rows:
         "Ordinary: not in doubt",
     )
     differ, poor = "good_workers_differ", "poor_workers"
-    cells = [("unclear", differ), ("unclear", poor), ("unlucky", poor), ("unlucky", differ)]
+    cells = [
+        ("unclear", differ),
+        ("unclear", "too_few_answers"),
+        ("unclear", poor),
+        ("unlucky", poor),
+        ("unlucky", differ),
+    ]
     cells += [("ordinary", differ), ("ordinary", "none")]
     for kind in KINDS:
-        for overlap in (3, 5):
+        for overlap in (3, 5, 7):
             found = shares(kind, overlap=overlap)
             yield (kind, str(overlap), *(f"{found.loc[cell]:.0%}" for cell in cells))

@@ -16,14 +16,39 @@ LABEL = {"answer": "label"}
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_unclear_tasks_are_told_from_those_that_got_poor_workers(kind):
-    found = shares(kind, tasks=1000, overlap=3)
+    found = shares(kind, tasks=1000, overlap=7)
     assert found.loc["unclear", "good_workers_differ"] > 0.5 > 0.05 > found.loc["unclear", "poor_workers"]
+    assert found.loc["ordinary", "good_workers_differ"] < 0.03
+    found = shares(kind, tasks=1000, overlap=3)
+    assert found.loc["unclear", "none"] < 0.4
     assert found.loc["unlucky", "poor_workers"] > 0.7 > 0.05 > found.loc["unlucky", "good_workers_differ"]
     assert found.loc["ordinary", "none"] > 0.6
 
 
+def doubts_of_equal_workers(accuracy, overlap):
+    random = np.random.default_rng(0)
+    rows = [
+        (task, worker, (task % 2 == 0) == (random.random() < accuracy))
+        for task in range(1500)
+        for worker in random.choice(30, overlap, replace=False)
+    ]
+    return aggregate(log_of(*rows), fields="output:label").tasks["doubt"].fillna("")
+
+
+@pytest.mark.parametrize("overlap", [2, 3, 5])
+@pytest.mark.parametrize("accuracy", [0.98, 0.95, 0.88])
+def test_a_split_that_chance_explains_calls_for_another_answer_and_no_guideline(accuracy, overlap):
+    doubts = doubts_of_equal_workers(accuracy, overlap)
+    assert (doubts == "good_workers_differ").mean() < 0.025
+    assert overlap == 5 or (doubts == "too_few_answers").mean() > 1 - accuracy
+
+
+def test_coin_flippers_are_poor_workers_though_nobody_is_better():
+    assert (doubts_of_equal_workers(0.5, 3) == "poor_workers").all()
+
+
 def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
-    result = aggregate(planted("number", 500, overlap=4)[0], fields={"answer": "number"})
+    result = aggregate(planted("number", 500, overlap=5)[0], fields={"answer": "number"})
     workers = result.workers.set_index("worker")
     mean_error = np.average(1 - workers["answer_accuracy"], weights=workers["n_answers"])
     usual = mean_error / workers["skill"]
@@ -31,15 +56,16 @@ def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
     hard = good + 0.3 * (1 - good)
     expected_error, expected = column(result.tasks, "expected_error"), {}
     for task, answers in result.answers.groupby("task"):
-        ratio, values = 1.0, []
+        factors, values = [], []
         for answer in answers.itertuples():
             u, e = usual[answer.worker], answer.answer_error
-            if u <= (good + hard) / 2:
-                ratio *= (hard / u) ** e * ((1 - hard) / (1 - u)) ** (1 - e)
+            if u <= min((good + hard) / 2, 0.75):
+                factors.append((hard / u) ** e * ((1 - hard) / (1 - u)) ** (1 - e))
                 values.append(answer.answer)
-        if len(set(values)) > 1 and ratio >= 1.5:
+        ratio = math.prod(factors) if len(set(values)) > 1 else 0
+        if ratio >= 8 and len(factors) >= 3 and ratio > max(factors):
             expected[task] = "good_workers_differ"
-        elif expected_error[task] < 0.1:
+        elif ratio < 1.5 and expected_error[task] < 0.1:
             expected[task] = None
         else:
             expected[task] = "poor_workers" if len(values) <= len(answers) / 2 else "too_few_answers"
@@ -59,14 +85,8 @@ def test_a_lone_answer_a_missing_one_and_a_known_one():
 
 
 def test_a_split_among_middling_workers_calls_for_more_answers_and_blames_nobody():
-    random = np.random.default_rng(0)
-    rows = [
-        (task, worker, (task % 2 == 0) != (random.random() < 0.25))
-        for task in range(1500)
-        for worker in random.choice(30, 3, replace=False)
-    ]
-    doubts = aggregate(log_of(*rows), fields="output:label").tasks["doubt"].dropna()
-    assert (doubts == "too_few_answers").mean() > 0.95
+    doubts = doubts_of_equal_workers(0.75, 3)
+    assert (doubts[doubts != ""] == "too_few_answers").mean() > 0.95
 
 
 def test_a_flawless_batch_has_no_task_in_doubt():
@@ -77,11 +97,11 @@ def test_a_flawless_batch_has_no_task_in_doubt():
 
 
 def test_a_form_has_the_gravest_reason_of_its_fields():
-    log, sort = planted("number", 600)
+    log, sort = planted("number", 600, overlap=9)
     log["other"] = log["task"] % 5
     doubts = aggregate(log, fields="other:label,answer:number").tasks.sort_values("task")["doubt"].fillna("")
     assert (doubts[sort == "unclear"] == "good_workers_differ").mean() > 0.5
-    assert (doubts[sort == "unlucky"] == "poor_workers").mean() > 0.5
+    assert set(doubts[sort == "unlucky"]) == {"", "poor_workers"}
 
 
 @pytest.mark.parametrize("gold_tasks", [0, 100])
@@ -89,7 +109,7 @@ def test_more_fields_make_no_more_splits_by_chance(gold_tasks):
     """No task of the simulated form is unclear."""
     log, truth = forms(300)
     tasks = aggregate(log, fields=FORM, gold=truth.head(gold_tasks) if gold_tasks else None).tasks
-    assert (tasks["doubt"][~tasks["is_gold"]].fillna("") == "good_workers_differ").mean() < 0.2
+    assert (tasks["doubt"][~tasks["is_gold"]].fillna("") == "good_workers_differ").mean() < 0.05
 
 
 def test_the_report_shows_tasks_whose_answers_differ_before_unanimous_ones():
@@ -118,7 +138,7 @@ def test_a_column_of_the_users_keeps_the_name(tmp_path, settings):
 
 
 def test_the_report_counts_the_reasons_and_shows_tasks_of_each_with_their_kept_columns():
-    log, _ = planted("label", 600, overlap=3)
+    log, _ = planted("label", 600)
     log["post"] = "<b>post " + log["task"].astype(str)
     result = aggregate(log, fields=LABEL, keep_cols="post")
     highlights, page = result.manifest["highlights"]["tasks"], result._repr_html_()

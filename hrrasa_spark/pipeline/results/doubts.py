@@ -2,7 +2,8 @@
 
 A worker's *usual error* u is a typical worker's error divided by their skill. Let g be the lower quartile of
 u over the answers, and h the least error that the field's scale takes for guessing, given g. A worker is
-poor if u is nearer to h than to g, or if they are in a ring.
+poor if u is nearer to h than to g, if it is over 3/4 of the error of answering at random, or if they are in a
+ring.
 
 A task's good workers either err as they usually do, or find the task so hard or unclear that they err at the
 rate h. With e as each answer's estimated error, the likelihood ratio of the second case to the first is
@@ -12,9 +13,10 @@ rate h. With e as each answer's estimated error, the likelihood ratio of the sec
 
 Each field of a form is one more opportunity for a split by chance, so there Λ is divided by their number.
 
-A task is in doubt if its good workers differ with Λ ≥ 1.5, and that is then the reason. It is also in doubt
-if it has one answer, or if its expected error is high. The reason is then poor workers if they gave at least
-half of the answers, and too few answers if they did not.
+A task is in doubt if its good workers differ with Λ ≥ 1.5, if it has one answer, or if its expected error is
+high. The reason is that good workers differ only if chance does not explain their split. That takes Λ ≥ 8,
+and three good workers whose Λ is over 1 even without the worst answer, since anyone can slip. Otherwise the
+reason is poor workers if they gave at least half of the answers, and too few answers if they did not.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,6 +44,9 @@ _HIGH_ERROR = 0.1  # An expected error from 0 to 1 is high from here on.
 _HIGH_SHARE_OF_SPREAD = 0.5  # One in a column's own units is high from this share of the answers' spread.
 # At this ratio a split of two to one counts among workers who are right 85% of the time, but not 80%.
 _LEAST_RATIO = 1.5
+# If one task in nine is unclear, a task with this ratio is as likely to be unclear as not.
+_UNCLEAR_RATIO = 8
+_NEARLY_RANDOM = 0.75  # A worker with this share of the error of random answers is poor in any crowd.
 _NO_WEIGHT = 1e-3  # An answer with less than this share of its task's weight, as if pasted, is a poor one.
 _DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change a reason.
 
@@ -74,7 +79,15 @@ class Standing:
     intercept: Array  # (workers,)
 
     @classmethod
-    def of(cls, estimates: WorkerEstimates, answers: Array, is_in_ring: Array, scale: ErrorScale) -> Self:
+    def of(
+        cls,
+        estimates: WorkerEstimates,
+        answers: Array,
+        is_in_ring: Array,
+        scale: ErrorScale,
+        at_random: float,
+    ) -> Self:
+        """`at_random` is the error of answers that are given at random."""
         skill = np.asarray(estimates.skill)
         is_known = (skill > 0) & (answers > 0)
         if not (estimates.typical_error and is_known.any()):
@@ -82,7 +95,7 @@ class Standing:
         usual = np.minimum(estimates.typical_error / np.where(is_known, skill, 1), 0.99 * scale.upper_bound)
         good = _lower_quartile(usual, answers * is_known)
         hard = float(scale.least_guessing_error(np.array(good)))
-        is_poor = is_in_ring | (is_known & (usual > (good + hard) / 2))
+        is_poor = is_in_ring | (is_known & (usual > min((good + hard) / 2, _NEARLY_RANDOM * at_random)))
         if scale.is_bounded:
             intercept = np.log((1 - hard) / (1 - usual))
             slope = np.log(hard / usual) - intercept
@@ -115,11 +128,15 @@ class DoubtRule:
         rings, standings, high_errors = fitted.defences.rings, [], {}
         is_in_ring = (rings.ring != NO_RING) & ~np.any(rings.is_careful, axis=0)
         for field, learner in zip(packed.fields, fitted.learners, strict=True):
-            scale = field.metric.scale
-            standings.append(Standing.of(learner.estimates(), packed.workers.answers, is_in_ring, scale))
-            for column in field.model.layout.estimated:
-                spread = packed.units.get(column.name, [np.inf])[0]
-                high_errors[column.name] = _HIGH_ERROR if scale.is_bounded else _HIGH_SHARE_OF_SPREAD * spread
+            scale, layout = field.metric.scale, field.model.layout
+            spreads = {column.name: packed.units.get(column.name, [np.inf])[0] for column in layout.estimated}
+            for name, spread in spreads.items():
+                high_errors[name] = _HIGH_ERROR if scale.is_bounded else _HIGH_SHARE_OF_SPREAD * spread
+            variance = float(np.mean(np.square(list(spreads.values()))))
+            # A log that has only one class is taken to have had two to choose from.
+            at_random = 1 - min(layout.even_probability or 0, 0.5) if scale.is_bounded else variance
+            answers = packed.workers.answers
+            standings.append(Standing.of(learner.estimates(), answers, is_in_ring, scale, at_random))
         return cls(packed.workers.keys, standings, high_errors)
 
     def doubts(
@@ -180,7 +197,11 @@ def _reasons(
 
     answers = np.bincount(task, minlength=count)
     reason = np.where(2 * summed(is_poor) >= answers, Doubt.POOR_WORKERS, Doubt.TOO_FEW_ANSWERS)
-    reason[do_differ] = Doubt.GOOD_WORKERS_DIFFER
+    worst = np.full(count, -np.inf)
+    is_counted = is_good & do_differ[task]
+    np.maximum.at(worst, task[is_counted], terms[is_counted])
+    is_beyond_a_slip = (summed(is_good) > 2) & ((log_ratio - worst).round(_DIGITS) > 0)
+    reason[do_differ & is_beyond_a_slip & (log_ratio >= np.log(_UNCLEAR_RATIO))] = Doubt.GOOD_WORKERS_DIFFER
     return reason, (answers == 1) | do_differ
 
 
