@@ -40,3 +40,8 @@ def test_explain_covers_the_fused_text_of_an_opened_folder(tmp_path):
     assert f"Against: {chosen} (" in reason
     assert "The fused text is the same" in opened.explain("u").reason
     assert "fused" not in aggregate(log).explain("t").reason
+
+
+def test_a_high_probability_is_not_rounded_up_to_certainty():
+    log = log_of(*((task, worker, f"c{task % 3}") for task in range(100) for worker in "abcde"))
+    assert "a probability of 99.9%" in aggregate(log, fields="output:label").explain(0).reason

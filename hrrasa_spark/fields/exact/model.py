@@ -95,9 +95,12 @@ class ExactModel(Model[OwnParser, Any, Any, Any, Any]):
         given = parser.read(cells.from_pandas(answers[parser.role]))
         answers = answers.assign(chosen=parser.hashes(given) == parser.hashes(result))
         share = answers[WEIGHT][answers["chosen"]].sum() / answers[WEIGHT].sum()
+        # No result is certain, so its probability is not rounded up to 100%.
+        confidence = task[CONFIDENCE]
+        probability = f"{confidence:.0%}" if confidence < 0.995 else f"{min(confidence, 0.999):.1%}"
         reason = (
             f"{answers['chosen'].sum()} of {len(answers)} workers, with {share:.0%} of the weight, gave the "
-            f"result. By their records it is right with a probability of {task[CONFIDENCE]:.0%}."
+            f"result. By their records it is right with a probability of {probability}."
         )
         return reason, answers.sort_values(["chosen", WEIGHT, "worker"], ascending=[False, False, True])
 

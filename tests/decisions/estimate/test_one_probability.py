@@ -1,5 +1,6 @@
 """Every figure that a task has comes from one calibrated probability."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,8 @@ def test_confidence_error_probabilities_and_answers_agree(classes, sort):
     )
     assert answers["answer_probability"].to_numpy() == pytest.approx(answers["probability"], abs=1e-8)
     assert answers["answer_error"].to_numpy() == pytest.approx(1 - answers["probability"], abs=1e-8)
-    assert f"{tasks['confidence'][599]:.0%}" in result.explain(599).reason
+    stated = re.search(r"probability of ([\d.]+)%", result.explain(599).reason)[1]
+    assert float(stated) == pytest.approx(100 * tasks["confidence"][599], abs=0.5)
     for shown in (
         *result.manifest["highlights"]["tasks"]["first"],
         *result.manifest["highlights"]["tasks"]["doubtful"],
