@@ -5,6 +5,10 @@
 D_o is the mean distance between two answers to one task, and D_e is that between any two answers. So α is 1
 where workers always agree, and 0 where their answers have nothing to do with the tasks. The field's metric
 gives the distances. The 95% interval is by the delta method, with the tasks as the units that were sampled.
+
+If nearly all the answers are the same, α rests on the few tasks that have others. By the rule of three, n
+tasks cannot show that under 3 / n of them have a disagreement, so the interval reaches down to at least
+1 − 3 / (n D_e). Ratings have no greatest distance, and a disagreement among them is taken to be D_e.
 """
 
 from typing import cast
@@ -61,15 +65,15 @@ def _alpha(metric: Metric, answers: pa.Table) -> Alpha:
     overall = np.bincount(task, metric.disagreements(values, np.zeros_like(task))) / (count - 1)
     observed, expected = within.sum() / count, overall.sum() / count
     if expected <= 0:
-        return _UNKNOWN
+        return {**_UNKNOWN, "chance": 0.0, "tasks": tasks}
 
     # A task's influence is the first-order change in D_o / D_e that it causes. D_e has it in two places.
     on_observed, on_expected = within - observed * sizes, overall - expected * sizes
     influence = (on_observed - 2 * observed / expected * on_expected) / (count * expected)
     margin = stdtrit(tasks - 1, 0.975) * np.sqrt(influence @ influence * tasks / (tasks - 1))
     value = 1 - observed / expected
-    # With no disagreement at all the margin is 0, so the rule of three gives the lower bound.
-    low = value - (margin if observed else 3 / tasks)
+    most_shown = 1 - 3 / tasks / (expected if metric.scale.is_bounded else 1)
+    low = min(value - margin, most_shown)
     high = min(value + margin, 1)
     return {
         "value": float(value),

@@ -15,12 +15,14 @@ from hrrasa_spark.decisions.estimate.batch import Estimate, Estimator
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
 from hrrasa_spark.decisions.estimate.stating import Calibrator, Stater
 from hrrasa_spark.decisions.review import table as review
+from hrrasa_spark.decisions.slices.gold_spread import gold_bias
 from hrrasa_spark.decisions.slices.table import sliced
 from hrrasa_spark.decisions.verdict import verdict
 from hrrasa_spark.engines.engine import itself
 from hrrasa_spark.fields.error_scales import ErrorScale
 from hrrasa_spark.pipeline.history.earlier import History
 from hrrasa_spark.pipeline.names import Names
+from hrrasa_spark.pipeline.results.measures import ErrorSums
 from hrrasa_spark.pipeline.results.tables import Makers
 from hrrasa_spark.pipeline.run import Run
 from hrrasa_spark.storage.manifest import EstimatedError, Manifest, TrendEntry
@@ -34,17 +36,23 @@ def assessed(run: Run) -> tuple[Manifest, Makers]:
     assert run.sums.measures is not None and run.sums.sample is not None, "The run must estimate errors."
     manifest = copy.deepcopy(run.manifest)
     manifest["trend"] = _trend(history)
-    calibrators = {}
-    for (field, column), measures in zip(names.estimated, run.sums.measures, strict=True):
+    calibrators, known_errors = {}, {}
+    for number, ((field, column), measures) in enumerate(
+        zip(names.estimated, run.sums.measures, strict=True)
+    ):
         scale, earlier = field.metric.scale, _earlier_gold(history, column.name, names, settings)
         alpha = manifest["agreement"][column.name] = agreement(field, measures.answers)
         estimator = Estimator(scale, field.model.assumes_shared_errors, earlier, settings["history_decay"])
-        estimated = estimator(measures, alpha)
+        estimated = estimator(measures, alpha, gold_bias(run, number))
+        if (known := _known_error(measures.errors, scale)) is not None:
+            known_errors[column.name] = known
         calibrators[column.name] = Calibrator(estimated.calibration, field.model.layout.even_probability)
         manifest["estimated_error"][column.name] = _estimate_as_json(estimated, scale)
         manifest["gold_errors"][column.name] = estimated.gold_for_later.as_json()
     classes = estimated_classes(names.fields, run.sums.classes, manifest)
-    manifest["verdict"] = verdict(manifest, names, limits_on_recall(manifest, names.fields, classes))
+    manifest["verdict"] = verdict(
+        manifest, names, known_errors, limits_on_recall(manifest, names.fields, classes)
+    )
     manifest["slices"], slice_tables = sliced(run, manifest)
     summaries = class_tables(classes) | slice_tables
     manifest["summary_tables"] = {name: len(table) for name, table in summaries.items() if len(table)}
@@ -73,6 +81,14 @@ def _earlier_gold(history: History, name: str, names: Names, settings: Mapping[s
     if any(earlier["settings"][setting] != settings[setting] for setting in shaping):
         return GoldTasks.none()
     return GoldTasks.from_json(earlier["gold_errors"][name])
+
+
+def _known_error(sums: ErrorSums, scale: ErrorScale) -> float | None:
+    """Return the real error of the unaided results, as it is reported, if every task that has one is gold."""
+    if len(sums.open_tasks.keys) or not len(sums.gold.keys):
+        return None
+    unanswered = sums.unanswered_tasks if scale.is_bounded else 0
+    return scale.to_reported(float((sums.gold.real.sum() + unanswered) / (len(sums.gold.keys) + unanswered)))
 
 
 def _estimate_as_json(estimated: Estimate, scale: ErrorScale) -> EstimatedError:

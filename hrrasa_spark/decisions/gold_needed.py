@@ -14,9 +14,11 @@ The verdict is settled if the estimate then lies 1.96 t or more from the limit, 
 
     P(settled) = Φ((d − 1.96 t) / u) + Φ((−d − 1.96 t) / u)
 
-The answer is the least m for which that reaches `_POWER`. It is finite even if d = 0, since the real figure
-is unlikely to be exactly on the limit. With no gold yet, the model's interval says where the figure may be
-but counts for nothing as proof, so t = 1 / √(m r) and u = √(s² + t²).
+The answer is the least m for which that reaches 75%, or 50% if the batch is too small for that. It is finite
+even if d = 0, since the real figure is unlikely to be exactly on the limit.
+
+With no gold yet, the model's interval says where the figure may be but counts for nothing as proof, so
+t = 1 / √(m r) and u = √(s² + t²).
 """
 
 import math
@@ -26,7 +28,7 @@ from statistics import NormalDist
 
 from hrrasa_spark.storage.manifest import Bounded
 
-_POWER = 0.75
+_POWERS = (0.75, 0.5)
 _NORMAL = NormalDist()
 _Z_95 = _NORMAL.inv_cdf(0.975)
 # The precision that each gold task has added so far is shrunk toward the usual one by this pseudo-count.
@@ -39,12 +41,14 @@ class Gold:
     """The gold behind a figure.
 
     Attributes:
-        tasks: The gold tasks of this batch. Without any, the figure cannot pass its limit.
+        tasks: The gold tasks of this batch.
         open_tasks: The other tasks, which could still be made gold.
         earlier_tasks: The gold tasks of earlier batches that the interval also rests on.
         is_share: Whether the figure is from 0 to 1. Otherwise it is a root mean square error.
         worth: What one more gold task tells, where 1 is an observation that is either right or wrong. For a
             class's recall it is the share of the new gold that will be of that class.
+        least_tasks: The gold tasks of this batch that a pass needs, whatever the interval.
+        expects_failure: Whether a figure that is unknown is likelier to be far past its limit than within it.
     """
 
     tasks: int
@@ -52,6 +56,8 @@ class Gold:
     earlier_tasks: int = 0
     is_share: bool = True
     worth: float = 1.0
+    least_tasks: int = 1
+    expects_failure: bool = False
 
     def stabilised(self, figure: float) -> float:
         if self.is_share:
@@ -72,7 +78,7 @@ def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> in
     """Return the number of gold tasks to add. It is None if no task is left to be made gold.
 
     The figure is that of the tasks outside gold, and is less certain the fewer they are. So if half of them
-    would not settle it, no sample would, and the answer is all of them.
+    would probably not settle it, no sample would, and the answer is all of them.
     """
     if gold.open_tasks <= 0:
         return None
@@ -84,17 +90,19 @@ def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> in
         if not gold.earlier_tasks:
             task_precision = (precision + _PRIOR_STRENGTH * task_precision) / (gold.tasks + _PRIOR_STRENGTH)
 
-    def is_enough(more: int) -> bool:
+    def probability_of_settling(more: int) -> float:
         later_error = (precision + more * task_precision) ** -0.5
         variance_of_move = standard_error**2 + (-1 if precision else 1) * later_error**2
         move, margin = math.sqrt(max(variance_of_move, _TINY**2)), _Z_95 * later_error
-        return _NORMAL.cdf((distance - margin) / move) + _NORMAL.cdf((-distance - margin) / move) >= _POWER
+        return _NORMAL.cdf((distance - margin) / move) + _NORMAL.cdf((-distance - margin) / move)
 
     sizes = range(1, gold.open_tasks // 2 + 1)
-    first_enough = bisect_left(sizes, True, key=is_enough)
-    if first_enough == len(sizes):
-        return gold.open_tasks
-    return min(_rounded_up(sizes[first_enough]), gold.open_tasks)
+    for power in _POWERS:
+        first_enough = bisect_left(sizes, power, key=probability_of_settling)
+        if first_enough < len(sizes):
+            enough = max(sizes[first_enough], gold.least_tasks - gold.tasks)
+            return min(_rounded_up(enough), gold.open_tasks)
+    return gold.open_tasks
 
 
 def _distance_and_standard_error(
@@ -105,6 +113,8 @@ def _distance_and_standard_error(
     if value is None or low is None or high is None:
         # With no estimate to go by, plan for a batch that is halfway from its limit to flawless.
         planned = limit / 2 if is_upper else (limit + 1) / 2
+        if gold.expects_failure:
+            planned = (limit + 1) / 2 if gold.is_share else 2 * limit
         return abs(gold.stabilised(planned) - gold.stabilised(limit)), 0.0
     centre, bound = gold.stabilised(value), gold.stabilised(high if value <= limit else low)
     return abs(centre - gold.stabilised(limit)), max(abs(bound - centre) / _Z_95, _TINY)

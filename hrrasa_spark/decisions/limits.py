@@ -1,7 +1,7 @@
 """A limit on one figure of a batch, and whether the figure is shown to be within it or past it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hrrasa_spark.decisions.gold_needed import Gold, gold_needed
 from hrrasa_spark.storage.manifest import Bounded, JudgedLimit, Outcome
@@ -56,7 +56,9 @@ class Limit:
         """Return the limit's entry in the manifest."""
         needed = None
         if self.outcome == "unproven" and self.gold is not None:
-            needed = gold_needed(self.figure, self.limit, self.is_upper, self.gold)
+            # Biased gold is to be replaced, so it counts for nothing.
+            gold = replace(self.gold, tasks=0) if self.gold_bias else self.gold
+            needed = gold_needed(self.figure, self.limit, self.is_upper, gold)
         return {
             "setting": self.setting,
             "field": self.field,
@@ -74,7 +76,7 @@ class Limit:
 
     @property
     def _lacks_gold(self) -> bool:
-        return self.gold is not None and not self.gold.tasks
+        return self.gold is not None and self.gold.tasks < self.gold.least_tasks
 
     def _statement(self) -> str:
         """State the figure and the limit, in a clause that can follow a colon."""
@@ -83,8 +85,9 @@ class Limit:
         limit = f"{100 * self.limit:g}%" if is_percentage else f"{self.limit:g}"
         side = "upper" if self.is_upper else "lower"
         statement = f"{self.subject} is {self._figure_in_words()}, and the {side} limit is {limit}"
-        if self.outcome == "unproven" and self._lacks_gold:
-            statement += ", but a pass needs gold in this batch"
+        if self.outcome == "unproven" and self.gold is not None and self._lacks_gold:
+            needed = f"{self.gold.least_tasks:,} gold tasks" if self.gold.least_tasks > 1 else "gold"
+            statement += f", but a pass needs {needed} in this batch"
         elif self.outcome == "unproven" and self.gold_bias:
             statement += f", but the gold {self.gold_bias}"
         return statement

@@ -1,26 +1,33 @@
 """Whether a batch passes the limits that were set for it, fails one, or is unproven."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hrrasa_spark.core.errors import SettingsError, suggest
 from hrrasa_spark.core.settings import Settings
 from hrrasa_spark.decisions.gold_needed import Gold
 from hrrasa_spark.decisions.limits import Limit
-from hrrasa_spark.storage.manifest import Alpha, Bounded, Manifest, Outcome, Verdict
+from hrrasa_spark.storage.manifest import Bounded, Manifest, Outcome, Verdict
 
 if TYPE_CHECKING:  # The command imports this module before it pays for importing pandas.
     from hrrasa_spark.fields.error_scales import ErrorScale
     from hrrasa_spark.pipeline.names import Names
 
+# This many ratings tell a root mean square error from one that is twice as large: (1.96 / log 2)².
+_LEAST_GOLD_RATINGS = 8
 
-def verdict(manifest: Manifest, names: "Names", on_recall: Iterable[Limit] = ()) -> Verdict | None:
+
+def verdict(
+    manifest: Manifest, names: "Names", known_errors: Mapping[str, float], on_recall: Iterable[Limit] = ()
+) -> Verdict | None:
     """Return the manifest's entry, which is None if no limit was set.
 
-    A batch fails if any of its limits does. It passes if they all do and the fit converged.
+    A batch fails if any of its limits does. It passes if they all do and the fit converged. `known_errors`
+    has the real error of each result whose tasks are all gold, which is judged in place of the estimate.
     """
     limits = [
-        *_on_error(manifest, names),
+        *_on_error(manifest, names, known_errors),
         *_on_agreement(manifest, names),
         *on_recall,
         *_on_damage(manifest, manifest["settings"]["max_damaged"]),
@@ -58,11 +65,17 @@ def open_tasks(manifest: Manifest) -> int:
     return max(counts["tasks"] - counts["gold_tasks"] - counts["tasks_with_no_answer"], 0)
 
 
-def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
-    """Earlier batches' gold narrows an interval, but cannot see an error that all share from today on."""
+def _on_error(manifest: Manifest, names: "Names", known_errors: Mapping[str, float]) -> Iterator[Limit]:
     scales = _scales(names)
     for name, limit in _by_field(manifest["settings"]["max_error"], names.leading).items():
         estimate, scale = manifest["estimated_error"][name], scales[name]
+        subject = f"the {scale.name} of {name}"
+        if (known := known_errors.get(name)) is not None:
+            exact: Bounded = {"value": known, "low": known, "high": known}
+            subject += ", with every task scored against gold,"
+            yield Limit("max_error", name, subject, exact, limit, is_upper=True, format=scale.format)
+            continue
+        chance = manifest["agreement"][name]["chance"]
         # A gold task of a form may lack this field, and can then still be given it.
         without_field = max(manifest["counts"]["gold_tasks"] - estimate["gold_tasks"], 0)
         gold = Gold(
@@ -70,11 +83,15 @@ def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
             open_tasks=open_tasks(manifest) + without_field,
             earlier_tasks=estimate["earlier_gold_tasks"],
             is_share=scale.is_bounded,
+            least_tasks=_gold_to_notice_a_break(limit, scale, chance)
+            if estimate["earlier_gold_tasks"]
+            else 1,
+            expects_failure=chance == 0,  # Every answer is the same.
         )
         yield Limit(
             setting="max_error",
             field=name,
-            subject=f"the {scale.name} of {name}",
+            subject=subject,
             figure=estimate,
             limit=limit,
             is_upper=True,
@@ -85,30 +102,30 @@ def _on_error(manifest: Manifest, names: "Names") -> Iterator[Limit]:
         )
 
 
+def _gold_to_notice_a_break(limit: float, scale: "ErrorScale", chance: float | None) -> int:
+    """Earlier gold narrows an interval, but cannot see an error that all the workers share from today on.
+
+    Today's gold must be enough to have, on average, one of the tasks of the least break that would exceed the
+    limit. A broken task's error is 1. For a rating it is `chance`, as if the result were another task's.
+    """
+    broken = 1.0 if scale.is_bounded else chance or 0.0
+    tasks = math.ceil(round(broken / max(scale.from_reported(limit), 1e-12), 6))
+    return tasks if scale.is_bounded else max(tasks, _LEAST_GOLD_RATINGS)
+
+
 def _on_agreement(manifest: Manifest, names: "Names") -> Iterator[Limit]:
-    alphas, scales = manifest["agreement"], _scales(names)
+    alphas = manifest["agreement"]
     for name, limit in _by_field(manifest["settings"]["min_agreement"], list(alphas)).items():
         yield Limit(
             setting="min_agreement",
             field=name,
             subject=f"the agreement α on {name}",
-            figure=_allowing_for_little_variety(alphas[name]) if scales[name].is_bounded else alphas[name],
+            figure=alphas[name],
             limit=limit,
             is_upper=False,
             format="{:.2f}".format,
             why_unknown="It takes two tasks with several answers, and answers that are not all the same.",
         )
-
-
-def _allowing_for_little_variety(alpha: Alpha) -> Bounded:
-    """If nearly all the answers are the same, α = 1 − D_o / D_e rests on the few tasks that have others.
-
-    By the rule of three, n tasks cannot show D_o to be under 3 / n, which bounds what they show of α.
-    """
-    if alpha["low"] is None or not alpha["chance"]:
-        return alpha
-    most_shown = max(1 - 3 / alpha["tasks"] / alpha["chance"], -1)
-    return {"value": alpha["value"], "low": min(alpha["low"], most_shown), "high": alpha["high"]}
 
 
 def _on_damage(manifest: Manifest, limit: float | None) -> Iterator[Limit]:

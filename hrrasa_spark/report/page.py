@@ -35,7 +35,7 @@ def fragment(manifest: Manifest, folder: str = "") -> Html:
         tag("style", STYLE, classes.STYLE),
         tag("h1", _batch_name(manifest, folder)),
         tag("small", _size_and_time(manifest)),
-        *_headline(manifest),
+        *_headline(manifest, folder),
     ]
     sections = {
         "What needs attention": _attention(manifest),
@@ -74,11 +74,11 @@ def _size_and_time(manifest: Manifest) -> str:
     )
 
 
-def _headline(manifest: Manifest) -> Iterator[Html]:
+def _headline(manifest: Manifest, folder: str) -> Iterator[Html]:
     """Show the verdict and each column's estimated error, if the result has any."""
     if not manifest["estimated_error"]:
         return
-    yield verdict.banner(manifest)
+    yield verdict.banner(manifest, is_in_folder=bool(folder))
     yield side_by_side(_error_figures(manifest))
     yield footnote(" ".join(wording.bases_of_estimates(manifest)))
 
@@ -100,7 +100,12 @@ def _error_figures(manifest: Manifest) -> Iterator[Html]:
 
 
 def _attention(manifest: Manifest) -> Iterator[Html]:
-    problems = [*slices.attention(manifest), *_rings_and_defences(manifest), *_counted_problems(manifest)]
+    problems = [
+        *verdict.attention(manifest),
+        *slices.attention(manifest),
+        *_rings_and_defences(manifest),
+        *_counted_problems(manifest),
+    ]
     if not manifest["converged"]:
         problems.append(Line("The fit", "it did not converge."))
     problems += [Line("Note", note) for note in manifest["notes"]]

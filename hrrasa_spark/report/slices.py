@@ -35,28 +35,44 @@ class _Part(NamedTuple):
     def flagged(self) -> list[ShownSlice]:
         return [each for each in self.slices["shown"] if each["stands_out"]]
 
+    @property
+    def with_one_answer(self) -> list[ShownSlice]:
+        """The slices that have no error because they have one answer everywhere."""
+        shown = self.slices["shown"]
+        return [each for each in shown if each["has_one_answer"] and each["error"]["value"] is None]
+
 
 def summary_lines(manifest: Manifest) -> Iterator[Line]:
-    """Write one line for each column: what it describes, and the worst slice that stands out."""
+    """Write one line for each column: what it describes, and which of its slices need a look."""
     for column in manifest["slices"]:
-        parts = [part for part in _parts(manifest) if part.column is column and part.flagged]
+        parts = [part for part in _parts(manifest) if part.column is column]
         name, count = _printable(column["column"]), counted(column["slices"], "slice")
-        text = f"{name} has {count} of {column['describes']}"
-        if not parts:
-            yield Line("Slices", f"{text}. None stands out.")
-            continue
-        part = parts[0]
-        where = f" in {part.field}" if len(column["fields"]) > 1 else ""
+        findings = [*_worst(parts), *_unknown(parts)] or ["None stands out."]
+        yield Line("Slices", " ".join([f"{name} has {count} of {column['describes']}.", *findings]))
+
+
+def _worst(parts: Sequence[_Part]) -> Iterator[str]:
+    if part := next((part for part in parts if part.flagged), None):
         others = sum(each.slices["standing_out"] for each in parts) - 1
         more = f", as {'does' if others == 1 else 'do'} {others:,} more" if others else ""
         worst = part.flagged[0]
-        yield Line(
-            "Slices", f"{text}. {_name(worst)} stands out{where}, with {_comparison(part, worst)}{more}."
-        )
+        yield f"{_name(worst)} stands out{_in_field(part)}, with {_comparison(part, worst)}{more}."
+
+
+def _unknown(parts: Sequence[_Part]) -> Iterator[str]:
+    if part := next((part for part in parts if part.with_one_answer), None):
+        yield f"{_name(part.with_one_answer[0])} has one answer everywhere{_in_field(part)}."
+    part = max(parts, key=lambda part: part.slices["unknown"])
+    if unknown := part.slices["unknown"]:
+        yield f"The error of {counted(unknown, 'slice')} is unknown{_in_field(part)}."
+
+
+def _in_field(part: _Part) -> str:
+    return f" in {part.field}" if len(part.column["fields"]) > 1 else ""
 
 
 def attention(manifest: Manifest) -> Iterator[Line]:
-    """Name the worst of the slices that stand out."""
+    """Name the worst slices that stand out, and the largest of those with one answer everywhere."""
     for part in _parts(manifest):
         for each in part.flagged[:_NAMED_FOR_ATTENTION]:
             what = _WHAT_ERRS[part.column["describes"]]
@@ -64,6 +80,13 @@ def attention(manifest: Manifest) -> Iterator[Line]:
             yield Line(part.title, text)
         if (others := part.slices["standing_out"] - _NAMED_FOR_ATTENTION) > 0:
             yield Line(part.title, f"{others:,} more of its slices stand out too.")
+        if named := part.with_one_answer[:_NAMED_FOR_ATTENTION]:
+            count = part.slices["with_one_answer"]
+            names = ", ".join(map(_name, named)) + (
+                f" and {count - len(named):,} more" * (count > len(named))
+            )
+            text = f"{names} {'has' if count == 1 else 'have'} one answer everywhere, or nearly."
+            yield Line(part.title, f"{text} Only gold can show whether it is right.")
 
 
 def section(manifest: Manifest) -> Iterator[Html]:

@@ -28,18 +28,27 @@ def summary_lines(manifest: Manifest) -> Iterator[Line]:
         yield Line("", f"{advice} {command}".rstrip())
 
 
-def banner(manifest: Manifest) -> Html:
-    """Make the box that the report opens with."""
+def banner(manifest: Manifest, is_in_folder: bool) -> Html:
+    """Make the box that the report opens with. A report that is in no result folder is in a notebook."""
     verdict = manifest["verdict"]
     if verdict is None:
         advice = "Set --max-error, which needs gold, or --min-agreement, to have the batch judged."
         return tag("div", tag("b", "No verdict. "), advice, class_="verdict")
     findings = [tag("li", f"{finding[0].upper()}{finding[1:]}.") for finding in _findings(verdict)]
     parts = [tag("b", _IN_REPORT[verdict["outcome"]]), tag("ul", *findings)]
-    advice, command = _advice(manifest, verdict, "DIR")
-    if advice:
-        parts.append(tag("p", advice, " ", tag("code", command)))
+    advice, command = _advice(manifest, verdict, ".")
+    if command:
+        command = command if is_in_folder else f"result.audit({verdict['gold_needed']})"
+        parts.append(tag("p", advice, " ", tag("code", command), " in this report's folder." * is_in_folder))
+    elif advice:
+        parts.append(tag("p", advice))
     return tag("div", *parts, class_=f"verdict {verdict['outcome']}")
+
+
+def attention(manifest: Manifest) -> Iterator[Line]:
+    verdict = manifest["verdict"]
+    if verdict is not None and not verdict["passed"]:
+        yield Line("The verdict", f"the batch {_IN_MESSAGE[verdict['outcome']]}, for the reasons above.")
 
 
 def message(manifest: Manifest, folder: str | None) -> str:
@@ -81,5 +90,12 @@ def _advice(manifest: Manifest, verdict: Verdict, folder: str) -> tuple[str, str
     if needed >= open_tasks(manifest):
         rest = counted(needed, "task")
         return f"A sample of so few tasks may not settle it. To have the {rest} checked, run:", command
+    biased = [name for name, estimate in manifest["estimated_error"].items() if estimate["gold_bias"]]
+    if any(limit["field"] in biased for limit in unproven):
+        tasks = counted(needed, "task")
+        return (
+            f"About {tasks} of an audit, in place of this gold, should settle it. To choose them, run:",
+            command,
+        )
     more = counted(needed, "more gold task" if manifest["counts"]["gold_tasks"] else "gold task")
     return f"About {more} should settle it. To choose them, run:", command

@@ -222,7 +222,10 @@ class Highlights(TypedDict):
 
 
 class ShownSlice(TypedDict):
-    """`error_of_rest` is the mean error of the column's other slices."""
+    """`error_of_rest` is the mean error of the column's other slices.
+
+    `has_one_answer` says whether the slice's answers are all the same, or nearly, beyond chance.
+    """
 
     value: str | None
     answers: int
@@ -230,12 +233,19 @@ class ShownSlice(TypedDict):
     error: Bounded
     error_of_rest: float | None
     stands_out: bool
+    has_one_answer: bool
 
 
 class SlicedField(TypedDict):
-    """`shown` has the first few slices: those that stand out, and then the worst of the others."""
+    """`shown` has the first few slices: those that stand out, those `with_one_answer`, and then the worst.
+
+    `unknown` counts the slices that have no error, and `with_one_answer` those of them that have one answer
+    everywhere.
+    """
 
     standing_out: int
+    unknown: int
+    with_one_answer: int
     shown: list[ShownSlice]
 
 

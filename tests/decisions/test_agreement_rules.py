@@ -22,9 +22,9 @@ def test_it_takes_two_tasks_with_two_answers_to_measure_alpha():
     assert alpha_of("aa", "bb")["value"] == 1
 
 
-def test_with_no_disagreement_the_interval_starts_at_1_less_3_over_the_number_of_tasks():
+def test_with_no_disagreement_the_interval_starts_at_the_rule_of_three():
     found = alpha_of(*["aa", "bb"] * 10)
-    assert (found["low"], found["high"]) == (pytest.approx(1 - 3 / 20), 1)
+    assert (found["low"], found["high"]) == (pytest.approx(1 - 3 / 20 / found["chance"]), 1)
 
 
 def test_the_interval_stays_between_minus_1_and_1():

@@ -64,3 +64,16 @@ def test_a_small_batch_is_to_be_checked_whole_and_one_that_is_all_gold_needs_non
     assert result.manifest["verdict"]["gold_needed"] == 30
     assert "A sample of so few tasks" in repr(result)
     assert gold_needed(figure_of(RATE, np.arange(40) < 4), 0.1, True, Gold(40, 0)) is None
+
+
+def test_a_large_batch_whose_estimate_is_on_the_limit_is_not_asked_for_every_task():
+    figure = figure_of(RATE, np.arange(100) < 10)
+    assert 500 < gold_needed(figure, 0.1, True, Gold(100, 4_900)) < 1_000
+
+
+def test_one_answer_everywhere_asks_for_the_few_tasks_that_would_fail_it():
+    log, truth = labels(2000, overlap=3)
+    settings = {"data": log.assign(label="asdf"), "fields": "label:label", "max_error": 0.02}
+    needed = aggregate(**settings).manifest["verdict"]["gold_needed"]
+    assert needed < 10
+    assert aggregate(gold=truth.head(needed), **settings).manifest["verdict"]["outcome"] == "fail"

@@ -1,6 +1,7 @@
 """The rules of a batch's verdict, as docs/decisions.md states them."""
 
 import json
+import math
 import shutil
 
 import pandas as pd
@@ -11,7 +12,7 @@ from hrrasa_spark.cli import main
 from hrrasa_spark.decisions.gold_needed import Gold
 from hrrasa_spark.decisions.limits import Limit
 from scripts.forms import forms, labels
-from tests.logs import CASES, PROJECT, log_of
+from tests.logs import CASES, PROJECT, column, log_of
 
 FIELDS = {"amount": "number", "type": "label", "stars": "rating"}
 
@@ -197,3 +198,59 @@ def test_a_verdict_of_format_2_gets_an_outcome(tmp_path, limit, expected):
     assert f"30.0% (20.0% to 40.0%), and the upper limit is {limit:.0%}" in repr(opened)
     opened.write(tmp_path / "again")
     assert open_result(tmp_path / "again").manifest == opened.manifest
+
+
+@pytest.mark.parametrize(("field", "limit"), [("type", 0.25), ("stars", 0.7), ("stars", 5)])
+def test_earlier_gold_helps_only_a_day_with_enough_gold_to_notice_a_break(tmp_path, field, limit):
+    log, truth = forms(1500, overlap=5)
+    truth, is_first = truth[["task", field]], log["task"].isin(truth["task"][:1000])
+    settings = {"fields": {field: FIELDS[field]}, "max_error": limit}
+    aggregate(log[is_first], gold=truth[:1000], **settings).write(tmp_path)
+
+    def today(gold_tasks):
+        gold = truth[1000 : 1000 + gold_tasks]
+        return aggregate(log[~is_first], gold=gold, history=tmp_path, **settings).manifest
+
+    manifest = today(1)
+    chance = manifest["agreement"][field]["chance"]
+    least = 4 if field == "type" else max(math.ceil(chance / limit**2), 8)
+    assert manifest["estimated_error"][field]["high"] < limit
+    assert f"a pass needs {least} gold tasks in this batch" in manifest["verdict"]["faults"][0]
+    assert manifest["verdict"]["gold_needed"] >= least - 1
+    assert [today(tasks)["verdict"]["outcome"] for tasks in (least - 1, least)] == ["unproven", "pass"]
+
+
+def test_a_batch_of_nothing_but_gold_is_judged_by_its_real_error():
+    log, truth = labels(200, overlap=3)
+    tasks = aggregate(log, gold=truth).tasks.sort_values("task")
+    real = (tasks["label_unaided"].to_numpy() != truth["label"].to_numpy()).mean()
+    assert [outcome(log, gold=truth, max_error=real + step) for step in (-1e-3, 1e-3)] == ["fail", "pass"]
+
+
+def test_the_verdict_has_the_same_interval_of_agreement_as_the_manifest():
+    log = log_of(*((task, worker, "b" if task < 2 else "a") for task in range(200) for worker in "abc"))
+    manifest = aggregate(log, fields="output:label", min_agreement=0.5).manifest
+    alpha = manifest["agreement"]["output"]
+    assert manifest["verdict"]["limits"][0]["low"] == alpha["low"]
+    assert alpha["low"] == pytest.approx(1 - 3 / (200 * alpha["chance"]))
+
+
+def test_the_report_of_an_unproven_batch_asks_for_attention_and_gives_a_command_that_runs(tmp_path):
+    result = aggregate(labels(2000, overlap=3)[0], max_error=0.5)
+    result.write(tmp_path)
+    page, needed = (tmp_path / "report.html").read_text(), result.manifest["verdict"]["gold_needed"]
+    assert "the batch is unproven" in page and f"hrrasa-spark audit . --size {needed}" in page
+    assert f"result.audit({needed})" in result._repr_html_()
+
+
+@pytest.mark.parametrize("method", [{}, {"method": "hrrasa"}])
+def test_rounding_is_not_taken_for_a_difference_between_equal_ratings(method):
+    log = pd.DataFrame({"task": range(30)}).merge(pd.DataFrame({"worker": range(6)}), how="cross")
+    log = log.assign(stars=-1.0553958516716062).sample(frac=0.6, random_state=0)
+    gold = pd.DataFrame({"task": [0, 1, 2], "stars": [-0.7, 2.4, 0.1]})
+    first, second = (aggregate(rows, ratings="stars", gold=gold, **method) for rows in (log, log[::-1]))
+    assert first.manifest["agreement"]["stars"]["value"] is None
+    assert first.manifest["estimated_error"]["stars"] == pytest.approx(
+        second.manifest["estimated_error"]["stars"]
+    )
+    assert column(first.tasks, "confidence") == pytest.approx(column(second.tasks, "confidence"))

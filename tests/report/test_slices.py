@@ -33,6 +33,7 @@ def test_slices_that_are_alike_need_no_attention():
 def test_only_the_worst_of_many_slices_are_shown():
     shown = section(result_of(Slices(slices=200))._repr_html_(), "Slices")
     assert shown.count("<circle") == 30 and "the worst 30 of 200 slices" in shown
+    assert "one answer everywhere" not in shown  # One of these small slices has, by chance.
 
 
 def test_a_value_stays_text():

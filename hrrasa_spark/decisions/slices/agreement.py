@@ -13,8 +13,12 @@ import pyarrow as pa
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, offsets_of, ratio, run_heads
-from hrrasa_spark.fields.error_scales import Z_95
+from hrrasa_spark.fields.error_scales import Z_95, ErrorScale
 from hrrasa_spark.fields.metric import Metric
+
+# A slice's answers are nearly all the same if they differ less than this share as much as the batch's do.
+_LITTLE_VARIETY = 0.1
+_LEVEL = 0.05
 
 
 class Agreements(NamedTuple):
@@ -32,6 +36,19 @@ class Agreements(NamedTuple):
     def may_be_zero(self) -> Array:
         """Where answers have nothing to do with their tasks, α has a standard error of 1 / √tasks at most."""
         return np.asarray(self.alpha * np.sqrt(self.tasks) < Z_95)
+
+    def has_one_answer(self, batch_chance: float) -> Array:
+        """Flag the slices whose answers are all the same, or so but for a few on which nobody agrees."""
+        is_nearly = self.may_be_zero & (self.chance < _LITTLE_VARIETY * batch_chance)
+        return np.asarray((self.tasks > 1) & ((self.chance <= 0) | is_nearly))
+
+    def is_too_large_for_one_answer(self, batch_chance: float, scale: ErrorScale) -> Array:
+        """Flag the slices in which one answer everywhere would be beyond chance, by Bonferroni's correction.
+
+        The batch's commonest answer has a share of at most √(1 − D_e). For ratings it is taken to be a half.
+        """
+        commonest = np.sqrt(1 - min(batch_chance, 1)) if scale.is_bounded else 0.5
+        return np.asarray((commonest**self.tasks < _LEVEL / len(self.tasks)) | (batch_chance == 0))
 
 
 def slice_agreements(metric: Metric, sample: pa.Table, slices: int, describes_tasks: bool) -> Agreements:

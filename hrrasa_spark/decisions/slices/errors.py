@@ -3,7 +3,8 @@
 1. A slice starts from the mean of its items' expected errors.
 2. The refit says how far its own disagreement moves it from there. The moves are shrunk toward their median.
 3. All the slices are shifted alike, so that they average to the error of the whole batch.
-4. A slice's own gold moves it again, shrunk toward no move, and step 3 is repeated.
+4. A slice's own gold moves it again, shrunk toward no move, and step 3 is repeated. It is not if the gold
+   is *uneven* over the slices, since the batch's error then leaves the gold out.
 
 Three margins add in quadrature: that of the slice's place among the others, that of the whole batch's error,
 and that of the slice's being a finite number of items. Without gold, the interval also covers that of step 2.
@@ -44,7 +45,12 @@ class Intervals(NamedTuple):
 
 
 def errors_of_results(
-    sums: SliceSums, refit: Refit | None, agreement: Agreements, batch: Intervals, scale: ErrorScale
+    sums: SliceSums,
+    refit: Refit | None,
+    agreement: Agreements,
+    batch: Intervals,
+    is_gold_uneven: bool,
+    scale: ErrorScale,
 ) -> Intervals:
     """Estimate the error of each slice's results. As in `batch`, a task with no result is wholly wrong."""
     # A slice of nothing but gold is judged as if its answers were not known.
@@ -56,7 +62,9 @@ def errors_of_results(
         answered = Intervals(*(np.maximum(bound - share, 0) / (1 - share) for bound in batch))
         centre, variance = _by_agreement(sums, refit, count, scale)
         answered = answered._replace(value=_raised_by_refit(answered, sums, centre, count, scale))
-        estimated = _estimated(sums, centre, variance, count, answered, refit is not None, scale)
+        estimated = _estimated(
+            sums, centre, variance, count, answered, refit is not None, is_gold_uneven, scale
+        )
         # Unless agreement or gold shows otherwise, a slice's results may be no better than guesses.
         guessing = np.array([min(scale.blind_error(chance), chance) for chance in agreement.chance])
         may_be_guessed = agreement.may_be_zero & (sums.gold_tasks == 0) & (guessing > estimated.value)
@@ -66,7 +74,12 @@ def errors_of_results(
 
 
 def errors_of_answers(
-    sums: SliceSums, refit: Refit | None, variance_of_blame: Array, batch: Intervals, scale: ErrorScale
+    sums: SliceSums,
+    refit: Refit | None,
+    variance_of_blame: Array,
+    batch: Intervals,
+    is_gold_uneven: bool,
+    scale: ErrorScale,
 ) -> Intervals:
     """Estimate the error of each slice's answers. That of an answer to gold is known.
 
@@ -76,9 +89,17 @@ def errors_of_answers(
     estimated = Intervals.unknown(len(count))
     if count.any() and not np.isnan(batch.value):
         centre, variance = _by_agreement(sums, refit, count, scale)
-        overall = _error_of_all_answers(sums, _mean(centre, count, scale), scale)
+        pooled = sums.without_gold() if is_gold_uneven else sums
+        overall = _error_of_all_answers(pooled, _mean(centre, count, scale), scale)
         estimated = _estimated(
-            sums, centre, variance + variance_of_blame, count, overall, refit is not None, scale
+            sums,
+            centre,
+            variance + variance_of_blame,
+            count,
+            overall,
+            refit is not None,
+            is_gold_uneven,
+            scale,
         )
         if sums.distances is not None and not sums.gold_tasks.any():
             least = scale.interval(ratio(sums.distances, count), count)[0]
@@ -128,17 +149,23 @@ def _estimated(
     count: Array,
     overall: Intervals,
     is_refitted: bool,
+    is_gold_uneven: bool,
     scale: ErrorScale,
 ) -> Intervals:
     """Take steps 3 and 4. `overall` is the error of all the items together."""
     has_gold, sample_size = sums.gold_tasks > 0, count / dispersion_of_gold(sums, scale)
     weights = sums.expected.count if sums.expected.count.any() else count
     centre, variance_of_excess = with_excess(overall.value, by_agreement, weights, scale)
+    middle, least, greatest = (scale.link(bound) for bound in overall)
+    if is_gold_uneven:
+        # The batch's error rests on no gold, so its uncertainty is part of what a slice's gold can remove.
+        of_batch = ((greatest - middle) / Z_95) ** 2
+        linked = moved_by_gold(sums, centre, variance + variance_of_excess + of_batch, scale)
+        return _where_known(_intervals(linked, sample_size, scale), sums)
     centre, below, above = moved_by_gold(sums, centre, variance + variance_of_excess, scale)
     centre = averaging_to(overall.value, centre, weights, scale)
 
     # A slice's error moves with the batch's, but by no more than would account for all of the batch's move.
-    middle, least, greatest = (scale.link(bound) for bound in overall)
     most = scale.inverse_link(centre) + (overall.high - overall.value) * weights.sum() / np.maximum(
         weights, 1
     )
@@ -152,7 +179,11 @@ def _estimated(
         margin = Z_95 * np.sqrt(variance + _MODEL_SD**2)
         unshifted = _intervals(Linked(by_agreement, margin, margin), sample_size, scale)
         low, high = np.minimum(low, unshifted.low), np.maximum(high, unshifted.high)
-    return Intervals(*np.where(has_gold | (sums.compared.count > 0), [value, low, high], np.nan))
+    return _where_known(Intervals(value, low, high), sums)
+
+
+def _where_known(errors: Intervals, sums: SliceSums) -> Intervals:
+    return Intervals(*np.where((sums.gold_tasks > 0) | (sums.compared.count > 0), errors, np.nan))
 
 
 def _mean(linked: Array, weights: Array, scale: ErrorScale) -> Array:

@@ -31,9 +31,15 @@ def stands_out(sums: SliceSums, errors: Array, of_rest: Array, comparisons: int,
     if scale.is_bounded:
         missing = sums.unanswered
         expected = expected + Moments(missing, missing, missing)
-    p_values = [_against_rest(expected, scale), _against_rest(sums.compared, scale), _on_gold(sums, scale)]
+    p_values = [_against_rest(_if_known(each, errors), scale) for each in (expected, sums.compared)]
+    p_values.append(_on_gold(sums, scale))
     is_significant = np.min(p_values, axis=0) < _LEVEL / (_TESTS * comparisons)
     return np.asarray(is_significant & (scale.link(errors) - scale.link(of_rest) > np.log(_LEAST_RATIO)))
+
+
+def _if_known(sums: Moments, errors: Array) -> Moments:
+    """Leave out the slices whose errors are unknown, so that no other is compared with them."""
+    return Moments(*(np.where(np.isnan(errors), 0, each) for each in (sums.count, sums.total, sums.squares)))
 
 
 def _against_rest(errors: Moments, scale: ErrorScale) -> Array:

@@ -12,11 +12,14 @@ from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.slices.agreement import Agreements, slice_agreements
 from hrrasa_spark.decisions.slices.blame import variance_of_blame
 from hrrasa_spark.decisions.slices.errors import Intervals, errors_of_answers, errors_of_results
+from hrrasa_spark.decisions.slices.gold_spread import is_gold_uneven
 from hrrasa_spark.decisions.slices.outliers import errors_of_rest, stands_out
+from hrrasa_spark.decisions.slices.own_gold import batch_without_gold, by_own_gold, no_narrower_than_own
 from hrrasa_spark.decisions.slices.refit import refit
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.intake.slices import NO_VALUE
 from hrrasa_spark.pipeline.names import Names
+from hrrasa_spark.pipeline.results.measures import ErrorSums, Measures
 from hrrasa_spark.pipeline.results.slice_sample import Slicing
 from hrrasa_spark.pipeline.results.slices import SliceSums
 from hrrasa_spark.pipeline.run import Run
@@ -40,21 +43,46 @@ class _Judged(NamedTuple):
     errors: Intervals
     of_rest: Array
     stands_out: Array
+    has_one_answer: Array
+
+
+class _Batch(NamedTuple):
+    """What is known of one field in the whole batch. The errors are in the terms of the metric.
+
+    Attributes:
+        without_gold: What the error would be with no gold. It is None if there is none.
+        chance: The mean distance between any two answers.
+    """
+
+    error: Intervals
+    without_gold: Intervals | None
+    chance: float
+    sums: ErrorSums
+
+    @classmethod
+    def of(cls, field: Field, name: str, measures: Measures, manifest: Manifest) -> "_Batch":
+        estimate, alpha = manifest["estimated_error"][name], manifest["agreement"][name]
+        reported = np.array([estimate["value"], estimate["low"], estimate["high"]], float)
+        without_gold = batch_without_gold(field, measures, alpha) if estimate["basis"] == "gold" else None
+        error = Intervals(*field.metric.scale.from_reported(reported))
+        return cls(error, without_gold, alpha["chance"] or 0.0, measures.errors)
 
 
 def sliced(run: Run, manifest: Manifest) -> tuple[list[SlicedColumn], dict[str, pa.Table]]:
     """Return the manifest's entries, and the table by its name. `manifest` must have the estimated errors."""
-    if run.sums.slices is None:
+    if run.sums.slices is None or run.sums.measures is None:
         return [], {SLICES: SCHEMA.empty_table()}
     estimated, slicings = Names(run.packed.fields).estimated, run.decider.slicings
     comparisons = len(estimated) * sum(len(slicing.values) for slicing in slicings)
+    batches = [
+        _Batch.of(field, column.name, measures, manifest)
+        for (field, column), measures in zip(estimated, run.sums.measures, strict=True)
+    ]
     tables, entries = [], []
     for number, slicing in enumerate(slicings):
         order, fields = _in_reading_order(slicing.values), {}
-        for (field, column), sums in zip(estimated, run.sums.slices, strict=True):
-            judged = _judged(
-                slicing, field, sums[number], manifest["estimated_error"][column.name], comparisons
-            )
+        for (field, column), sums, batch in zip(estimated, run.sums.slices, batches, strict=True):
+            judged = _judged(slicing, field, sums[number], batch, comparisons)
             tables.append(_rows(slicing, column.name, judged).take(order))
             fields[column.name] = _entry(slicing, judged)
         entries.append(
@@ -68,7 +96,7 @@ def sliced(run: Run, manifest: Manifest) -> tuple[list[SlicedColumn], dict[str, 
     return entries, {SLICES: pa.concat_tables(tables)}
 
 
-def _judged(slicing: Slicing, field: Field, sums: SliceSums, batch: Bounded, comparisons: int) -> _Judged:
+def _judged(slicing: Slicing, field: Field, sums: SliceSums, batch: _Batch, comparisons: int) -> _Judged:
     slices, scale, describes_tasks = len(slicing.values), field.metric.scale, slicing.describes_tasks
     agreement, refitted, of_blame = Agreements.unknown(slices), None, np.zeros(slices)
     if sums.sample is not None:
@@ -83,12 +111,26 @@ def _judged(slicing: Slicing, field: Field, sums: SliceSums, batch: Bounded, com
             difficulty = sums.difficulty.take(order[is_open])
             refitted = refit(difficulty, sample.filter(is_open), sums.expected.count, describes_tasks, scale)
 
-    of_batch = Intervals(*scale.from_reported(np.array([batch["value"], batch["low"], batch["high"]], float)))
-    if describes_tasks:
-        errors = errors_of_results(sums, refitted, agreement, of_batch, scale)
-        weights = np.maximum(sums.expected.count + sums.unanswered, 1)
+    def estimated(sums: SliceSums, whole: Intervals, is_uneven: bool) -> Intervals:
+        if describes_tasks:
+            return errors_of_results(sums, refitted, agreement, whole, is_uneven, scale)
+        return errors_of_answers(sums, refitted, of_blame, whole, is_uneven, scale)
+
+    is_uneven, own_gold = is_gold_uneven(sums, batch.sums), by_own_gold(sums, scale)
+    if batch.without_gold is None:
+        errors = estimated(sums, batch.error, False)
     else:
-        errors, weights = errors_of_answers(sums, refitted, of_blame, of_batch, scale), sums.answers
+        # With one answer a task there is no figure without gold, and the batch's is the only start.
+        starts_without_gold = is_uneven and not np.isnan(batch.without_gold.value)
+        errors = estimated(sums, batch.without_gold if starts_without_gold else batch.error, is_uneven)
+        without_gold = estimated(sums.without_gold(), batch.without_gold, False)
+        errors = no_narrower_than_own(errors, without_gold, own_gold)
+    # Agreement says nothing of a slice that has one answer everywhere.
+    has_one_answer = agreement.has_one_answer(batch.chance) & (sums.expected.count > 0)
+    errors = Intervals(*np.where(has_one_answer, own_gold, errors))
+    is_surprising = agreement.is_too_large_for_one_answer(batch.chance, scale)
+
+    weights = np.maximum(sums.expected.count + sums.unanswered, 1) if describes_tasks else sums.answers
     of_rest = errors_of_rest(errors.value, weights)
     return _Judged(
         sums.answers,
@@ -96,6 +138,7 @@ def _judged(slicing: Slicing, field: Field, sums: SliceSums, batch: Bounded, com
         Intervals(*map(scale.to_reported, errors)),
         scale.to_reported(np.maximum(of_rest, 0)),
         stands_out(sums, errors.value, of_rest, comparisons, scale),
+        has_one_answer & is_surprising,
     )
 
 
@@ -114,11 +157,16 @@ def _in_reading_order(values: pa.Array) -> Array:
 
 
 def _entry(slicing: Slicing, judged: _Judged) -> SlicedField:
-    """Show those that stand out, and then the worst of the others."""
-    worst_first = np.lexsort((-judged.answers, -judged.errors.value.round(9), ~judged.stands_out))
+    """Show those that stand out, then those that lack an error for having one answer, and then the worst."""
+    is_unchecked = judged.has_one_answer & np.isnan(judged.errors.value)
+    worst_first = np.lexsort(
+        (-judged.answers, -judged.errors.value.round(9), ~is_unchecked, ~judged.stands_out)
+    )
     values = slicing.values.to_pylist()
     return SlicedField(
         standing_out=int(judged.stands_out.sum()),
+        unknown=int(np.isnan(judged.errors.value).sum()),
+        with_one_answer=int(is_unchecked.sum()),
         shown=[_shown(values, judged, number) for number in worst_first[:_SHOWN_SLICES]],
     )
 
@@ -138,4 +186,5 @@ def _shown(values: Sequence[str], judged: _Judged, number: int) -> ShownSlice:
         error=Bounded(value=error, low=low, high=high),
         error_of_rest=figure(judged.of_rest),
         stands_out=bool(judged.stands_out[number]),
+        has_one_answer=bool(judged.has_one_answer[number]),
     )

@@ -40,6 +40,10 @@ class RatingMetric(Metric):
     def disagreements(self, values: pa.Array, group: Array) -> Array:
         """Use Σ_j (x_i − x_j)² = n (x_i − mean)² + Σ_j (x_j − mean)², which takes linear time."""
         ratings = numbers(values)
+        # Ratings are measured from one of their group, so that equal ones are exactly 0 apart.
+        origins = np.zeros(group.max(initial=0) + 1)
+        origins[group] = ratings
+        ratings = ratings - origins[group]
         group_size = np.bincount(group)[group]
         squared_deviations = (ratings - np.bincount(group, ratings)[group] / group_size) ** 2
         return group_size * squared_deviations + np.bincount(group, squared_deviations)[group]

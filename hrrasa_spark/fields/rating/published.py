@@ -23,6 +23,8 @@ from hrrasa_spark.fields.reliability import (
     ResidualSums,
 )
 
+_RELATIVE_ROUNDING = 1e-14
+
 
 @dataclass(frozen=True)
 class PublishedParameters(Parameters[RatingBlock, ResidualSums]):
@@ -48,6 +50,10 @@ class PublishedParameters(Parameters[RatingBlock, ResidualSums]):
         beta, mean_residual = self.workers.previous_beta, self.workers.mean_residual
         means = block.with_gold(block.within_ratings(_weighted_means(block, beta)), block.gold)
         spread = block.standard_deviation(beta[block.worker, None] * block.present)
+        # A weighted mean of equal ratings differs from them by rounding, which depends on the rows' order.
+        rounding = _RELATIVE_ROUNDING * np.abs(means)
+        spread = np.where(spread <= rounding, 0.0, spread)
+        residual = np.where(mean_residual <= rounding**2, 0.0, mean_residual)
 
         others = block.overlap - 1
         sample_variance = np.nanmean(spread**2, axis=1) * block.overlap / np.maximum(others, 1)
@@ -56,7 +62,7 @@ class PublishedParameters(Parameters[RatingBlock, ResidualSums]):
 
         # The task's own spread is pooled with the log's mean residual, which has a pseudo-count of 2.
         raters = block.sum_by_task(block.present)
-        variance = (spread**2 * raters + 2 * mean_residual) / np.maximum(raters * (raters + 1), 1)
+        variance = (spread**2 * raters + 2 * residual) / np.maximum(raters * (raters + 1), 1)
         variance = block.with_gold(variance, 0.0)
         deviations = block.ratings - block.for_each_answer(means)
         return Scores(

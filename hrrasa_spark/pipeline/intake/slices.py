@@ -1,8 +1,8 @@
 """The slices that `--by` asks for, as the pass that reads the log finds them.
 
-A *slice* is the answers that have one value in one column. Values are compared as text, and the nulls and
-blanks together are the value `NO_VALUE`. A column *describes tasks* if all of today's used answers to each
-task have the same value in it, and otherwise it *describes answers*.
+A *slice* is the answers that have one value in one column. Values are compared as text, without the spaces
+around them, and the nulls and blanks together are the value `NO_VALUE`. A column *describes tasks* if all of
+today's used answers to each task have the same value in it, and otherwise it *describes answers*.
 """
 
 from collections import Counter
@@ -76,8 +76,9 @@ def slices_of(batch: Batch) -> tuple[BatchSlices, ...]:
 
 def _slices_in(batch: Batch, name: str, column: cells.Column) -> BatchSlices:
     texts, code = cells.distinct_texts(column)
-    texts, code_without_blanks = cells.distinct_texts(pc.if_else(cells.is_blank(texts), NO_VALUE, texts))
-    code = code_without_blanks[code]
+    tidied = pc.if_else(cells.is_blank(texts), NO_VALUE, pc.utf8_trim_whitespace(texts))
+    texts, tidied_code = cells.distinct_texts(tidied)
+    code = tidied_code[code]
 
     # A task that has no used answer today takes the least value among its rows that is not empty.
     is_used, is_today = batch.reason == Reason.USED, batch.is_today

@@ -1,7 +1,7 @@
 """What the last pass gathers about each slice of `--by`: sums over all of its tasks, and a sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -76,6 +76,11 @@ class SliceSums(Sums):
     distances: Array | None  # (slices,)
     sample: Rows | None
     difficulty: Difficulty | None
+
+    def without_gold(self) -> Self:
+        nothing = np.zeros(len(self.answers))
+        none = Moments(nothing, nothing, nothing)
+        return replace(self, gold_expected=none, gold_real=none, gold_tasks=nothing)
 
 
 def measure_slices(

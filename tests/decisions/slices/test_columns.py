@@ -224,3 +224,8 @@ def test_spark_gives_the_same_slices(on_spark, spark, tmp_path):
     many = Slices(tasks=1_001).simulated(0).log
     with pytest.raises(HrrasaError, match="'task' has over 1,000 different values"):
         on_spark(many, fields="answer:label", by="task", partitions=6)
+
+
+def test_spaces_around_a_value_make_no_other_slice(log):
+    log["language"] = np.where(log["task"] % 2, "en", " en ")
+    assert answers(aggregate(log, by="language")) == {"en": len(log)}
