@@ -44,4 +44,6 @@ def test_explain_covers_the_fused_text_of_an_opened_folder(tmp_path):
 
 def test_a_high_probability_is_not_rounded_up_to_certainty():
     log = log_of(*((task, worker, f"c{task % 3}") for task in range(100) for worker in "abcde"))
-    assert "a probability of 99.9%" in aggregate(log, fields="output:label").explain(0).reason
+    result = aggregate(log, fields="output:label")
+    assert result.tasks["confidence"].min() > 0.995
+    assert "a probability of 99." in result.explain(0).reason
