@@ -68,10 +68,10 @@ class Gold:
     def usual_precision(self) -> float:
         """A right-or-wrong task has the variance 1/4 on the scale of a share.
 
-        On the scale of log RMSE a task has (kurtosis − 1) / 4. That is 1/2 for normal errors, and is taken to
-        be 1, since ratings' errors have heavier tails.
+        On the scale of log RMSE a task has (kurtosis − 1) / 4, which is 1/2 for normal errors. The estimate
+        allows for rare gross errors, which makes it about 3 in simulated logs.
         """
-        return max(self.worth, _TINY) * (4 if self.is_share else 1)
+        return max(self.worth, _TINY) * (4 if self.is_share else 1 / 3)
 
 
 def gold_needed(figure: Bounded, limit: float, is_upper: bool, gold: Gold) -> int | None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # The command imports this module before it pays for importin
     from hrrasa_spark.fields.error_scales import ErrorScale
     from hrrasa_spark.pipeline.names import Names
 
-# This many ratings tell a root mean square error from one that is twice as large: (1.96 / log 2)².
+# If log RMSE has the variance 1 / n, this many ratings show an error that has doubled: (1.96 / log 2)².
 _LEAST_GOLD_RATINGS = 8
 
 
