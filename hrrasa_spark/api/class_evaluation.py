@@ -12,13 +12,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import ndtri
 
 from hrrasa_spark.core import cells, limits
-from hrrasa_spark.core.arrays import Array, ratio, run_heads, unique_inverse
+from hrrasa_spark.core.arrays import Array, run_heads, unique_inverse
 from hrrasa_spark.core.statistics import Sums
+from hrrasa_spark.decisions.classes.intervals import Intervals
 from hrrasa_spark.decisions.classes.posterior import sums_by_class
-from hrrasa_spark.decisions.classes.scores import ClassScores, Intervals
+from hrrasa_spark.decisions.classes.scores import ClassScores
 from hrrasa_spark.decisions.classes.tables import FieldClasses
 from hrrasa_spark.fields.class_counts import NO_CLASS, Cells, Memberships, real_errors
 from hrrasa_spark.fields.class_list import HasClasses
@@ -86,8 +86,8 @@ class TruthCounts(Sums):
         delivered = np.array([self.delivered[key] for key in spelling_of], float)
         right = delivered - sums_by_class(errors.delivered, errors.amount, len(delivered))
         cases = right + sums_by_class(errors.true, errors.amount, len(delivered))
-        recall = _wilson(right, cases)
-        scores = ClassScores(_wilson(right, delivered), recall, recall, right, cases, errors)
+        recall = Intervals.wilson(right, cases)
+        scores = ClassScores(Intervals.wilson(right, delivered), recall, recall, right, cases, errors)
         is_set = pa.types.is_list(result_type)
         labels = pa.array([spelling.strip() for spelling in spelling_of.values()], pa.string())
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # The truth may have text among numbers.
@@ -132,11 +132,3 @@ def _figure(row: Mapping[str, Any], name: str) -> str:
     if row[name] is None:
         return "-"
     return f"{row[name]:.3f} ({row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f})"
-
-
-def _wilson(right: Array, tasks: Array) -> Intervals:
-    z = ndtri(0.975)
-    share = ratio(right, tasks, np.nan)
-    centre = (right + z**2 / 2) / (tasks + z**2)
-    margin = z * np.sqrt(right * (1 - share) + z**2 / 4) / (tasks + z**2)
-    return Intervals.around(share, centre - margin, centre + margin)

@@ -85,6 +85,8 @@ def _advice(manifest: Manifest, verdict: Verdict, folder: str) -> tuple[str, str
     if needed is None:
         if any(limit["setting"] == "min_agreement" for limit in unproven):
             return "Gold cannot settle a limit on agreement. More tasks with several answers may.", ""
+        if any(limit["setting"] == "min_recall" for limit in unproven):
+            return "No gold can settle a limit on a class with no cases. Remove it for this batch.", ""
         return "", ""
     command = f"hrrasa-spark audit {folder} --size {needed}"
     if needed >= open_tasks(manifest):

@@ -59,6 +59,8 @@ GRID = {
     "2 even classes, workers 65% right": RareClass(accuracy=0.65),
     "5 even classes, workers 70% right": RareClass(classes=5, accuracy=0.7),
     "50 even classes, workers 75% right": RareClass(classes=50, accuracy=0.75),
+    "5% class, workers 75% right": RareClass(rare=0.05, accuracy=0.75),
+    "5% class, two workers 85% right": RareClass(rare=0.05, accuracy=0.85, per_task=2),
     "2% class, each worker misses 40%": RareClass(rare=0.02, accuracy=0.97, sensitivity=0.6),
     "10% class, each worker misses 45%": RareClass(rare=0.1, sensitivity=0.55, per_task=5),
     "5% class of four, each worker misses 50%": RareClass(

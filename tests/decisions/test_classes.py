@@ -8,7 +8,7 @@ import pytest
 
 from hrrasa_spark import aggregate, evaluate, open_result
 from hrrasa_spark.cli.main import main
-from scripts.grid.classes import RareClass
+from scripts.grid.classes import GRID, RareClass
 from tests.logs import PROJECT, assert_same_table, generated, local
 
 FIGURES = ["precision", "precision_low", "precision_high", "recall", "recall_low", "recall_high"]
@@ -74,8 +74,42 @@ def test_gold_that_favours_one_result_does_not_bias_recall():
     log, truth = RareClass(tasks=6_000, rare=0.15, accuracy=0.97, hidden=0.4).log_and_truth(0)
     picked = labelled(log).tasks.sort_values("task").groupby("label").head(300)["task"]
     result = labelled(log, gold=truth[truth["task"].isin(picked)])
-    assert result.classes["recall_high"][1] < 0.65
     assert holds(result, truth, "recall").all()
+
+
+@pytest.mark.parametrize("misled", ["rare", "common"])
+def test_gold_with_as_many_rare_cases_as_common_ones_gives_intervals_that_hold(misled):
+    """Workers who share their errors miss 40% of the rare class, or take 10% of the common one for it."""
+    cell = RareClass(tasks=6_000, rare=0.15, accuracy=0.95, hidden=0.4)
+    log, truth = (cell if misled == "rare" else replace(cell, rare=0.85, hidden=0.1)).log_and_truth(0)
+    result = labelled(log, gold=truth.groupby("label").head(100))
+    assert holds(result, truth, "recall").all() and holds(result, truth, "precision").all()
+    real = evaluate(result, truth).classes["recall"].to_numpy()
+    assert result.classes["recall"].to_numpy() == pytest.approx(real, abs=0.1)
+
+
+@pytest.mark.parametrize(("gold_tasks", "rare_cases"), [(100, 0), (200, 0), (400, 2)])
+def test_gold_that_avoids_a_rare_class_does_not_vouch_for_its_recall(gold_tasks, rare_cases):
+    log, truth = RareClass(tasks=6_000, rare=0.08, accuracy=0.99, hidden=0.5).log_and_truth(0)
+    gold = pd.concat([truth.query("label == 0").head(gold_tasks), truth.query("label == 1").head(rare_cases)])
+    result = labelled(log, gold=gold)
+    assert holds(result, truth, "recall").all() and result.classes["recall_low"][1] < 0.35
+    assert rare_cases or holds(result, truth, "precision").all()
+
+
+@pytest.mark.parametrize(
+    ("name", "figure"),
+    [
+        ("5% class, two workers 85% right", "recall"),
+        ("5% option of a set, each worker misses 40%", "precision"),
+    ],
+)
+def test_with_no_gold_the_intervals_allow_for_a_class_whose_share_the_model_mistakes(name, figure):
+    cell, held = GRID[name], []
+    for seed in range(100, 130):
+        log, truth = cell.log_and_truth(seed)
+        held.append(holds(aggregate(log, fields={"label": cell.kind}), truth, figure).iloc[-1])
+    assert sum(held) >= 27
 
 
 def test_easy_gold_says_nothing_about_the_doubtful_tasks():
@@ -90,7 +124,7 @@ def test_each_option_of_a_set_has_its_figures(gold_tasks):
     result = aggregate(log, fields="tags:set", gold=truth.head(gold_tasks) if gold_tasks else None)
     classes = result.classes.set_index("label")
     assert classes["tasks"].to_dict() == result.tasks["tags"].explode().value_counts().to_dict()
-    assert classes["recall_high"]["faint"] < classes["recall_low"]["plain"]
+    assert classes["recall"]["faint"] < classes["recall_low"]["plain"]
     assert holds(result, truth, "recall").all() and holds(result, truth, "precision").all()
     commonest = result.confusion.iloc[0]
     assert commonest["true_label"] == "faint" and pd.isna(commonest["label"])

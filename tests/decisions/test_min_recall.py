@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -14,7 +16,10 @@ NAMED = SMALL.assign(label=SMALL["label"].map({0: "fine", 1: "Violation"}))
 
 def verdict(cell, gold_tasks, limit):
     log, truth = cell.log_and_truth(0)
-    gold = truth.head(gold_tasks) if gold_tasks else None
+    return judged(log, truth.head(gold_tasks) if gold_tasks else None, limit)
+
+
+def judged(log, gold, limit):
     return aggregate(log, fields="label:label", gold=gold, min_recall={1: limit}).manifest["verdict"]
 
 
@@ -35,16 +40,63 @@ def test_only_enough_gold_tells_a_good_batch_from_one_with_shared_misses(cell, g
 
 
 def test_the_gold_that_is_asked_for_settles_it():
-    assert verdict(GOOD, 50 + verdict(GOOD, 50, 0.8)["gold_needed"], 0.8)["outcome"] == "pass"
+    outcomes = []
+    for seed in range(10):
+        log, truth = GOOD.log_and_truth(seed)
+        needed = judged(log, truth.head(50), 0.8)["gold_needed"]
+        outcomes.append(judged(log, truth.head(50 + needed), 0.8)["outcome"])
+        assert needed < 400
+    assert outcomes.count("pass") >= 8
 
 
 @pytest.mark.parametrize(("cell", "outcome"), [(GOOD, "pass"), (HIDDEN, "fail")])
-def test_gold_that_takes_every_found_case_of_a_class_does_not_change_the_outcome(cell, outcome):
+def test_an_audit_that_takes_many_found_cases_of_a_class_does_not_change_the_outcome(cell, outcome):
     log, truth = cell.log_and_truth(0)
-    found = aggregate(log, fields="label:label").tasks.query("label == 1")["task"]
-    gold = truth[truth["task"].isin(found) | (truth["task"] < 600)]
-    result = aggregate(log, fields="label:label", gold=gold, min_recall={1: 0.8})
-    assert result.manifest["verdict"]["outcome"] == outcome
+    gold = aggregate(log, fields="label:label").audit(1_000)[["task"]].merge(truth)
+    assert judged(log, gold, 0.8)["outcome"] == outcome
+
+
+def test_gold_that_was_chosen_by_class_cannot_pass():
+    log, truth = GOOD.log_and_truth(0)
+    found = judged(log, truth.groupby("label").head(100), 0.3)
+    assert found["limits"][0]["low"] > 0.3 and found["outcome"] == "unproven" and found["gold_needed"]
+    assert found["faults"][0].endswith("but the gold has another mix of classes than the batch")
+
+
+def test_gold_with_no_case_of_the_class_cannot_pass():
+    log, truth = replace(HIDDEN, rare=0.07).log_and_truth(0)
+    found = judged(log, truth.query("label == 0").head(300), 0.7)
+    assert found["outcome"] == "unproven"
+    assert found["faults"][0].endswith("but the gold has another share of that class than the batch")
+
+
+@pytest.mark.parametrize(("cases", "outcome"), [(5, "unproven"), (6, "pass")])
+def test_a_pass_needs_enough_cases_to_show_the_recall(cases, outcome):
+    """Five cases would all be found 3.1% of the time at a recall of a half, and six 1.6% of the time."""
+    log, truth = GOOD.log_and_truth(0)
+    gold = pd.concat([truth.query("label == 0").head(50), truth.query("label == 1").head(cases)])
+    found = judged(log, gold, 0.5)
+    assert found["limits"][0]["low"] > 0.5 and found["outcome"] == outcome
+    if outcome == "unproven":
+        assert found["faults"][0].endswith("but the gold has 5 of that class, where a pass needs 6")
+        assert found["gold_needed"] >= 20
+
+
+@pytest.mark.parametrize(("margin", "outcome"), [(0, "pass"), (0.001, "fail")])
+def test_with_every_task_gold_the_unaided_results_settle_it(margin, outcome):
+    log, truth = RareClass(tasks=600, rare=0.1, accuracy=0.85).log_and_truth(0)
+    recall = (
+        aggregate(log, fields="label:label", gold=truth).tasks.query("label == 1")["label_unaided"].mean()
+    )
+    found = judged(log, truth, float(recall) + margin)
+    assert found["outcome"] == outcome and found["limits"][0]["value"] == pytest.approx(recall)
+
+
+def test_a_class_that_no_task_truly_has_is_unproven_with_advice():
+    gold = SMALL[["task"]].drop_duplicates().assign(label=0)
+    result = aggregate(SMALL, fields="label:label", gold=gold, min_recall={1: 0.5})
+    assert result.manifest["verdict"]["outcome"] == "unproven"
+    assert "Remove it for this batch." in " ".join(repr(result).split())
 
 
 def test_misses_that_the_model_sees_fail_without_gold():

@@ -1,18 +1,22 @@
 """A run's figures for the classes of each field, and the few of them that the manifest keeps to show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array
-from hrrasa_spark.decisions.classes.posterior import Strata
+from hrrasa_spark.decisions.classes.biased_gold import allowing_for_bias
+from hrrasa_spark.decisions.classes.gold_cases import GoldCases
+from hrrasa_spark.decisions.classes.posterior import StratumSizes
 from hrrasa_spark.decisions.classes.scores import ClassScores, class_scores
 from hrrasa_spark.decisions.classes.tables import FieldClasses
+from hrrasa_spark.fields.class_counts import ClassCounts
 from hrrasa_spark.fields.class_list import HasClasses
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.results.class_sums import ClassSums
-from hrrasa_spark.storage.manifest import ClassHighlights, ConfusedPair, Manifest, ShownClass
+from hrrasa_spark.storage.manifest import ClassHighlights, ConfusedPair, EstimatedError, Manifest, ShownClass
 
 _SHOWN_CLASSES = 20
 _CLASSES_IN_MATRIX = 12
@@ -31,16 +35,24 @@ def estimated_classes(
         if own is None or not len(own.known):
             continue
         assert isinstance(field.parser, HasClasses)
-        classes, is_set = len(own.known), field.parser.is_set
-        estimate = manifest["estimated_error"][field.name]
-        error, error_high = estimate["value"], estimate["high"]
-        if error is None or error_high is None or not (own.expected.tasks.any() or own.gold.tasks.any()):
-            scores = ClassScores.unknown(classes)
-        else:
-            scores = class_scores(own, is_set, error, error_high)
-        tasks = Strata.of(own.expected, classes).delivered.sum(axis=1) + own.known
-        estimated.append(FieldClasses(field.name, is_set, field.parser.class_names(), tasks, scores))
+        is_set, gold = field.parser.is_set, GoldCases.of(own)
+        scores = _scores(own, gold, is_set, manifest["estimated_error"][field.name])
+        tasks = StratumSizes.of(own.expected, len(own.known)).delivered.sum(axis=1) + own.known
+        labels = field.parser.class_names()
+        estimated.append(FieldClasses(field.name, is_set, labels, tasks, scores, gold, own.unanswered_tasks))
     return estimated
+
+
+def _scores(sums: ClassSums, gold: GoldCases, is_set: bool, estimate: EstimatedError) -> ClassScores:
+    error, error_high = estimate["value"], estimate["high"]
+    if error is None or error_high is None or not (sums.expected.tasks.any() or sums.gold.tasks.any()):
+        return ClassScores.unknown(len(sums.known))
+    scores = class_scores(sums, is_set, error, error_high)
+    is_biased = gold.is_skewed | bool(estimate["gold_bias"])
+    if gold.is_whole_batch or not is_biased.any():
+        return scores
+    by_model = class_scores(replace(sums, gold=ClassCounts.none()), is_set, error, error_high)
+    return allowing_for_bias(scores, by_model, gold, is_biased)
 
 
 def class_highlights(field: FieldClasses) -> ClassHighlights:

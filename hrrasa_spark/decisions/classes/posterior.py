@@ -38,7 +38,7 @@ class Moments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Strata:
+class StratumSizes:
     """The number of tasks in each band, and of those that were delivered as each class."""
 
     by_band: Array  # (bands,)
@@ -86,8 +86,8 @@ class ErrorPosterior:
         return bool(self.gold.tasks.any())
 
     @cached_property
-    def strata(self) -> Strata:
-        return Strata.of(self.expected, self.classes)
+    def strata(self) -> StratumSizes:
+        return StratumSizes.of(self.expected, self.classes)
 
     @cached_property
     def delivered(self) -> Array:
@@ -114,6 +114,12 @@ class ErrorPosterior:
     def by_class(self, numbers: Array) -> Moments:
         """Sum the cells by `cells.delivered`, for the false positives, or by `cells.true`, for the misses."""
         return Moments(*(sums_by_class(numbers, each, self.classes) for each in self.counts))
+
+    def from_model(self, numbers: Array) -> Array:
+        """Return the part of the means of `by_class` that comes from the prior, N s p / (n + s)."""
+        cells, strength = self.cells, self._prior_strengths()
+        weight = strength / (self.gold_strata.sizes(cells) + strength)
+        return sums_by_class(numbers, weight * cells.amount, self.classes)
 
     def weights_of_unseen_errors(self, most_without_gold: float) -> tuple[Array, Array]:
         """Say how many open tasks one more false positive would stand for in each class, and one more miss.
@@ -159,8 +165,8 @@ class ErrorPosterior:
         return float(self.strata.by_band.sum()) / (2 if self.is_set else self.classes)
 
     @cached_property
-    def gold_strata(self) -> Strata:
-        return Strata.of(self.gold, self.classes)
+    def gold_strata(self) -> StratumSizes:
+        return StratumSizes.of(self.gold, self.classes)
 
     @cached_property
     def _gold_errors(self) -> Array:

@@ -10,46 +10,38 @@ gamma distribution, so their ratio has an F distribution.
 A little gold may happen to miss an error that is common. So a lower bound is found with half of one more
 error on gold, as Fay and Feuer (1997) add a whole one for a weighted sum of rare counts. With no gold,
 half a miss is added to the prior, as far as the top of the batch's interval leaves room for it.
+
+The model also has to infer each class's share of the tasks. If it overrates the share, it overrates the
+misses in every cell at once, and if it underrates it, the false positives. So each upper bound gets a further
+margin, in log odds, of
+
+    1.96 × 0.7 × w / √(precision × recall)
+
+where w is the part of those errors that comes from the model and not from gold. For a rare class, the product
+is about the squared correlation of result and truth: the less the results show a share, the less sure it is.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from hrrasa_spark.core.arrays import Array, ratio
 from hrrasa_spark.core.statistics import KeyCounts
+from hrrasa_spark.decisions.classes.gold_cases import GoldCases
+from hrrasa_spark.decisions.classes.intervals import Intervals
 from hrrasa_spark.decisions.classes.posterior import ErrorPosterior, Moments, sums_by_class
 from hrrasa_spark.fields.class_counts import NO_CLASS, Cells
+from hrrasa_spark.fields.error_scales import Z_95
 from hrrasa_spark.pipeline.results.class_sums import ClassSums
-from hrrasa_spark.storage.manifest import Bounded
 
 _TAIL = 0.025
 _UNSEEN_ERRORS = 0.5
 _HALF_A_TASK = 0.5  # Counts are whole, so each bound gets this continuity correction.
 _TINY = 1e-6  # Shapes and means are kept above this, which is far less than one task.
 _RAKING_STEPS = 30
-
-
-class Intervals(NamedTuple):
-    """A figure for each class, which is NaN where it cannot be known."""
-
-    value: Array
-    low: Array
-    high: Array
-
-    @classmethod
-    def around(cls, value: Array, low: Array, high: Array) -> Self:
-        """Keep each interval around its value, and within 0 to 1."""
-        return cls(value, np.clip(low, 0, value), np.clip(high, value, 1))
-
-    def where(self, is_kept: Array, otherwise: Array | float) -> Self:
-        return type(self)(*(np.where(is_kept, each, otherwise) for each in self))
-
-    def of_class(self, number: int) -> Bounded:
-        value, low, high = (None if np.isnan(each[number]) else float(each[number]) for each in self)
-        return {"value": value, "low": low, "high": high}
+_SHARE_SD = 0.7  # The batch's error has the same standard deviation downward, where there is no gold.
 
 
 @dataclass(frozen=True)
@@ -97,19 +89,22 @@ def class_scores(sums: ClassSums, is_set: bool, error: float, error_high: float)
     right = np.maximum(delivered - sums_by_class(cells.delivered, errors.amount, classes), 0)
     missed = sums_by_class(cells.true, errors.amount, classes) + lost
     bounds = _Bounds.of(posterior, lost, room=(error_high - error) * tasks)
+    margin = Z_95 * _SHARE_SD / np.sqrt(np.maximum(ratio(right**2, delivered * (right + missed)), _TINY))
     precision = Intervals.around(ratio(right, delivered, np.nan), *bounds.precision())
+    from_model = ratio(posterior.from_model(cells.delivered), bounds.false_positives.mean)
+    precision = precision.reaching_higher(margin * from_model)
 
     def recall_with(gold_right: Array, gold_missed: Array) -> Intervals:
         value = ratio(right + gold_right, right + gold_right + missed + gold_missed)
-        return Intervals.around(value, *bounds.recall(gold_right, gold_missed))
+        recall = Intervals.around(value, *bounds.recall(gold_right, gold_missed))
+        from_model = ratio(posterior.from_model(cells.true), bounds.misses.mean + gold_missed)
+        return recall.reaching_higher(margin * from_model)
 
-    on_gold, gold_delivered = Cells.of(sums.gold.errors, classes), posterior.gold_strata.delivered.sum(axis=1)
-    gold_right = gold_delivered - sums_by_class(on_gold.delivered, on_gold.amount, classes)
-    with_gold = recall_with(gold_right, sums_by_class(on_gold.true, on_gold.amount, classes))
-    with_gold = with_gold.where(delivered + gold_delivered > 0, 0.0)
+    gold = GoldCases.of(sums)
+    with_gold = recall_with(gold.found, gold.missed).where(delivered + gold.delivered > 0, 0.0)
     # If every task that was delivered as a class has become gold, the open tasks say nothing about it.
     recall = recall_with(np.zeros(classes), np.zeros(classes))
-    recall = recall.where(delivered > 0, np.where(gold_delivered > 0, np.nan, 0.0))
+    recall = recall.where(delivered > 0, np.where(gold.delivered > 0, np.nan, 0.0))
     return ClassScores(precision, recall, recall if is_all_gold else with_gold, right, right + missed, errors)
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
 from hrrasa_spark.core.arrays import Array, ratio
+from hrrasa_spark.decisions.classes.gold_cases import GoldCases
 from hrrasa_spark.decisions.classes.scores import ClassScores
 from hrrasa_spark.fields.class_counts import NO_CLASS, Cells
 from hrrasa_spark.storage.class_tables import class_schemas
@@ -26,6 +27,8 @@ class FieldClasses:
     Attributes:
         labels: Each class as a result writes it. The empty label is null.
         tasks: The tasks that have each class as their result.
+        gold: What a run's gold has of each class. `evaluate` has none.
+        unanswered_tasks: The tasks of a run that are not gold and have no result.
     """
 
     name: str
@@ -33,6 +36,8 @@ class FieldClasses:
     labels: pa.Array
     tasks: Array
     scores: ClassScores
+    gold: GoldCases | None = None
+    unanswered_tasks: int = 0
 
     @cached_property
     def in_order(self) -> Array:
