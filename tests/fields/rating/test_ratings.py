@@ -191,7 +191,7 @@ def test_a_rating_may_have_the_name_of_one_of_our_columns():
 def test_evaluate_gives_r_and_rmse_for_each_dimension():
     log, truth = generated_ratings(400)
     result = aggregate(log, ratings=EMOTIONS)
-    both = result.tasks.merge(truth, on="task").dropna()
+    both = result.tasks.merge(truth, on="task").dropna(subset=["joy_x", "joy_y"])
     expected = {
         "r": pearsonr(both["joy_x"], both["joy_y"])[0],
         "rmse": ((both["joy_x"] - both["joy_y"]) ** 2).mean() ** 0.5,
