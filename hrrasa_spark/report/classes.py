@@ -58,6 +58,8 @@ def classes(manifest: Manifest) -> Iterator[Html]:
         yield _chart(shown)
         if not manifest["estimated_error"][field]["gold_tasks"]:
             yield footnote("With no gold, these leave out the cases that all the workers miss together.")
+        elif bias := manifest["estimated_error"][field]["gold_bias"]:
+            yield footnote(f"These intervals are wide, since the gold {bias}. An audit would narrow them.")
         else:
             yield footnote(
                 "An audit turns many of a rare class's found cases into gold, which lowers the recall of the "

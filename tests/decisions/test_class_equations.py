@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hrrasa_spark.decisions.classes.gold_cases import GoldCases
 from hrrasa_spark.decisions.classes.posterior import ErrorPosterior
 from hrrasa_spark.decisions.classes.scores import class_scores
 from hrrasa_spark.fields.class_counts import ClassCounts, ClassErrors, Memberships, band_of, real_errors
@@ -92,3 +93,14 @@ def test_the_intervals_are_near_those_of_draws_from_the_cells():
         ):
             bounds = [stated.low[number], stated.high[number]]
             assert bounds == pytest.approx(np.quantile(drawn, [0.025, 0.975]), abs=0.008)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "delivered", "is_skewed"), [(400, 2, True), (100, 1, False), (4_000, 110, False)]
+)
+def test_gold_avoids_a_class_if_it_has_under_a_third_of_its_results_beyond_chance(
+    tasks, delivered, is_skewed
+):
+    results = np.array([tasks - delivered, delivered])
+    gold = GoldCases(tasks, np.array([0.95, 0.05]), results, results, np.zeros(2), is_whole_batch=False)
+    assert gold.is_skewed.tolist() == [False, is_skewed]

@@ -38,3 +38,10 @@ def test_a_class_stays_text_in_the_page_and_the_terminal():
 
 def test_a_result_with_no_classes_has_no_section():
     assert section(aggregate(generated(50)[0])) == ""
+
+
+def test_the_chart_says_if_the_gold_is_biased():
+    log, truth = RareClass(rare=0.1).log_and_truth(0)
+    for gold, is_biased in ((truth.groupby("label").head(100), True), (truth.head(200), False)):
+        page = aggregate(log, fields="label:label", gold=gold)._repr_html_()
+        assert ("These intervals are wide, since the gold has another mix" in page) == is_biased
