@@ -11,6 +11,7 @@ import pyarrow as pa
 from hrrasa_spark.core.errors import InputError
 from hrrasa_spark.fields.field import Field
 from hrrasa_spark.pipeline.names import Names, fields_in
+from hrrasa_spark.pipeline.results.doubts import NOT_IN_DOUBT
 from hrrasa_spark.report.doubts import why_in_doubt
 from hrrasa_spark.report.markup import joined, tag
 from hrrasa_spark.storage.manifest import Manifest
@@ -71,7 +72,7 @@ def explain(task: str, task_rows: pa.Table, answer_rows: pa.Table, manifest: Man
     if task_row[names.added("is_gold")]:
         reasons = ["This is a gold task, so its answer is the known one."]
     doubt_column = manifest["highlights"]["tasks"]["doubt_column"]
-    if doubt_column and task_row[doubt_column]:
+    if doubt_column and task_row[doubt_column] != NOT_IN_DOUBT:
         reasons.append(f"The task is in doubt. {why_in_doubt(task_row[doubt_column])}")
 
     shown = []

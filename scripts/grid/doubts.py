@@ -60,7 +60,7 @@ def _answers(kind: str, random: np.random.Generator, task: Array, is_poor: Array
 def shares(kind: str, tasks: int = 2000, overlap: int = 5) -> pd.DataFrame:
     """Return, for each sort of task, the share that gets each reason, or `none`."""
     log, sort = planted(kind, tasks, overlap)
-    doubt = aggregate(log, fields={"answer": kind}).tasks.sort_values("task")["doubt"].fillna("none")
+    doubt = aggregate(log, fields={"answer": kind}).tasks.sort_values("task")["doubt"]
     reasons = ["good_workers_differ", "poor_workers", "too_few_answers", "none"]
     return pd.crosstab(sort, doubt.to_numpy(), normalize="index").reindex(columns=reasons, fill_value=0)
 

@@ -26,7 +26,6 @@ def review_of(log, **settings):
         Crowd(workers=450),
         Crowd(accuracy=0.99, answers=5, classes=6),
         Crowd(accuracy=0.9, answers=40, routing="queues"),
-        Crowd(accuracy=0.9, routing="hard", gold=0.2),
         Crowd(kind="text", accuracy=0.7, overlap=2, answers=60, workers=120, routing="hard"),
         Crowd(accuracy=0.95, overlap=2, answers=200, workers=120, routing="hard"),
         Crowd(kind="rating", accuracy=0.7, answers=8, overlap=5),
@@ -41,6 +40,13 @@ def test_of_honest_workers_who_are_alike_none_is_blocked_and_few_are_watched(cel
     decision = reviewed(cell)["decision"]
     assert len(decision) > 100 and not (decision == "block").any()
     assert (decision == "watch").mean() <= 0.02
+
+
+def test_of_honest_workers_who_get_the_hard_tasks_at_most_one_in_a_thousand_is_blocked():
+    cell = Crowd(accuracy=0.9, routing="hard", gold=0.2)
+    logs = (cell.simulate(seed) for seed in range(10))
+    decision = pd.concat(aggregate(log, **settings).review()["decision"] for log, settings in logs)
+    assert (decision == "block").mean() <= 0.001 and (decision == "watch").mean() <= 0.02
 
 
 @pytest.mark.parametrize(

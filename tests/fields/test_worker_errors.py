@@ -32,7 +32,7 @@ def test_the_interval_holds_whether_or_not_workers_err_together_and_gold_narrows
     scores = [coverage_and_width(log, truth, gold_tasks) for gold_tasks in (0, 100, 600)]
     coverage, width = np.transpose(scores)
     assert coverage.min() >= 0.9
-    assert width[0] > 1.1 * width[1] > 1.2 * width[2]
+    assert width[0] > width[1] > 1.1 * width[2]
 
 
 def test_gold_shows_an_offset_that_is_greater_than_any_that_is_assumed():

@@ -32,7 +32,7 @@ def doubts_of_equal_workers(accuracy, overlap):
         for task in range(1500)
         for worker in random.choice(30, overlap, replace=False)
     ]
-    return aggregate(log_of(*rows), fields="output:label").tasks["doubt"].fillna("")
+    return aggregate(log_of(*rows), fields="output:label").tasks["doubt"].replace("none", "")
 
 
 @pytest.mark.parametrize("overlap", [2, 3, 5])
@@ -66,11 +66,11 @@ def test_the_reasons_follow_from_the_results_tables_by_the_stated_rule():
         if ratio >= 8 and len(factors) >= 3 and ratio > max(factors):
             expected[task] = "good_workers_differ"
         elif ratio < 1.5 and expected_error[task] < 0.1:
-            expected[task] = None
+            expected[task] = "none"
         else:
             expected[task] = "poor_workers" if len(values) <= len(answers) / 2 else "too_few_answers"
     assert column(result.tasks, "doubt") == expected
-    assert {None, "good_workers_differ", "poor_workers"} <= set(expected.values())
+    assert {"none", "good_workers_differ", "poor_workers"} <= set(expected.values())
 
 
 def test_a_lone_answer_a_missing_one_and_a_known_one():
@@ -79,7 +79,12 @@ def test_a_lone_answer_a_missing_one_and_a_known_one():
     gold = pd.DataFrame({"task": [-4], "answer": ["2"]})
     result = aggregate(pd.concat([log.astype({"answer": str}), more]), fields=LABEL, gold=gold)
     doubts = column(result.tasks, "doubt")
-    assert [doubts[-task] for task in (1, 2, 3, 4)] == ["too_few_answers", "poor_workers", "no_answer", None]
+    assert [doubts[-task] for task in (1, 2, 3, 4)] == [
+        "too_few_answers",
+        "poor_workers",
+        "no_answer",
+        "none",
+    ]
     assert "It got poor workers" in result.explain(-2).reason
     assert "doubt" not in result.explain(-4).reason
 
@@ -92,14 +97,18 @@ def test_a_split_among_middling_workers_calls_for_more_answers_and_blames_nobody
 def test_a_flawless_batch_has_no_task_in_doubt():
     log, truth = labels(200, overlap=3)
     result = aggregate(log.assign(label=truth["label"].to_numpy()[log["task"]]))
-    assert result.tasks["doubt"].isna().all()
+    assert (result.tasks["doubt"] == "none").all()
     assert "No task is in doubt" in result._repr_html_()
 
 
 def test_a_form_has_the_gravest_reason_of_its_fields():
     log, sort = planted("number", 600, overlap=9)
     log["other"] = log["task"] % 5
-    doubts = aggregate(log, fields="other:label,answer:number").tasks.sort_values("task")["doubt"].fillna("")
+    doubts = (
+        aggregate(log, fields="other:label,answer:number")
+        .tasks.sort_values("task")["doubt"]
+        .replace("none", "")
+    )
     assert (doubts[sort == "unclear"] == "good_workers_differ").mean() > 0.5
     assert set(doubts[sort == "unlucky"]) == {"", "poor_workers"}
 
@@ -109,7 +118,7 @@ def test_more_fields_make_no_more_splits_by_chance(gold_tasks):
     """No task of the simulated form is unclear."""
     log, truth = forms(300)
     tasks = aggregate(log, fields=FORM, gold=truth.head(gold_tasks) if gold_tasks else None).tasks
-    assert (tasks["doubt"][~tasks["is_gold"]].fillna("") == "good_workers_differ").mean() < 0.05
+    assert (tasks["doubt"][~tasks["is_gold"]] == "good_workers_differ").mean() < 0.05
 
 
 def test_the_report_shows_tasks_whose_answers_differ_before_unanimous_ones():
@@ -142,7 +151,7 @@ def test_the_report_counts_the_reasons_and_shows_tasks_of_each_with_their_kept_c
     log["post"] = "<b>post " + log["task"].astype(str)
     result = aggregate(log, fields=LABEL, keep_cols="post")
     highlights, page = result.manifest["highlights"]["tasks"], result._repr_html_()
-    counts = result.tasks["doubt"].value_counts().to_dict()
+    counts = result.tasks["doubt"].value_counts().drop("none").to_dict()
     assert {doubt: count for doubt, count in highlights["doubts"].items() if count} == counts
     assert f"<td>Good workers differ</td><td>{counts['good_workers_differ']}</td>" in page
     assert {task["doubt"] for task in highlights["doubtful"]} == set(counts)

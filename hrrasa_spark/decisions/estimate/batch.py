@@ -45,7 +45,7 @@ class Estimate:
     @property
     def gold_for_later(self) -> GoldTasks:
         """The gold that a later run may use."""
-        return self.gold.take(self.gold.is_earlier) if self.gold_bias == _OTHER_CLASSES else self.gold
+        return self.gold.take(self.gold.is_earlier) if self.gold_bias not in (None, _EASIER) else self.gold
 
 
 @dataclass(frozen=True)

@@ -22,21 +22,26 @@ from hrrasa_spark.pipeline.results.strata import Strata
 _PRIOR_SDS = np.array([2.0, 0.3])
 _LEAST_SLOPE = 0.1  # The tasks keep the order that the model gave them, which `relabel` needs.
 _SCORING_STEPS = 25
-_WIDEST_SHIFT = 60.0
-_HALVINGS = 50
+_WIDEST_SHIFT = 300.0  # This spans the whole range of either link.
+_HALVINGS = 55
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The curve. With the default intercept and slope, the model's figures are stated as they are."""
+    """The curve. With the default intercept and slope, the model's figures are stated as they are.
+
+    Attributes:
+        ceiling: The curve raises no error above this, which is the greatest that gold has shown.
+    """
 
     scale: ErrorScale
     intercept: float = 0.0
     slope: float = 1.0
+    ceiling: float = np.inf
 
     @classmethod
     def fitted(cls, gold: GoldTasks, strata: Strata, scale: ErrorScale) -> Self:
-        """Fit the curve by Fisher scoring."""
+        """Fit the slope by Fisher scoring, and then the intercept that gives the gold its own mean."""
         centre, linked = float(scale.link(np.array(strata.mean))), scale.link(gold.expected)
         design = np.column_stack([np.ones(len(gold)), linked - centre])
         # The search starts from the shift between the gold's two means, each with one task like the batch's.
@@ -55,8 +60,10 @@ class Calibration:
             change += step / max(np.abs(step / _PRIOR_SDS).max() * 2, 1)
         # With no bound, a slope over 1 would blow up the few tasks whose errors are far beyond the gold's.
         most_slope = np.inf if scale.is_bounded else 1.0
-        shift, slope = first_shift + change[0], float(np.clip(1 + change[1], _LEAST_SLOPE, most_slope))
-        return cls(scale, shift + (1 - slope) * centre, slope)
+        slope = float(np.clip(1 + change[1], _LEAST_SLOPE, most_slope))
+        ceiling = np.inf if scale.is_bounded else float(max(gold.real.max(), real))
+        gold_strata = Strata.of(gold.expected, np.zeros(len(gold)), scale)
+        return cls(scale, first_shift + (1 - slope) * centre, slope, ceiling).averaging_to(real, gold_strata)
 
     @property
     def changes_nothing(self) -> bool:
@@ -67,12 +74,13 @@ class Calibration:
         if self.changes_nothing:
             return expected
         stated = self.scale.inverse_link(self.intercept + self.slope * self.scale.link(expected))
+        stated = np.minimum(stated, np.maximum(expected, self.ceiling))
         # A result that is certain to be wrong, such as a pasted one, stays so.
         return np.where(expected >= self.scale.upper_bound, expected, stated)
 
     def averaging_to(self, error: float, strata: Strata) -> Self:
         """Return the curve with this slope whose mean over the strata is `error`, by bisection."""
-        low, high = self.intercept - _WIDEST_SHIFT, self.intercept + 2 * _WIDEST_SHIFT
+        low, high = self.intercept - _WIDEST_SHIFT, self.intercept + _WIDEST_SHIFT
         for _ in range(_HALVINGS):
             curve = replace(self, intercept=(low + high) / 2)
             if strata.shares @ curve(strata.expected) < error:

@@ -29,9 +29,9 @@ from hrrasa_spark.fields.error_scales import ErrorScale, Interval
 from hrrasa_spark.pipeline.results.strata import Strata
 
 _SLOPE_PRIOR_SD = 1.0
-_EFFECT_PRIOR_SD = (
-    0.2  # That of the smooth function or of a class's effect, in standard deviations of one task's error.
-)
+# These are those of the smooth function and of a class's effect, in standard deviations of one task's error.
+# For a squared error, 0.7 of one is as much as the error itself.
+_EFFECT_PRIOR_SD, _SQUARED_EFFECT_PRIOR_SD = 0.2, 0.7
 # A day's error varies about what earlier days' gold shows with this standard deviation, as a share of it.
 _DRIFT_RELATIVE_SD = 0.12
 _MODEL_PSEUDO_COUNT = 1.5  # In the estimate, the model's own figure counts for this many gold tasks.
@@ -95,7 +95,8 @@ def _scaled_features(
     shares = np.append(np.zeros(len(gold)), strata.shares)
     scale, stated = curve.scale, curve(expected)
     mean = float(shares @ stated)
-    effect_sd = _EFFECT_PRIOR_SD * np.sqrt(dispersion * working_variance(stated, mean, scale))
+    in_task_sds = _EFFECT_PRIOR_SD if scale.is_bounded else _SQUARED_EFFECT_PRIOR_SD
+    effect_sd = in_task_sds * np.sqrt(dispersion * working_variance(stated, mean, scale))
     is_earlier = np.append(gold.is_earlier, np.zeros(len(strata.keys), bool))
     drift_sd = _DRIFT_RELATIVE_SD * max(mean, strata.mean)
 

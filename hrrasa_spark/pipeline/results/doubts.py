@@ -50,6 +50,8 @@ _NEARLY_RANDOM = 0.75  # A worker with this share of the error of random answers
 _NO_WEIGHT = 1e-3  # An answer with less than this share of its task's weight, as if pasted, is a poor one.
 _DIGITS = 9  # Figures are rounded, so that the order in which sums were added cannot change a reason.
 
+NOT_IN_DOUBT = "none"  # A null would make `dropna` drop nearly every task.
+
 
 class Doubt(IntEnum):
     """A form's task gets the greatest of its fields' reasons."""
@@ -162,7 +164,7 @@ class DoubtRule:
 
 
 def with_doubts(schemas: Schemas, tasks: DecidedTasks, doubts: Array) -> DecidedTasks:
-    labels = pa.array([doubt.label for doubt in Doubt], pa.string()).take(doubts)
+    labels = pa.array([doubt.label or NOT_IN_DOUBT for doubt in Doubt], pa.string()).take(doubts)
     position = tasks.table.schema.get_field_index(schemas.doubt)
     return replace(tasks, table=tasks.table.set_column(position, schemas.doubt, labels))
 

@@ -145,6 +145,11 @@ def test_the_curve_of_squared_errors_is_never_steeper_than_the_models():
     assert estimated(expected, expected, expected**2, scale=SquaredError("", "")).calibration.slope == 1
 
 
+def test_the_curve_raises_no_squared_error_above_the_greatest_on_gold():
+    found = estimated([0, 0.5], [0, 0, 0], [1, 2, 3], scale=SquaredError("", ""))
+    assert found.calibration(np.array(0.5)) == 3 and found.interval.high < 30
+
+
 def test_gold_can_show_errors_in_tasks_of_which_the_model_is_certain():
     found = estimated(1e-12, [1e-12] * 200, outcomes(40, 200))
     assert found.calibration(np.array(1e-12)) == pytest.approx(0.2, abs=0.005)
