@@ -10,7 +10,7 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.estimate.calibration import Calibration
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
-from hrrasa_spark.decisions.estimate.representative import has_other_mix, is_audit
+from hrrasa_spark.decisions.estimate.representative import has_one_true_class, has_other_mix, is_audit
 from hrrasa_spark.decisions.estimate.with_gold import by_gold, is_easier
 from hrrasa_spark.decisions.estimate.without_gold import Crowd, by_model
 from hrrasa_spark.fields.error_scales import ErrorScale, Interval
@@ -135,5 +135,7 @@ def _bias(gold: GoldTasks, strata: Strata) -> str | None:
     classes = np.append(gold.result_class, strata.result_class)
     in_batch = np.bincount(classes, np.append(np.ones(len(gold)), strata.tasks))
     if has_other_mix(np.bincount(gold.result_class, minlength=len(in_batch)), in_batch):
+        return _OTHER_CLASSES
+    if has_one_true_class(gold.result_class, gold.real):
         return _OTHER_CLASSES
     return _EASIER if is_easier(gold, strata) else None

@@ -15,6 +15,7 @@ _LEVEL = 1e-3
 _LEAST_EXPECTED = 5  # Groups that should have fewer gold tasks than this are tested as one.
 # A mix differs only if this share of the gold would have to move. Holding gold out moves a little by itself.
 _LEAST_DISTANCE = 0.05
+_LEAST_OTHER_RESULTS = 5
 
 
 def uniform_numbers(keys: Array) -> Array:
@@ -40,3 +41,15 @@ def has_other_mix(gold_counts: Array, batch_counts: Array) -> bool:
     if len(expected) < 2 or np.abs(observed - expected).sum() / 2 < _LEAST_DISTANCE * observed.sum():
         return False
     return bool(chdtrc(len(expected) - 1, 2 * xlogy(observed, observed / expected).sum()) < _LEVEL)
+
+
+def has_one_true_class(result_class: Array, is_wrong: Array) -> bool:
+    """Tell whether one class of results is always right on gold, while several other results are all wrong.
+
+    Such gold teaches the model to favour its class in the whole batch, so the two mixes need not differ.
+    """
+    right_classes = np.unique(result_class[is_wrong == 0])
+    is_other = ~np.isin(result_class, right_classes)
+    return (
+        len(right_classes) == 1 and is_other.sum() >= _LEAST_OTHER_RESULTS and not is_wrong[~is_other].any()
+    )

@@ -29,6 +29,12 @@ def test_gold_that_is_balanced_by_true_class_neither_fails_nor_passes_a_batch(tm
     assert estimate_of(later)["earlier_gold_tasks"] == 0
 
 
+def test_gold_of_one_class_does_not_pass_workers_who_toss_coins():
+    log, truth, settings = Labels(tasks=1500, knowledge=1e-6, per_worker=150).trial(seed=0)
+    result = aggregate(log, gold=truth.query("answer == 0").head(150), max_error=0.3, **settings)
+    assert scored(result, truth).holds and not result.manifest["verdict"]["passed"]
+
+
 def test_balanced_gold_on_lone_answers_says_nothing_of_the_batch():
     found = estimate_of(aggregate(LOG.groupby("task").head(1), gold=BALANCED, **SETTINGS))
     assert (found["low"], found["high"]) == (0, pytest.approx(1))
