@@ -2,11 +2,11 @@
 
 With g as the scale's link, the real error is taken to be normal about g(x̄). Upward its standard deviation is
 
-    0.4 / √α
+    0.35 / ∛α
 
-where α is the low end of the workers' agreement. The less they agree, the more rests on the model, and the
-more room there is for errors that they share. At α = 0.5 an error of 10% may be as high as 25%. The top never
-passes the error of answering blindly.
+or twice that for a squared error. α is the low end of the workers' agreement. The less they agree, the more
+rests on the model, and the more room there is for errors that they share. At α = 0.5 an error of 10% may be
+as high as 21%. The top never passes the error of answering blindly.
 
 Workers who never differ may be flawless. If α may be 0, the answers are not shown to depend on the tasks.
 Where one answer makes up most of the log, it may yet be right everywhere. Where none does, the estimate moves
@@ -20,7 +20,7 @@ import numpy as np
 from hrrasa_spark.fields.error_scales import Z_95, ErrorScale, Interval
 
 # These are set so that the intervals hold on the simulated grid and the public sets of docs/quality.md.
-_UPWARD_SD, _DOWNWARD_SD = 0.4, 0.7
+_UPWARD_SD, _DOWNWARD_SD = 0.35, 0.65
 _GUESSING_PRIOR_ODDS = 0.05  # The other crowds have an α that is spread evenly from 0 to 1.
 _EVEN_CHANCE = 0.49  # Two answers to any tasks differ about this often or more if no answer has a majority.
 
@@ -48,15 +48,15 @@ def by_model(expected: float, crowd: Crowd, scale: ErrorScale, assumes_shared_er
         return float(scale.inverse_link(linked + Z_95 * standard_deviation))
 
     value, low = expected, shifted(-_DOWNWARD_SD)
-    blind = max(scale.blind_error(crowd.chance), shifted(_UPWARD_SD))
-    high = min(shifted(_UPWARD_SD / np.sqrt(crowd.alpha.low)), blind) if crowd.alpha.low > 0 else blind
-    has_majority = scale.is_bounded and crowd.chance < _EVEN_CHANCE
-    if crowd.alpha.value >= 1 or (crowd.alpha.low <= 0 and has_majority):
+    upward = _UPWARD_SD if scale.is_bounded else 2 * _UPWARD_SD
+    blind = max(scale.blind_error(crowd.chance), shifted(upward))
+    high = min(shifted(upward / np.cbrt(crowd.alpha.low)), blind) if crowd.alpha.low > 0 else blind
+    # Ratings that do not depend on the tasks may be of tasks that are all alike.
+    may_be_uniform = not scale.is_bounded or crowd.chance < _EVEN_CHANCE
+    if crowd.alpha.value >= 1 or (crowd.alpha.low <= 0 and may_be_uniform):
         low = 0.0
     elif crowd.alpha.low <= 0:
-        # A rating is near the mean of all the answers, which halves its squared distance from another.
-        guessing = crowd.chance if scale.is_bounded else crowd.chance / 2
-        value += _probability_of_guessing(crowd.alpha) * max(guessing - expected, 0)
+        value += _probability_of_guessing(crowd.alpha) * max(crowd.chance - expected, 0)
     if assumes_shared_errors:
         low = min(low, _all_wrong(crowd))
     return Interval(value, min(low, value), max(high, value))

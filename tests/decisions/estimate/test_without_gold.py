@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 from hrrasa_spark import aggregate
+from hrrasa_spark.fields.error_scales import SquaredError
 from scripts.grid.estimates import without_gold
 from scripts.grid.labels import Labels
 from scripts.grid.sets import Sets
@@ -18,7 +19,7 @@ from tests.logs import log_of
 @pytest.mark.parametrize("agreement", [0.2, 0.5, 0.9])
 def test_the_top_is_higher_the_less_the_workers_agree(agreement):
     found = estimated(0.1, alpha=alpha(agreement + 0.05, margin=0.05))
-    ends = expit(logit(0.1) + 1.96 * np.array([0, -0.7, 0.4 / np.sqrt(agreement)]))
+    ends = expit(logit(0.1) + 1.96 * np.array([0, -0.65, 0.35 / np.cbrt(agreement)]))
     assert found.interval == pytest.approx(tuple(ends), abs=1e-4)
     assert found.calibration.changes_nothing
 
@@ -46,6 +47,16 @@ def test_the_bottom_for_text_is_the_share_of_words_that_every_worker_would_miss(
     """Two workers who each miss a tenth of the words differ on 19% of them."""
     found = estimated(0.08, alpha=alpha(0.81, chance=1), assumes_shared_errors=True)
     assert found.interval.low == pytest.approx(0.1**3, rel=0.01)
+
+
+def test_the_top_of_a_squared_error_is_twice_as_far():
+    found = estimated(0.1, scale=SquaredError("", ""), alpha=alpha(1, chance=9))
+    assert found.interval.high == pytest.approx(0.1 * np.exp(1.96 * 0.7), rel=1e-3)
+
+
+def test_raters_who_do_not_agree_may_have_rated_tasks_that_are_all_alike():
+    found = estimated(0.1, scale=SquaredError("", ""), alpha=alpha(0, 0.01, chance=9))
+    assert found.interval == pytest.approx((0.1, 0, 9), abs=1e-3)
 
 
 def test_workers_who_never_differ_may_be_flawless():
@@ -90,7 +101,7 @@ def test_no_figure_is_given_where_nothing_can_be_known_until_there_is_gold(kind,
     assert [found[key] for key in ("value", "low", "high")] == [None] * 3
     assert why in found["why"] and found["why"] in repr(result) and found["why"] in result._repr_html_()
 
-    gold = pd.DataFrame({"task": range(20), "output": "3"})
+    gold = pd.DataFrame({"task": range(20), "output": ["8", "9"] * 10})
     found = aggregate(log, fields={"output": kind}, gold=gold).manifest["estimated_error"]["output"]
     assert found["why"] is None and found["low"] <= found["value"] <= found["high"] and found["value"] > 0.5
 
