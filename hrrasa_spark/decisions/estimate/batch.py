@@ -10,7 +10,12 @@ import numpy as np
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.estimate.calibration import Calibration
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
-from hrrasa_spark.decisions.estimate.representative import has_one_true_class, has_other_mix, is_audit
+from hrrasa_spark.decisions.estimate.representative import (
+    has_one_true_class,
+    has_other_mix,
+    is_audit,
+    may_be_audited,
+)
 from hrrasa_spark.decisions.estimate.with_gold import by_gold, is_easier
 from hrrasa_spark.decisions.estimate.without_gold import Crowd, by_model
 from hrrasa_spark.fields.error_scales import ErrorScale, Interval
@@ -130,11 +135,14 @@ def _crowd(alpha: Alpha, overlap: Array) -> Crowd | None:
 
 def _bias(gold: GoldTasks, strata: Strata) -> str | None:
     """Say how today's gold is shown to be unlike the open tasks. An audit is unlike them by design."""
-    if not len(gold) or is_audit(gold.keys, len(gold) + strata.tasks.sum()):
+    tasks = len(gold) + strata.tasks.sum()
+    if not len(gold) or is_audit(gold.keys, tasks):
         return None
     classes = np.append(gold.result_class, strata.result_class)
     in_batch = np.bincount(classes, np.append(np.ones(len(gold)), strata.tasks))
-    if has_other_mix(np.bincount(gold.result_class, minlength=len(in_batch)), in_batch):
+    # An audit may have been added to other gold, and only that other gold need be like the batch.
+    unaudited = gold.result_class[~may_be_audited(gold.keys, tasks)]
+    if has_other_mix(np.bincount(unaudited, minlength=len(in_batch)), in_batch):
         return _OTHER_CLASSES
     if has_one_true_class(gold.result_class, gold.real):
         return _OTHER_CLASSES

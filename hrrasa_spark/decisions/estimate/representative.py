@@ -23,13 +23,17 @@ def uniform_numbers(keys: Array) -> Array:
     return scramble(keys) / 2.0**64
 
 
-def is_audit(gold_keys: Array, tasks: float) -> bool:
-    """Tell whether some gold was drawn by `audit`, from a batch with this many tasks in all.
+def may_be_audited(gold_keys: Array, tasks: float) -> Array:
+    """Say which gold tasks `audit` may have drawn, from a batch with this many tasks in all.
 
-    Two thirds of an audit have numbers under three times its share of the batch, and under a half. For any
-    other gold, that quantile is about 2/3.
+    Most of an audit has numbers under three times its share of the batch, and under a half.
     """
-    return bool(np.quantile(uniform_numbers(gold_keys), 2 / 3) <= min(3 * len(gold_keys) / tasks, 0.5))
+    return uniform_numbers(gold_keys) <= min(3 * len(gold_keys) / tasks, 0.5)
+
+
+def is_audit(gold_keys: Array, tasks: float) -> bool:
+    """Tell whether two thirds of some gold may have been drawn by `audit`. Other gold has fewer such."""
+    return bool(may_be_audited(gold_keys, tasks).mean() >= 2 / 3)
 
 
 def has_other_mix(gold_counts: Array, batch_counts: Array) -> bool:

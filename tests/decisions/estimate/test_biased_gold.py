@@ -1,6 +1,7 @@
 """Gold that was not drawn at random or by an audit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hrrasa_spark import aggregate
@@ -46,6 +47,13 @@ def test_random_gold_and_an_audit_have_no_bias(size):
     for gold in (TRUTH.head(size), audited):
         result = aggregate(LOG, gold=gold, max_error=0.5, **SETTINGS)
         assert estimate_of(result)["gold_bias"] is None and result.manifest["verdict"]["passed"]
+
+
+def test_an_audit_may_be_added_to_random_gold():
+    log, truth, settings = Labels(tasks=8000, per_worker=400, classes=5, commonest=0.9).trial(seed=0)
+    at_random = truth.head(400)
+    audited = aggregate(log, gold=at_random, **settings).audit(400).merge(truth)
+    assert estimate_of(aggregate(log, gold=pd.concat([at_random, audited]), **settings))["gold_bias"] is None
 
 
 def test_easy_gold_cannot_pass_a_batch_or_lower_the_top_that_it_has_without_gold():
