@@ -31,7 +31,9 @@ def test_the_doubtful_tasks_are_the_three_worst_for_each_reason_and_the_worst_of
     monkeypatch.setattr(engine, "BATCH_ROWS", batch_rows)
     result = aggregate(labels(200, overlap=3)[0])
     is_split = result.tasks["task"].map(result.answers.groupby("task")["label"].nunique() > 1)
-    worst_first = result.tasks[is_split].dropna(subset="doubt").sort_values("expected_error", ascending=False)
+    worst_first = (
+        result.tasks[is_split].query("doubt != 'none'").sort_values("expected_error", ascending=False)
+    )
     is_among_three = worst_first.groupby("doubt").cumcount() < 3
     expected = pd.concat([worst_first[is_among_three], worst_first[~is_among_three]]).head(10)[
         "expected_error"
