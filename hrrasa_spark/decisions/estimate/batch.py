@@ -9,6 +9,7 @@ import numpy as np
 
 from hrrasa_spark.core.arrays import Array
 from hrrasa_spark.decisions.estimate.calibration import Calibration
+from hrrasa_spark.decisions.estimate.easy_gold import is_easier
 from hrrasa_spark.decisions.estimate.gold_tasks import GoldTasks
 from hrrasa_spark.decisions.estimate.representative import (
     has_one_true_class,
@@ -16,7 +17,7 @@ from hrrasa_spark.decisions.estimate.representative import (
     is_audit,
     may_be_audited,
 )
-from hrrasa_spark.decisions.estimate.with_gold import by_gold, is_easier
+from hrrasa_spark.decisions.estimate.with_gold import by_gold
 from hrrasa_spark.decisions.estimate.without_gold import Crowd, by_model
 from hrrasa_spark.fields.error_scales import ErrorScale, Interval
 from hrrasa_spark.pipeline.results.measures import ErrorSums, Measures
