@@ -1,5 +1,6 @@
 """Escaping text that a spreadsheet would run as a formula when it opens a CSV file, and undoing that."""
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hrrasa_spark.core import cells
@@ -16,7 +17,8 @@ def escaped(texts: cells.Column) -> cells.Column:
     if not pc.any(starts_like_formula).as_py():
         return texts
     is_formula = pc.and_not(starts_like_formula, pc.match_substring_regex(texts, NUMBER))
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    quote, nothing = pa.scalar("'", texts.type), pa.scalar("", texts.type)
+    return pc.if_else(is_formula, pc.binary_join_element_wise(quote, texts, nothing), texts)
 
 
 def unescaped(texts: cells.Column) -> cells.Column:

@@ -245,13 +245,13 @@ def test_a_result_with_no_classes_has_empty_tables(tmp_path):
         assert list(pd.read_csv(tmp_path / "c.csv")) == COLUMNS
 
 
-def test_spark_gives_the_same_figures(spark, tmp_path):
+def test_spark_gives_the_same_figures(spark, scratch, tmp_path):
     log, truth = tagged(tasks=300)
     log["label"] = log["tags"].str.len() % 3
     gold = truth.head(60).assign(label=lambda rows: rows["task"] % 3)
     settings = {"fields": "tags:set,label:label", "gold": gold, "probabilities": True}
     expected = aggregate(log, **settings)
-    with aggregate(spark.createDataFrame(log).repartition(3), **settings) as result:
+    with aggregate(spark.createDataFrame(log).repartition(3), scratch=scratch, **settings) as result:
         result.write(tmp_path / "out")
         result.export(tmp_path / "tasks.csv")
         assert evaluate(result, gold) == evaluate(expected, gold)
