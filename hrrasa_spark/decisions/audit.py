@@ -1,7 +1,7 @@
 """Choosing the tasks that an expert should answer, to come back as gold.
 
 A task is drawn with a probability in proportion to the standard deviation of its error, as in Neyman's
-allocation (Journal of the Royal Statistical Society, 1934). That makes the estimate's variance least for a
+allocation (Journal of the Royal Statistical Society, 1934). That minimises the estimate's variance for a
 given size. Classes that would hardly be drawn are then raised to a floor, so that each can be judged.
 
 The draw is stratified. Tasks with the same classes and about the same weight form a *group*, and are put in
@@ -31,8 +31,9 @@ from hrrasa_spark.pipeline.results.strata import Strata
 # Each of K classes gets at least this share of the draws, divided by K.
 _SHARE_KEPT_FOR_CLASSES = 0.25
 _GROUPS_TO_DOUBLING = 3  # The weights in one group are within a factor of 2^(1/3).
+# Twice the audit's size and this many more tasks are kept as candidates, so that no group runs out of them.
 _SPARE_CANDIDATES = 1_000
-_LEAST_WEIGHT = 1e-100
+_LEAST_WEIGHT = 1e-100  # This gives a task with no weight a finite logarithm and priority.
 
 
 class Column(NamedTuple):
@@ -101,7 +102,7 @@ def draw(pieces: Callable[[], Iterable[Piece]], size: int) -> pa.Array:
 def _weighed(piece: Piece, weighers: list[_Weigher]) -> pa.Table:
     """Return the tasks that can be audited, each with its `weight`, its `group` and a `uniform` number."""
     ids, columns = piece
-    # This weight makes least the sum of the results' variances, each relative to its own.
+    # In a form, this weight minimises the sum of the fields' variances, each on its own scale.
     squares = sum(weigh(column) ** 2 for weigh, column in zip(weighers, columns, strict=True))
     weight = np.maximum(np.sqrt(squares), _LEAST_WEIGHT)
     group = np.floor(_GROUPS_TO_DOUBLING * np.log2(weight / _LEAST_WEIGHT)).astype(np.uint64)

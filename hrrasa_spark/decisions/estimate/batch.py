@@ -99,7 +99,7 @@ class Estimator:
         return Estimate(self._of_all_tasks(interval, sums), curve, gold, gold_bias=gold_bias)
 
     def _without_gold(self, strata: Strata, crowd: Crowd | None) -> Interval:
-        """Widen the model's interval, which is for endlessly many tasks, to one for the mean of these."""
+        """Return the model's interval, widened by the sampling error of this number of tasks."""
         if crowd is None:
             return Interval(
                 strata.mean, 0.0, self.scale.upper_bound if self.scale.is_bounded else strata.mean

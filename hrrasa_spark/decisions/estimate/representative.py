@@ -11,11 +11,11 @@ from scipy.special import chdtrc, xlogy
 
 from hrrasa_spark.core.arrays import Array, scramble
 
-_LEVEL = 1e-3
+_LEVEL = 1e-3  # This is the significance level of the G-test.
 _LEAST_EXPECTED = 5  # Groups that should have fewer gold tasks than this are tested as one.
 # A mix differs only if this share of the gold would have to move. Holding gold out moves a little by itself.
 _LEAST_DISTANCE = 0.05
-_LEAST_OTHER_RESULTS = 5
+_LEAST_OTHER_RESULTS = 5  # Fewer results of other classes than this may all be wrong by chance.
 
 
 def uniform_numbers(keys: Array) -> Array:
@@ -32,7 +32,10 @@ def may_be_audited(gold_keys: Array, tasks: float) -> Array:
 
 
 def is_audit(gold_keys: Array, tasks: float) -> bool:
-    """Tell whether two thirds of some gold may have been drawn by `audit`. Other gold has fewer such."""
+    """Tell whether some gold is an audit, by whether two thirds of its tasks pass `may_be_audited`.
+
+    Gold that was chosen in any other way has uniform numbers, so at most about half of it passes.
+    """
     return bool(may_be_audited(gold_keys, tasks).mean() >= 2 / 3)
 
 

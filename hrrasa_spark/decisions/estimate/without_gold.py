@@ -41,7 +41,7 @@ class Crowd:
 
 
 def by_model(expected: float, crowd: Crowd, scale: ErrorScale, assumes_shared_errors: bool) -> Interval:
-    """Estimate the mean error of endlessly many tasks whose mean expected error is `expected`."""
+    """Estimate the mean error from the mean `expected` one, with no allowance for sampling error."""
     linked = scale.link(np.array(expected))
 
     def shifted(standard_deviation: float) -> float:
